@@ -1,0 +1,42 @@
+"""The `fastflh` command. Each sub-command is a module with `add_arguments` and `main`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from types import ModuleType
+
+from .. import __version__
+
+_COMMANDS: dict[str, ModuleType] = {}
+
+_EXPLAINED_ERRORS = (ValueError, OSError, ImportError, MemoryError, FloatingPointError)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a sub-command and return its exit status. An error is one line, and status 2."""
+    options = _parser().parse_args(arguments)
+    try:
+        status: int = _COMMANDS[options.command].main(options)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python's last flush must not complain of it.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except _EXPLAINED_ERRORS as error:
+        print(f"fastflh {options.command}: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print(f"fastflh {options.command}: interrupted", file=sys.stderr)
+        return 130
+    return status
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="fastflh", description="Online learning under drift.")
+    parser.add_argument("--version", action="version", version=f"fastflh {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in _COMMANDS.items():
+        summary = (module.__doc__ or "").partition("\n")[0]
+        module.add_arguments(commands.add_parser(name, help=summary, description=summary))
+    return parser

@@ -1,0 +1,60 @@
+"""The convex sets in which experts play."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from . import _parts
+from ._parts import Part
+
+
+class Domain(Part):
+    """A closed convex set. OGD projects on it in the Euclidean norm, and ONS in its own norm."""
+
+    def _check_dim(self, dim: int) -> None:
+        """Refuse a dimension in which the set is not defined."""
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Ball(Domain):
+    """The points w with |w| <= radius, in the Euclidean norm."""
+
+    radius: float
+
+    def __post_init__(self) -> None:
+        self._check(_parts.positive, "radius")
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Box(Domain):
+    """The points w with low <= w <= high in each coordinate.
+
+    A limit is one number or a number per coordinate, and may be infinite: `Box(0, math.inf)`
+    keeps coefficients non-negative.
+    """
+
+    low: float | Sequence[float]
+    high: float | Sequence[float]
+
+    def __post_init__(self) -> None:
+        self._check(lambda name, value: _parts.coordinates(name, value, _limit), "low", "high")
+        if isinstance(self.low, Sequence):
+            _parts.check_length("Box's high", self.high, len(self.low))
+        low, high = np.asarray(self.low), np.asarray(self.high)
+        if np.any((low > high) | (low == math.inf) | (high == -math.inf)):
+            raise ValueError(f"{self!r} is empty: it needs a finite point with low <= high")
+
+    def _check_dim(self, dim: int) -> None:
+        _parts.check_length("Box's low", self.low, dim)
+        _parts.check_length("Box's high", self.high, dim)
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Simplex(Domain):
+    """The points w >= 0 whose coordinates sum to 1: portfolios and convex combinations."""
+
+
+def _limit(name: str, value: float) -> float:
+    return float(value) if value in (math.inf, -math.inf) else _parts.number(name, value)

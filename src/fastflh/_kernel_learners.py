@@ -1,0 +1,118 @@
+"""The base learners that regress in a kernel's function space."""
+
+import bisect
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _parts
+from ._domains import Domain
+from ._kernels import Gaussian, KernelFunction
+from ._learners import LeastSquares
+from ._losses import Loss
+
+_DEFAULT_TOLERANCE = 1e-6
+_HIGHEST_DEGREE = 2**62
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class KernelLearner(LeastSquares):
+    kernel: KernelFunction
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check(_parts.function, "kernel")
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class KRR(KernelLearner):
+    """Exact kernel ridge regression: it predicts r = k' (K + reg C^-1)^-1 y.
+
+    K is the kernel matrix of the expert's past rows, C holds their weights and y their labels, and
+    k is the kernel between them and x. Rows of weight 0 are left out. `clip` limits predictions
+    to [-clip, clip]. An expert with n rows takes O(n^2) time a round, and 4 n^2 bytes.
+    """
+
+    _can_warm_start = False
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class KAWV(KernelLearner):
+    """Kernel Azoury-Warmuth-Vovk: `KRR` with the row (x, 0) appended. It predicts r / (1 + h),
+
+    where r is KRR's prediction and h = (k(x, x) - k' (K + reg C^-1)^-1 k) / reg.
+    """
+
+    _can_warm_start = False
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class PKAWV(KernelLearner):
+    """`VAW` on fixed features phi(x) that approximate the kernel. Give one of three settings.
+
+    `degree`: the Taylor features of a `Gaussian` kernel. With z = (x - center) / bandwidth, each
+    multi-index k of at most that total degree gives exp(-|z|^2 / 2) prod z_j^k_j / sqrt(k_j!).
+    They are ordered by degree, then as `itertools.combinations_with_replacement` lists the
+    factors. There are C(degree + dim, dim) of them, so they suit dim up to about 3. They vanish
+    far from `center`: the model warns, once, when |phi(x)|^2 falls below 1/2.
+
+    `radius`: the same, at the least degree with 1 - |phi(x)|^2 <= tolerance (by default 1e-6)
+    wherever |x - center| <= radius.
+
+    `landmarks`: Nystrom features of any kernel, on fixed points Z given one per row. With
+    V diag(s) V' the kernel matrix of Z, phi(x) = diag(s)^-1/2 V' k(Z, x). A feature whose s is
+    below 1e-12 of the largest is 0.
+    """
+
+    _: dataclasses.KW_ONLY
+    degree: int | None = None
+    radius: float | None = None
+    tolerance: float | None = None
+    center: float | Sequence[float] | None = None
+    landmarks: Sequence[Sequence[float]] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check(_parts.whole, "degree")
+        self._check(_parts.positive, "radius")
+        self._check(_parts.fraction, "tolerance")
+        self._check(_parts.coordinates, "center")
+        self._check(_points, "landmarks")
+        if [self.degree, self.radius, self.landmarks].count(None) != 2:
+            raise ValueError("PKAWV needs exactly one of degree=, radius= and landmarks=")
+        if self.tolerance is not None and self.radius is None:
+            raise ValueError("PKAWV's tolerance= goes with radius=")
+        if self.landmarks is None and not isinstance(self.kernel, Gaussian):
+            raise ValueError(f"Taylor features need a Gaussian; give landmarks= for {self.kernel}")
+        if self.landmarks is not None and self.center is not None:
+            raise ValueError("PKAWV's center= goes with Taylor features, not with landmarks=")
+
+    def _check_problem(self, loss: Loss, dim: int, domain: Domain | None) -> None:
+        super()._check_problem(loss, dim, domain)
+        _parts.check_length("PKAWV's center", self.center, dim)
+        if self.landmarks is not None:
+            _parts.check_length("each of PKAWV's landmarks", self.landmarks[0], dim)
+
+    def _taylor_degree(self) -> int:
+        if self.degree is not None:
+            return self.degree
+        from scipy.special import gammainc
+
+        assert isinstance(self.kernel, Gaussian)
+        assert self.radius is not None
+        # 1 - |phi(x)|^2 is the chance that a Poisson variable of mean |z|^2 exceeds the degree.
+        mean = (self.radius / self.kernel.bandwidth) ** 2
+        tolerance = self.tolerance or _DEFAULT_TOLERANCE
+        return bisect.bisect_left(
+            range(_HIGHEST_DEGREE), True, key=lambda degree: gammainc(degree + 1, mean) <= tolerance
+        )
+
+
+def _points(name: str, value: Any) -> tuple[tuple[float, ...], ...]:
+    points = np.asarray(value)
+    if points.ndim not in (1, 2) or points.size == 0:
+        raise ValueError(f"{name} must hold at least one point, one per row")
+    rows = points.reshape(len(points), -1).tolist()
+    return tuple(tuple(_parts.number(name, entry) for entry in row) for row in rows)
