@@ -1,0 +1,134 @@
+"""The base learners that solve least squares, on features or with a kernel."""
+
+import collections
+import itertools
+import math
+
+import numpy as np
+
+from .._kernel_learners import KAWV, KRR, PKAWV
+from .._kernels import Gaussian, KernelFunction
+from .._learners import VAW, Ridge
+from .._typing import Floats
+from ._experts import Expert
+from ._rows import Row
+
+_LEAST_PIVOT = 1e-8
+_LEAST_EIGENVALUE = 1e-12
+
+
+class RidgeExpert(Expert):
+    """Ridge regression, and Vovk-Azoury-Warmuth, which differs only in what it plays."""
+
+    def __init__(self, settings: Ridge | VAW | PKAWV, start: Floats) -> None:
+        self.settings, self.point = settings, start
+        self.matrix = settings.reg * np.eye(len(start))
+
+    def play(self, x: Floats) -> Floats:
+        score = self.point @ x
+        if not isinstance(self.settings, Ridge):
+            score /= 1 + x @ np.linalg.solve(self.matrix, x)
+        return _clipped(float(score), self.settings.clip)
+
+    def learn(self, row: Row, derivative: Floats) -> None:
+        x, y, c = row
+        if isinstance(self.settings, Ridge) and self.settings.forget < 1:
+            self._forget(self.settings.forget)
+        self.matrix += c * np.outer(x, x)
+        self.point = self.point + c * np.linalg.solve(self.matrix, x) * (y - self.point @ x)
+
+    def _forget(self, factor: float) -> None:
+        root = np.linalg.cholesky(factor * self.matrix)
+        lower, pivots = root / np.diag(root), np.diag(root) ** 2
+        self.matrix = lower * np.maximum(pivots, _LEAST_PIVOT * self.settings.reg) @ lower.T
+
+
+class KernelExpert(Expert):
+    """Kernel ridge regression and Kernel-AWV. The point holds a dual coefficient per row."""
+
+    def __init__(self, settings: KRR | KAWV, dim: int) -> None:
+        self.settings = settings
+        self.inputs, self.labels, self.weights = np.empty((0, dim)), np.empty(0), np.empty(0)
+        self.matrix = np.empty((0, 0))  # K + reg C^-1
+        self.point = np.empty(0)
+
+    def play(self, x: Floats) -> Floats:
+        k, at_x = self._kernel_with(x)
+        score = k @ self.point
+        if isinstance(self.settings, KAWV):
+            score /= 1 + (at_x - k @ np.linalg.solve(self.matrix, k)) / self.settings.reg
+        return _clipped(float(score), self.settings.clip)
+
+    def learn(self, row: Row, derivative: Floats) -> None:
+        x, y, c = row
+        if c > 0:
+            k, at_x = self._kernel_with(x)
+            self.matrix = np.pad(self.matrix, (0, 1))
+            self.matrix[-1] = self.matrix[:, -1] = np.append(k, at_x + self.settings.reg / c)
+            self.inputs = np.vstack([self.inputs, x])
+            self.labels, self.weights = np.append(self.labels, y), np.append(self.weights, c)
+            self.point = np.linalg.solve(self.matrix, self.labels).astype(np.float64)
+
+    def log_det(self) -> float:
+        """Return ln det(I + C^1/2 K C^1/2 / reg)."""
+        scales = np.sqrt(self.weights / self.settings.reg)
+        return float(np.linalg.slogdet(self.matrix * np.outer(scales, scales)).logabsdet)
+
+    def _kernel_with(self, x: Floats) -> tuple[Floats, float]:
+        """Return the kernel between x and the past inputs, and between x and itself."""
+        values = _kernel_matrix(self.settings.kernel, np.vstack([self.inputs, x]), x[None])[:, 0]
+        return values[:-1], float(values[-1])
+
+
+class TaylorFeatures:
+    """phi_k(x) = exp(-|z|^2 / 2) prod_j z_j^k_j / sqrt(k_j!), with z = (x - center) / bandwidth."""
+
+    def __init__(self, settings: PKAWV, dim: int) -> None:
+        assert isinstance(settings.kernel, Gaussian)
+        self.bandwidth = settings.kernel.bandwidth
+        self.center = np.asarray(settings.center or 0.0)
+        self.multi_indices = [
+            collections.Counter(factors)
+            for degree in range(settings._taylor_degree() + 1)
+            for factors in itertools.combinations_with_replacement(range(dim), degree)
+        ]
+
+    def __len__(self) -> int:
+        return len(self.multi_indices)
+
+    def __call__(self, x: Floats) -> Floats:
+        z = (x - self.center) / self.bandwidth
+        monomials = [
+            math.prod(z[j] ** k / math.sqrt(math.factorial(k)) for j, k in powers.items())
+            for powers in self.multi_indices
+        ]
+        return math.exp(-(z @ z) / 2) * np.array(monomials, np.float64)
+
+
+class NystromFeatures:
+    """phi(x) = diag(s)^-1/2 V' k(Z, x), where V diag(s) V' is the landmarks' kernel matrix."""
+
+    def __init__(self, settings: PKAWV) -> None:
+        self.kernel, self.landmarks = settings.kernel, np.array(settings.landmarks)
+        s, vectors = np.linalg.eigh(_kernel_matrix(self.kernel, self.landmarks, self.landmarks))
+        self.whitening = (vectors / np.sqrt(np.where(s > _LEAST_EIGENVALUE * s.max(), s, np.inf))).T
+
+    def __len__(self) -> int:
+        return len(self.landmarks)
+
+    def __call__(self, x: Floats) -> Floats:
+        k = _kernel_matrix(self.kernel, self.landmarks, x[None])[:, 0]
+        return np.asarray(self.whitening @ k)
+
+
+def _kernel_matrix(kernel: KernelFunction, a: Floats, b: Floats) -> Floats:
+    matrix = np.array(kernel(a.copy(), b.copy()), np.float64)
+    if matrix.shape != (len(a), len(b)):
+        raise ValueError(f"the kernel returned the shape {matrix.shape}, not {(len(a), len(b))}")
+    if not np.isfinite(matrix).all():
+        raise ValueError("the kernel returned NaN or infinity")
+    return matrix
+
+
+def _clipped(score: float, limit: float | None) -> Floats:
+    return np.array([score if limit is None else min(max(score, -limit), limit)])

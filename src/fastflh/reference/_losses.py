@@ -1,0 +1,83 @@
+"""Losses and their derivatives.
+
+A play is what a learner commits to before it sees the label: a point, or for a loss with features
+an array that holds the one score w.x.
+"""
+
+import numpy as np
+
+from .._losses import (
+    Custom,
+    CustomScore,
+    Logistic,
+    LogWealth,
+    Loss,
+    SquaredDistance,
+    SquaredError,
+)
+from .._typing import Floats
+
+_LEAST_WEALTH = 1e-12
+
+
+def sigmoid(scores: Floats) -> Floats:
+    return np.exp(-np.logaddexp(0.0, -scores))
+
+
+def loss_of(loss: Loss, play: Floats, y: Floats) -> float:
+    """Return the loss that is reported for the model's own play."""
+    if isinstance(loss, LogWealth):
+        wealth = play @ y
+        return float(-np.log(wealth)) if wealth > 0 else np.inf
+    values, _ = _evaluate(loss, play[None], y)
+    return float(values[0])
+
+
+def judge(loss: Loss, own: Floats, plays: Floats, y: Floats) -> tuple[float, Floats, Floats]:
+    """Return the loss of the model's own play, and each expert's loss and derivative."""
+    if isinstance(loss, Custom | CustomScore) and loss.one_gradient:
+        (value,), (gradient,) = _evaluate(loss, own[None], y)
+        return float(value), *_surrogate(loss, gradient, plays - own)
+    values, derivatives = _evaluate(loss, np.vstack([plays, own]), y)
+    value = loss_of(loss, own, y) if isinstance(loss, LogWealth) else float(values[-1])
+    return value, values[:-1], derivatives[:-1]
+
+
+def _evaluate(loss: Loss, plays: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """Return the loss and its derivative at each row of `plays`."""
+    match loss:
+        case SquaredError() | SquaredDistance():
+            return np.sum((plays - y) ** 2, axis=1), 2 * (plays - y)
+        case Logistic():
+            sign = 2 * y - 1
+            return np.logaddexp(0.0, -sign * plays)[:, 0], -sign * sigmoid(-sign * plays)
+        case LogWealth():
+            wealth = np.maximum(plays @ y, _LEAST_WEALTH * y.max())
+            return -np.log(wealth), -y / wealth[:, None]
+        case CustomScore(function):
+            scores = plays[:, 0]
+            values, slopes = function(scores.copy(), float(y[0]))
+            return _answer(values, scores.shape), _answer(slopes, scores.shape)[:, None]
+        case Custom(function):
+            values, gradients = function(plays.copy(), y.copy())
+            return _answer(values, plays.shape[:1]), _answer(gradients, plays.shape)
+    raise NotImplementedError(f"{loss!r} has no twin")
+
+
+def _surrogate(
+    loss: Custom | CustomScore, gradient: Floats, offsets: Floats
+) -> tuple[Floats, Floats]:
+    """Return the quadratic lower model of the loss around the model's play, at each offset."""
+    strong_convexity = loss.strong_convexity if isinstance(loss, Custom) else 0.0
+    z = offsets @ gradient
+    values = z + loss.curvature * z**2 / 2 + strong_convexity * np.sum(offsets**2, axis=1) / 2
+    return values, np.outer(1 + loss.curvature * z, gradient) + strong_convexity * offsets
+
+
+def _answer(answer: object, shape: tuple[int, ...]) -> Floats:
+    array = np.array(answer, np.float64)
+    if array.shape != shape:
+        raise ValueError(f"the loss function returned the shape {array.shape}, not {shape}")
+    if np.isnan(array).any():
+        raise ValueError("the loss function returned NaN")
+    return array

@@ -1,0 +1,284 @@
+"""The protocol that every twin shares: predict, update, step and run."""
+
+import abc
+import copy
+import dataclasses
+import inspect
+import math
+from collections.abc import Sequence
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _parts
+from .._typing import Floats, Ints
+from . import _rows
+from ._rows import Row
+
+Self = TypeVar("Self", bound="Model")
+_NO_FEATURES = np.empty(0)
+
+
+@dataclasses.dataclass(frozen=True)
+class Experts:
+    """The live experts, oldest first."""
+
+    born: Ints
+    weight: Floats
+
+
+@dataclasses.dataclass(frozen=True)
+class Result:
+    """A run's predictions and losses, a row per round, and what it was asked to record."""
+
+    predictions: Floats
+    losses: Floats
+    skipped: int
+    recorded_rows: Ints | None = None
+    coef: Floats | None = None
+    intercept: Floats | None = None
+    window: Floats | None = None
+    weights: Floats | None = None
+    born: Ints | None = None
+
+
+class Model(abc.ABC):
+    """The base class of twins. It reads input, delays and skips rows, and keeps the records.
+
+    A subclass gives the mathematics, in the abstract methods below. Its *play* is what it commits
+    to before the label: a point, or with features an array that holds one score. It keeps each
+    argument of its `__init__` in an attribute of the same name, for `repr`, and sets them before
+    it calls this `__init__`. With `dim=None`, the first row sets the dimension.
+    """
+
+    _has_features: bool
+
+    def __init__(
+        self,
+        dim: int | None = None,
+        *,
+        delay: int = 0,
+        on_missing: Literal["raise", "skip"] = "raise",
+    ) -> None:
+        self._given_dim = None if dim is None else _parts.count("dim", dim)
+        self.delay = _parts.whole("delay", delay)
+        self.on_missing = _parts.choice("on_missing", on_missing, ("raise", "skip"))
+        self.reset()
+
+    # What a subclass gives
+
+    @abc.abstractmethod
+    def _start(self, dim: int) -> None:
+        """Set up the state before any row."""
+
+    @abc.abstractmethod
+    def _play(self, x: Floats) -> Floats:
+        """Return the play for the features x, changing nothing."""
+
+    @abc.abstractmethod
+    def _loss(self, play: Floats, y: Floats) -> float:
+        """Return the unweighted loss of a play."""
+
+    @abc.abstractmethod
+    def _learn(self, row: Row) -> float:
+        """Learn round `self.rounds + 1`, and return the loss of the play for it."""
+
+    @property
+    @abc.abstractmethod
+    def coef(self) -> Floats:
+        """The present coefficients, or the present point."""
+
+    def experts(self) -> Experts:
+        """Return the live experts, oldest first."""
+        return Experts(np.ones(1, np.int64), np.ones(1))
+
+    def _link(self, play: Floats) -> Floats:
+        """Return the prediction that a play stands for."""
+        return play
+
+    def _check_labels(self, labels: Floats) -> None:
+        """Refuse a table of labels with a row that the loss cannot score. NaN is missing."""
+        return
+
+    def _label_width(self) -> int | None:
+        return 1 if self._has_features else self.dim
+
+    def _recordable(self) -> Sequence[str]:
+        return ("coef", "window", "weights")
+
+    # The protocol
+
+    def reset(self) -> None:
+        """Forget every row."""
+        self.dim = self._given_dim
+        self.rounds = 0
+        self._waiting: list[Row] = []
+        if self.dim is not None:
+            self._start(self.dim)
+
+    def copy(self: Self) -> Self:
+        """Return an independent model in the same state."""
+        return copy.deepcopy(self)
+
+    @property
+    def window(self) -> float:
+        """The weighted mean age of the experts. An expert's age is 1 in its first round."""
+        experts = self.experts()
+        return float(experts.weight @ (self.rounds + 2 - experts.born))
+
+    def predict(self, x: ArrayLike | None = None) -> Any:
+        """Return the prediction for a row of features, or for each of many, changing nothing."""
+        if (x is not None) != self._has_features:
+            raise TypeError(f"call predict({'x' if self._has_features else ''}) on {self!r}")
+        if x is None:
+            model = self._sized(1)
+            prediction = model._link(model._play(_NO_FEATURES))
+            return float(prediction[0]) if model.dim == 1 else prediction.copy()
+        one_row = np.ndim(x) < 2
+        features = self._table("x", x, self.dim, one_row)
+        model = self._sized(features.shape[1])
+        predictions = np.array([model._prediction(model._play_if_known(x))[0] for x in features])
+        return float(predictions[0]) if one_row else predictions
+
+    def update(self, *data: ArrayLike, weight: float | None = None) -> None:
+        """Learn one row: `update(x, y)`, or `update(y)` without features."""
+        self.step(*data, weight=weight)
+
+    def step(self, *data: ArrayLike, weight: float | None = None) -> Any:
+        """Learn one row, and return the prediction that was made before its label."""
+        (row,) = self._read(data, weight, one_row=True)
+        prediction, _ = self._round(row)
+        return float(prediction[0]) if self._is_scalar(prediction, data[-1], 0) else prediction
+
+    def run(
+        self,
+        *data: ArrayLike,
+        weight: ArrayLike | None = None,
+        record: str | Sequence[str] = (),
+        every: int = 1,
+    ) -> Result:
+        """Step through rows: `run(X, y)`, or `run(Y)` without features.
+
+        An exception that ends the run early carries the finished rounds as `.result`.
+        """
+        names = [record] if isinstance(record, str) else list(record)
+        for name in names:
+            _parts.choice("record", name, self._recordable())
+        every = _parts.count("every", every)
+        rows = self._read(data, weight, one_row=False)
+        outcomes: list[tuple[Floats, float]] = []
+        records: list[dict[str, Any]] = []
+
+        def result() -> Result:
+            done = len(outcomes)
+            width = 1 if self._has_features else self.dim or 1
+            predictions = np.array([prediction for prediction, _ in outcomes]).reshape(done, width)
+            recorded_rows = np.arange(0, done, every)
+            return Result(
+                predictions[:, 0] if self._is_scalar(predictions, data[-1], 1) else predictions,
+                np.array([loss for _, loss in outcomes]),
+                sum(not row.is_complete for row in rows[:done]),
+                recorded_rows if names else None,
+                **_stacked(records[: len(recorded_rows)]),
+            )
+
+        try:
+            for index, row in enumerate(rows):
+                if index % every == 0:
+                    records.append(self._snapshot(names))
+                outcomes.append(self._round(row))
+        except BaseException as error:
+            error.result = result()  # type: ignore[attr-defined]
+            raise
+        return result()
+
+    def __repr__(self) -> str:
+        shown = []
+        for name, parameter in inspect.signature(type(self)).parameters.items():
+            value = getattr(self, name)
+            if value != parameter.default:
+                is_option = parameter.kind is parameter.KEYWORD_ONLY
+                shown.append(f"{name}={value!r}" if is_option else repr(value))
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    # One round
+
+    def _round(self, row: Row) -> tuple[Floats, float]:
+        """Predict and score a row, and learn the row that came `delay` rows before it."""
+        play = self._play_if_known(row.x)
+        loss = math.nan
+        if self.delay and row.is_complete:
+            loss = self._loss(play, row.y)
+        waiting = [*self._waiting, row]
+        if len(waiting) > self.delay and (due := waiting.pop(0)).is_complete:
+            loss_when_due = self._learn(due)
+            self.rounds += 1
+            loss = loss if self.delay else loss_when_due
+        self._waiting = waiting
+        return self._prediction(play), loss
+
+    def _play_if_known(self, x: Floats) -> Floats:
+        return np.array([np.nan]) if np.isnan(x).any() else self._play(x)
+
+    def _prediction(self, play: Floats) -> Floats:
+        return play if np.isnan(play).any() else self._link(play).copy()
+
+    def _snapshot(self, names: Sequence[str]) -> dict[str, Any]:
+        snapshot = {name: copy.copy(getattr(self, name)) for name in names if name != "weights"}
+        if "coef" in names and hasattr(self, "intercept"):
+            snapshot["intercept"] = self.intercept
+        if "weights" in names:
+            experts = self.experts()
+            snapshot.update(weights=experts.weight, born=experts.born)
+        return snapshot
+
+    # Input and output
+
+    def _read(
+        self, data: Sequence[ArrayLike], weight: ArrayLike | None, *, one_row: bool
+    ) -> list[Row]:
+        """Check every row, and only then let them set the dimension."""
+        if len(data) != 1 + self._has_features:
+            raise TypeError(f"{self!r} takes {'x and y' if self._has_features else 'y alone'}")
+        labels = self._table("y", data[-1], self._label_width(), one_row)
+        features = np.empty((len(labels), 0))
+        if self._has_features:
+            features = self._table("x", data[0], self.dim, one_row)
+        if len(features) != len(labels):
+            raise ValueError(f"x has {len(features)} rows, but y has {len(labels)}")
+        self._check_labels(labels)
+        weights = _rows.weights(weight, len(labels))
+        if len(labels):
+            self._set_dim((features if self._has_features else labels).shape[1])
+        return [Row(*fields) for fields in zip(features, labels, weights.tolist(), strict=True)]
+
+    def _table(self, name: str, data: ArrayLike, width: int | None, one_row: bool) -> Floats:
+        return _rows.table(name, data, width, one_row=one_row, gaps=self.on_missing == "skip")
+
+    def _set_dim(self, dim: int) -> None:
+        if self.dim is None:
+            self.dim = dim
+            self._start(dim)
+
+    def _sized(self: Self, dim: int) -> Self:
+        """Return this model, or a fresh one of the given dimension if this one has none yet."""
+        model = self.copy() if self.dim is None else self
+        model._set_dim(dim)
+        return model
+
+    def _is_scalar(self, predictions: Floats, labels: ArrayLike, scalar_ndim: int) -> bool:
+        """Tell whether each prediction is given as a bare number, as it is for bare labels."""
+        return self._has_features or (predictions.shape[-1] == 1 and np.ndim(labels) == scalar_ndim)
+
+
+def _stacked(records: list[dict[str, Any]]) -> dict[str, Any]:
+    """Return an array for each name, with a row per record and short rows padded with 0."""
+    arrays = {}
+    for name in records[0] if records else ():
+        rows = [record[name] for record in records]
+        if np.ndim(rows[0]) == 1:
+            longest = max(map(len, rows))
+            rows = [np.pad(row, (0, longest - len(row))) for row in rows]
+        arrays[name] = np.array(rows)
+    return arrays
