@@ -1,6 +1,6 @@
 """Online learning under drift: Follow-the-Leading-History in vectorised Cython."""
 
-from . import datasets
+from . import datasets, regret, streams
 from ._domains import Ball, Box, Simplex
 from ._kernel_learners import KAWV, KRR, PKAWV
 from ._kernels import Gaussian, Laplacian, Linear, Polynomial
@@ -33,4 +33,6 @@ __all__ = [
     "SquaredDistance",
     "SquaredError",
     "datasets",
+    "regret",
+    "streams",
 ]

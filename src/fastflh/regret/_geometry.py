@@ -1,0 +1,45 @@
+"""What the comparators need to know of a domain."""
+
+import numpy as np
+
+from .._domains import Ball, Box, Domain, Simplex
+from .._typing import Floats
+
+
+def check_domain(domain: Domain | None, dim: int) -> None:
+    if domain is not None:
+        if not isinstance(domain, Ball | Box | Simplex):
+            raise TypeError(f"domain must be a domain such as Ball(1.0), not {domain!r}")
+        domain._check_dim(dim)
+
+
+def project(domain: Domain | None, points: Floats) -> Floats:
+    """Return the feasible point nearest to each row."""
+    if isinstance(domain, Ball):
+        norms = np.linalg.norm(points, axis=1, keepdims=True)
+        points = points * (domain.radius / np.maximum(norms, domain.radius))
+    elif isinstance(domain, Box):
+        points = np.clip(points, domain.low, domain.high)
+    elif isinstance(domain, Simplex):
+        points = points - points.max(axis=1, keepdims=True)
+        excess = np.cumsum(np.sort(points)[:, ::-1], axis=1) - 1
+        shift = (excess / np.arange(1, points.shape[1] + 1)).max(axis=1, keepdims=True)
+        points = np.maximum(points - shift, 0.0)
+    return points
+
+
+def is_bounded(domain: Domain | None) -> bool:
+    if isinstance(domain, Box):
+        return bool(np.isfinite(domain.low).all() and np.isfinite(domain.high).all())
+    return domain is not None
+
+
+def support(domain: Domain | None, directions: Floats) -> Floats:
+    """Return the largest w.v over a bounded domain, for each row v."""
+    if isinstance(domain, Ball):
+        largest: Floats = domain.radius * np.linalg.norm(directions, axis=1)
+    elif isinstance(domain, Box):
+        largest = (directions * np.where(directions > 0, domain.high, domain.low)).sum(axis=1)
+    else:
+        largest = directions.max(axis=1)
+    return largest

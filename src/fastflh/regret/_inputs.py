@@ -1,0 +1,51 @@
+"""Checks of the arrays that regret is measured on."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._parts import LARGEST
+from .._typing import Floats
+
+
+def checked(name: str, values: ArrayLike, rounds: int | None = None) -> Floats:
+    """Return `values` as finite floats with a row per round, in one or two dimensions."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries; leave those rounds out")
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+    if array.ndim not in (1, 2) or array.size == 0:
+        raise ValueError(f"{name} must have a row per round, but its shape is {array.shape}")
+    if rounds is not None and len(array) != rounds:
+        raise ValueError(f"{name} has {len(array)} rows, but there are {rounds} rounds")
+    floats = array.astype(np.float64, copy=False)
+    if not -LARGEST <= floats.min() <= floats.max() <= LARGEST:
+        table = floats.reshape(len(floats), -1)
+        row, column = np.argwhere(~(np.abs(table) <= LARGEST))[0]
+        raise ValueError(
+            f"{name} has {table[row, column]} at row {row}, column {column}; "
+            f"it must be finite and at most {LARGEST:g} in size"
+        )
+    return floats
+
+
+def table(
+    name: str, values: ArrayLike, rounds: int | None = None, columns: int | None = None
+) -> Floats:
+    """As `checked`, but always 2-D: a 1-D array is one column."""
+    array = checked(name, values, rounds)
+    array = array.reshape(len(array), -1)
+    if columns is not None and array.shape[1] != columns:
+        raise ValueError(f"{name} has {array.shape[1]} columns, but needs {columns}")
+    return array
+
+
+def column(name: str, values: ArrayLike, rounds: int | None = None) -> Floats:
+    """As `checked`, for one number per round."""
+    return table(name, values, rounds, 1)[:, 0]
+
+
+def require(holds: ArrayLike, complaint: str) -> None:
+    """Name the first row at which a condition fails."""
+    if not np.all(holds):
+        raise ValueError(f"{complaint} at row {np.argmin(holds)}")

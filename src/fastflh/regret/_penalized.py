@@ -1,0 +1,75 @@
+"""Regret against a whole RKHS. With K the kernel matrix, each takes O(T^3) time, O(T^2) memory."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _parts
+from .._gram import gram_matrix
+from .._kernels import KernelFunction
+from .._typing import Floats
+from ._inputs import column, table
+
+_MEMORY_LIMIT = 2**31
+_MATRICES_HELD = 3
+
+
+def penalized(
+    predictions: ArrayLike,
+    X: ArrayLike,
+    y: ArrayLike,
+    kernel: KernelFunction,
+    *,
+    reg: float = 1.0,
+    memory_limit: float = _MEMORY_LIMIT,
+) -> float:
+    """Return the squared loss of `predictions`, less the least of loss(f) + reg |f|^2.
+
+    This is the paper's Definition 14. The least value is y' (I + K / reg)^-1 y.
+    """
+    from scipy.linalg import solve_triangular
+
+    labels = column("y", y)
+    errors = column("predictions", predictions, len(labels)) - labels
+    factor = _factor(table("X", X, len(labels)), kernel, reg, memory_limit)
+    whitened = solve_triangular(factor, labels, lower=True)
+    return float(errors @ errors - whitened @ whitened)
+
+
+def log_det(
+    X: ArrayLike, kernel: KernelFunction, *, reg: float = 1.0, memory_limit: float = _MEMORY_LIMIT
+) -> float:
+    """Return ln det(I + K / reg)."""
+    return 2 * float(np.log(np.diagonal(_factor(table("X", X), kernel, reg, memory_limit))).sum())
+
+
+def effective_dimension(
+    X: ArrayLike, kernel: KernelFunction, *, reg: float = 1.0, memory_limit: float = _MEMORY_LIMIT
+) -> float:
+    """Return the trace of K (K + reg I)^-1, which is T less the trace of (I + K / reg)^-1."""
+    from scipy.linalg import solve_triangular
+
+    factor = _factor(table("X", X), kernel, reg, memory_limit)
+    inverse = solve_triangular(factor, np.eye(len(factor)), lower=True)
+    return float((1 - np.einsum("ij,ij->j", inverse, inverse)).sum())
+
+
+def _factor(X: Floats, kernel: KernelFunction, reg: float, memory_limit: float) -> Floats:
+    """Return the lower Cholesky factor of I + K / reg."""
+    from scipy.linalg import LinAlgError, cholesky
+
+    reg = _parts.positive("reg", reg)
+    needed = _MATRICES_HELD * 8 * len(X) ** 2
+    if needed > _parts.positive("memory_limit", memory_limit):
+        raise MemoryError(
+            f"the kernel matrix of {len(X):,} rows needs {needed:.3g} bytes, and memory_limit is "
+            f"{memory_limit:.3g}; use fewer rows, or raise the limit"
+        )
+    matrix = gram_matrix(kernel, X) / reg
+    matrix[np.diag_indices(len(X))] += 1.0
+    try:
+        return np.asarray(cholesky(matrix, lower=True, overwrite_a=True), np.float64)
+    except LinAlgError:
+        raise ValueError(
+            "I + K / reg is not positive definite: either the kernel is not, "
+            f"or reg={reg:g} is too small for float64"
+        ) from None

@@ -1,0 +1,90 @@
+"""Streams whose labels come from a function in a kernel's space. Inputs lie in the unit ball."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from .. import _parts
+from .._gram import kernel_matrix, kernel_spectrum
+from .._kernels import Gaussian, KernelFunction
+from .._typing import Floats
+from ._stream import PacedStream, Sample, Stream, in_ball, moves_made
+
+_ANCHORS = 8
+_DEFAULT_KERNEL = Gaussian(0.5)
+
+
+@dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
+class DriftingFunction(PacedStream):
+    """A function of RKHS norm `radius` that turns along a circle in the kernel's space.
+
+    In round t it is sum_j path[t, j] kernel(anchors[j], x). It takes `moves` equal steps, by
+    default one a round, whose RKHS norms sum to exactly `variation`.
+    """
+
+    kernel: KernelFunction = _DEFAULT_KERNEL
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check(_parts.function, "kernel")
+
+    @property
+    def anchors(self) -> Floats:
+        """The points, one per row, on which the function is built."""
+        return in_ball(self._random("anchors"), _ANCHORS, self.dim)
+
+    def _blocks(self) -> Iterator[Sample]:
+        anchors, plane = self.anchors, self._plane()
+        turn = 2 * math.asin(min(1.0, self._stride / (2 * self.radius)))
+        inputs, noise = self._random("inputs"), self._random("noise")
+        for span in self._spans():
+            angle = turn * moves_made(span, self._move_count, self.rounds)
+            path = self.radius * np.column_stack([np.cos(angle), np.sin(angle)]) @ plane
+            X = in_ball(inputs, len(span), self.dim)
+            signal = np.einsum("ij,ij->i", kernel_matrix(self.kernel, X, anchors), path)
+            yield Sample(X, self._observe(signal, noise), signal, path)
+
+    def _plane(self) -> Floats:
+        """The coefficients of two orthonormal functions: the two largest on the anchors."""
+        values, vectors = kernel_spectrum(self.kernel, self.anchors)
+        if values[-2] <= 1e-8 * values[-1]:
+            raise ValueError(f"{self.kernel!r} spans too few functions for one to turn among them")
+        # An eigenvector's sign is the linear-algebra library's choice. The data must not be.
+        leading = vectors[:, :-3:-1] * np.copysign(1.0, vectors[0, :-3:-1])
+        return (leading / np.sqrt(values[:-3:-1])).T
+
+
+@dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
+class GaussianProcess(Stream):
+    """The labels of Theorem 16: given the inputs, y ~ N(0, I + K / reg).
+
+    The signal is one draw of the Gaussian process with covariance kernel / reg, and `path` is
+    None. Inputs are drawn from `sites` fixed points, so the law is exact at any length. Setting up
+    takes O(sites^3) time.
+    """
+
+    kernel: KernelFunction = _DEFAULT_KERNEL
+    reg: float = 1.0
+    sites: int = 256
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check(_parts.function, "kernel")
+        self._check(_parts.positive, "reg")
+        self._check(_parts.count, "sites")
+
+    def _blocks(self) -> Iterator[Sample]:
+        sites = in_ball(self._random("sites"), self.sites, self.dim)
+        values, vectors = kernel_spectrum(self.kernel, sites)
+        # The symmetric square root is unique, whichever eigenvectors the library returns.
+        draw = vectors.T @ self._random("path").standard_normal(self.sites)
+        heights = vectors @ (np.sqrt(values / self.reg) * draw)
+        inputs, noise = self._random("inputs"), self._random("noise")
+        for span in self._spans():
+            visited = inputs.integers(self.sites, size=len(span))
+            signal = heights[visited]
+            yield Sample(sites[visited], signal + noise.standard_normal(len(span)), signal, None)

@@ -1,0 +1,152 @@
+"""Streams whose comparator is a point that moves in a ball."""
+
+from __future__ import annotations
+
+import abc
+import dataclasses
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from .. import _parts
+from .._typing import Floats
+from ._stream import NoisyStream, PacedStream, Sample, check_moves, in_ball, moves_made, on_sphere
+
+
+@dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
+class PointStream(NoisyStream):
+    """The signal is the point itself or, with `features=True`, its product with a unit vector x."""
+
+    features: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check(_parts.flag, "features")
+
+    @abc.abstractmethod
+    def _path(self, random: np.random.Generator) -> Iterator[Floats]:
+        """Yield the comparator's rows for each of `_spans()`."""
+
+    def _blocks(self) -> Iterator[Sample]:
+        inputs, noise = self._random("inputs"), self._random("noise")
+        for path in self._path(self._random("path")):
+            if self.features:
+                X = on_sphere(inputs, len(path), self.dim)
+                signal = np.einsum("ij,ij->i", X, path)
+                yield Sample(X, self._observe(signal, noise), signal, path)
+            else:
+                signal = path[:, 0] if self.dim == 1 else path
+                yield Sample(None, self._observe(signal, noise), signal, signal)
+
+    def _progress(self) -> Iterator[Floats]:
+        """Yield t / rounds for each span, as a column."""
+        for span in self._spans():
+            yield np.arange(span.start, span.stop, dtype=np.float64)[:, None] / self.rounds
+
+    @property
+    def _half_width(self) -> float:
+        """Half the side of the largest cube in the ball."""
+        return self.radius / math.sqrt(self.dim)
+
+
+@dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
+class Still(PointStream):
+    """A random point of norm `radius` that never moves."""
+
+    def _path(self, random: np.random.Generator) -> Iterator[Floats]:
+        point = self.radius * on_sphere(random, 1, self.dim)
+        for span in self._spans():
+            yield np.repeat(point, len(span), axis=0)
+
+
+@dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
+class Jumps(PointStream):
+    """`count` evenly spaced jumps, each to a point drawn uniformly from the ball."""
+
+    count: int = 4
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check(_parts.whole, "count")
+        check_moves(self.count, self.rounds)
+
+    def _path(self, random: np.random.Generator) -> Iterator[Floats]:
+        levels, jumped = in_ball(random, 1, self.dim), 0
+        for span in self._spans():
+            jumps = moves_made(span, self.count, self.rounds) - jumped
+            levels = np.vstack([levels[-1], in_ball(random, jumps[-1], self.dim)])
+            jumped += jumps[-1]
+            yield self.radius * levels[jumps]
+
+
+@dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
+class RandomWalk(PointStream):
+    """From 0, Gaussian steps with the standard deviation `step` in each coordinate.
+
+    The walk is reflected at the faces of the largest cube in the ball.
+    """
+
+    step: float = 0.01
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check(_parts.non_negative, "step")
+
+    def _path(self, random: np.random.Generator) -> Iterator[Floats]:
+        free, side = np.full((1, self.dim), self._half_width), 2 * self._half_width
+        for span in self._spans():
+            steps = self.step * random.standard_normal((len(span), self.dim))
+            free = free[-1] + np.cumsum(steps, axis=0)
+            yield _reflect(free, side) - self._half_width
+
+
+@dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
+class SmoothDrift(PointStream):
+    """Each coordinate is a sine wave of random phase, with `cycles` periods in the stream."""
+
+    cycles: float = 2.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check(_parts.non_negative, "cycles")
+
+    def _path(self, random: np.random.Generator) -> Iterator[Floats]:
+        phases = random.random(self.dim)
+        for progress in self._progress():
+            yield self._half_width * np.sin(2 * np.pi * (self.cycles * progress + phases))
+
+
+@dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
+class Doppler(PointStream):
+    """Donoho and Johnstone's wave, fast at first and slow later, along a random diameter.
+
+    With u = t / rounds it is 2 radius sqrt(u (1 - u)) sin(2.1 pi / (u + 0.05)).
+    """
+
+    def _path(self, random: np.random.Generator) -> Iterator[Floats]:
+        direction = self.radius * on_sphere(random, 1, self.dim)
+        for u in self._progress():
+            yield 2 * np.sqrt(u * (1 - u)) * np.sin(2.1 * np.pi / (u + 0.05)) * direction
+
+
+@dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
+class GivenVariation(PointStream, PacedStream):
+    """A path of length exactly `variation`, to and fro along a random diameter.
+
+    It takes `moves` equal and evenly spaced steps, by default one a round.
+    """
+
+    def _path(self, random: np.random.Generator) -> Iterator[Floats]:
+        stride = self._stride * on_sphere(random, 1, self.dim)
+        moves = self._move_count
+        fits = self.variation <= 2 * self.radius
+        moves_per_leg = max(1, moves if fits else int(2 * self.radius / self._stride))
+        for span in self._spans():
+            made = moves_made(span, moves, self.rounds).astype(np.float64)
+            yield (_reflect(made, moves_per_leg) - moves_per_leg / 2)[:, None] * stride
+
+
+def _reflect(position: Floats, width: float) -> Floats:
+    """Fold the line on to [0, width]."""
+    return width - np.abs(position % (2 * width) - width)
