@@ -1,0 +1,194 @@
+"""Which columns are the target, the features and the time, and why the others are left out."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from . import dates
+from .header import is_blank
+from .numbers import is_missing, is_number, parse
+from .table import Settings, Table, name_key, shown
+
+Kind = Literal["numbers", "dates", "times of day", "text", "empty"]
+
+CALENDAR_FIELDS = ("year", "month", "day", "hour", "minute", "second")
+_TIME_NAMES = {"time", "date", "datetime", "timestamp", "epoch", "unixtime", "year"}
+_COUNTER_NAMES = {"t", "ts", "day", "week", "month", "period", "step"}
+_ROW_NUMBER_NAMES = {"", "#", "no", "no.", "nr", "nr.", "n", "id", "index", "idx", "obs", "row"}
+_ROW_NUMBER_NAMES |= {"rowid", "rownames", "rownumber", "unnamed:0", "instant"}
+_SAMPLE_CELLS = 100
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Positions of columns, from 0. `left_out` gives the reason for each column not in use."""
+
+    target: int
+    features: list[int]
+    time: list[int]
+    keep: list[int]
+    left_out: dict[int, str]
+    kinds: list[Kind]
+
+
+def assign_roles(table: Table, settings: Settings) -> Roles:
+    target = find_column(table, settings.target, "--target")
+    excluded = find_columns(table, settings.exclude, "--exclude")
+    chosen = find_columns(table, settings.features or (), "--features")
+    keep = find_columns(table, settings.keep, "--keep")
+    samples = _samples(table, settings.missing)
+    kinds = [_kind(cells) for cells in samples]
+    if kinds[target] == "empty":
+        raise ValueError(f"{table.source}: the target {shown(table.labels[target])} has no values")
+    if target in chosen:
+        raise ValueError(f"the target {shown(table.labels[target])} cannot also be a feature")
+    if settings.time is None:
+        free = [j for j in range(len(kinds)) if j != target and j not in excluded]
+        time = _find_time(table, free, kinds, samples)
+    else:
+        time = find_columns(table, settings.time, "--time")
+
+    def reason_to_leave_out(column: int) -> str | None:
+        if column in excluded:
+            return "excluded"
+        if kinds[column] != "numbers":
+            return kinds[column]
+        if name_key(table.names[column]) in _ROW_NUMBER_NAMES and _counts_rows(samples[column]):
+            return "row number"
+        return None if settings.features is None else "not chosen"
+
+    rest = [j for j in range(len(kinds)) if j != target and j not in time]
+    reasons = {column: reason_to_leave_out(column) for column in rest}
+    if settings.features is None:
+        features = [column for column in rest if reasons[column] is None]
+    else:
+        features = [column for column in chosen if column not in excluded]
+    left_out = {j: reason for j, reason in reasons.items() if reason and j not in features}
+    return Roles(target, features, time, keep, left_out, kinds)
+
+
+def find_columns(table: Table, requests: Sequence[str], option: str) -> list[int]:
+    """The columns for names, numbers, ranges such as 1-5, and lists of those with commas."""
+    columns: list[int] = []
+    for request in requests:
+        for part in [request] if _named(table, request) else request.split(","):
+            span = re.fullmatch(r"([0-9]+)-([0-9]+)", part.strip())
+            if span and not _named(table, part):
+                first, last = sorted(find_column(table, end, option) for end in span.groups())
+                columns += range(first, last + 1)
+            elif part.strip():
+                columns.append(find_column(table, part, option))
+    return list(dict.fromkeys(columns))
+
+
+def find_column(table: Table, request: str, option: str) -> int:
+    """The column with this name, or else with this number, counted from 1."""
+    matches = _named(table, request)
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        numbers = [str(column + 1) for column in matches]
+        raise ValueError(
+            f"{table.source}: columns {' and '.join(numbers)} are each named {shown(request)}; "
+            f"choose by number, as in {option} {numbers[0]}"
+        )
+    if request.strip().isdecimal() and 1 <= int(request) <= len(table.names):
+        return int(request) - 1
+    if any(table.names):
+        listed = ", ".join(shown(label) for label in table.labels[:20])
+        listed += f" and {len(table.names) - 20:,} more" if len(table.names) > 20 else ""
+    else:
+        listed = f"numbered 1 to {len(table.names)}"
+    advice = [table.header_advice] if table.header_advice else []
+    if table.separator and not "".join(table.names).isascii():
+        advice.append("if the names look garbled, pass --encoding")
+    problem = f"{table.source} has no column {shown(request)} for {option}"
+    raise ValueError("; ".join([problem, f"its columns are {listed}", *advice]))
+
+
+def _named(table: Table, request: str) -> list[int]:
+    """An exact name wins, so that T and t can be told apart."""
+    if request in table.labels:
+        return [table.labels.index(request)]
+    key = name_key(request)
+    return [column for column, name in enumerate(table.names) if key and name_key(name) == key]
+
+
+def _samples(table: Table, sentinels: Sequence[str]) -> list[list[str]]:
+    """Each column's first values, however far down they begin."""
+    absent = {sentinel.strip().lower() for sentinel in sentinels}
+
+    def is_present(cell: str) -> bool:
+        return not (is_missing(cell) or is_blank(cell) or cell.strip().lower() in absent)
+
+    samples: list[list[str]] = [[] for _ in table.names]
+    rows = 0
+    for block in table.blocks():
+        for sample, cells in zip(samples, block.columns, strict=True):
+            sample += itertools.islice(filter(is_present, cells), _SAMPLE_CELLS - len(sample))
+        rows += len(block.lines)
+        if rows >= _SAMPLE_CELLS and all(samples):
+            break
+    return samples
+
+
+def _kind(cells: list[str]) -> Kind:
+    """What most of the cells are. The exceptions are refused when they are read."""
+    if not cells:
+        return "empty"
+    if 2 * sum(map(is_number, cells)) >= len(cells):
+        return "numbers"
+    # 10.03.04 may be either, but a run of times of day soon has a field that no date has.
+    days, clocks = sum(map(dates.is_date, cells)), sum(map(dates.is_clock, cells))
+    if 2 * max(days, clocks) < len(cells):
+        return "text"
+    return "dates" if days >= clocks else "times of day"
+
+
+def _find_time(
+    table: Table, free: list[int], kinds: list[Kind], samples: list[list[str]]
+) -> list[int]:
+    days = [column for column in free if kinds[column] == "dates"]
+    clocks = [column for column in free if kinds[column] == "times of day"]
+    if days:
+        # The first that changes, for one that does not is the date of the export.
+        day = next((column for column in days if len(set(samples[column])) > 1), days[0])
+        has_clock = any(dates.split(cell)[1] for cell in samples[day])
+        return [day] if has_clock else [day, *clocks[:1]]
+    names = {
+        name_key(re.sub(r"[(\[].*", "", table.names[column])): column
+        for column in reversed(free)
+        if kinds[column] == "numbers"
+    }
+    calendar = [names[field] for field in itertools.takewhile(names.__contains__, CALENDAR_FIELDS)]
+    if len(calendar) > 1:
+        return calendar
+    for name, column in reversed(names.items()):
+        if name in _TIME_NAMES or (name in _COUNTER_NAMES and table.names[column] != "T"):
+            steps = np.sign(np.diff(_values(samples[column])))
+            # A stray step must not turn the time into a feature, nor a duration pass for a time.
+            if name in _TIME_NAMES and abs(steps.sum()) >= 0.6 * np.count_nonzero(steps):
+                return [column]
+            if len(steps) > 1 and abs(steps.sum()) == len(steps):
+                return [column]
+    return clocks[:1]
+
+
+def _values(cells: list[str]) -> list[float]:
+    for mark in ".,":
+        values = [value for cell in cells if (value := parse(cell, mark)) is not None]
+        if 2 * len(values) > len(cells):
+            break
+    return [value for value in values if np.isfinite(value)]
+
+
+def _counts_rows(cells: list[str]) -> bool:
+    """Whether the values are whole and move one way, mostly by 1: filtering leaves gaps."""
+    values = np.array(_values(cells))
+    steps = np.diff(values)
+    one_way = len(steps) > 1 and abs(np.sign(steps).sum()) == len(steps)
+    return bool(one_way and (values % 1 == 0).all() and np.median(np.abs(steps)) == 1)

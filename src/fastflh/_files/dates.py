@@ -1,0 +1,112 @@
+"""Dates and times of day as people write them."""
+
+import re
+from datetime import date, datetime, timedelta
+from functools import lru_cache
+
+_CLOCK = re.compile(
+    r"(?P<hour>\d\d?)(?:(?P<mark>[:.])(?P<minute>\d\d)(?:(?P=mark)(?P<second>\d\d)"
+    r"(?:[.,](?P<fraction>\d{1,9}))?)?)? ?(?:(?P<half>[ap])\.?m\.?)?"
+    r" ?(?P<zone>z|utc|gmt)? ?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?",
+    re.IGNORECASE | re.ASCII,
+)
+_CLOCK_START = re.compile(
+    r"(?:(?<=\d)[T_]|,? )(?=\d\d?(?::\d\d|\.\d\d(?:\.\d\d)?(?![.\d])| ?[ap]\.?m))", re.IGNORECASE
+)
+_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*")
+_MONTH_NAME = re.compile(r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*")
+
+# The fields of a date, in the order written, with a space between them.
+_SPELLINGS = (
+    *("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d"),
+    *("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y"),
+    *("%Y %m", "%m %Y", "%b %Y", "%Y %b", "%b %y", "%Y%m%d", "%Y %q", "%q %Y"),
+)
+_DAY = 86_400_000_000
+
+Moment = tuple[int, str]
+"""Microseconds since 0001-01-01, in UTC if a zone is given, and the ISO 8601 text."""
+
+
+def split(cell: str) -> tuple[str, str]:
+    """A cell's date and its time of day, which may be empty."""
+    day, *clock = _CLOCK_START.split(" ".join(cell.split()), maxsplit=1)
+    return day, "".join(clock)
+
+
+def is_clock(cell: str) -> bool:
+    return (":" in cell or cell.count(".") == 2 or "m" in cell.lower()) and bool(read_clock(cell))
+
+
+def is_date(cell: str) -> bool:
+    if len(cell) > 60 or not re.search(r"\d\d", cell):
+        return False
+    day, clock = split(cell)
+    return bool(spellings(day)) and (not clock or read_clock(clock) is not None)
+
+
+def spellings(day: str) -> list[str]:
+    """Every spelling under which `day` is a date."""
+    return [spelling for spelling in _SPELLINGS if read_day(day, spelling)]
+
+
+def field_order(spelling: str) -> str:
+    """Such as "dmy"."""
+    return re.sub("[% ]", "", spelling).lower().replace("b", "m")
+
+
+@lru_cache(maxsize=1024)
+def _fields(day: str) -> str:
+    text = _WEEKDAY.sub("", day.lower())
+    text = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|(?<=^\d{4})m(?=\d)", " ", text)
+    text = _MONTH_NAME.sub(r" \1 ", text).replace("q", " q")
+    return " ".join(re.sub("[-/.,年月日]", " ", text).split())
+
+
+@lru_cache(maxsize=1024)
+def read_day(day: str, spelling: str) -> Moment | None:
+    """The start of the day, month or quarter, or None if `day` is not so spelled."""
+    text = _fields(day)
+    if text.count(" ") != spelling.count(" ") or (spelling == "%Y%m%d" and len(text) != 8):
+        return None
+    if "%q" in spelling:
+        text, found = re.subn(r"q([1-4])\b", lambda match: str(3 * int(match[1]) - 2), text)
+        if not found:
+            return None
+    try:
+        start = datetime.strptime(text, spelling.replace("%q", "%m")).date()
+    except ValueError:
+        return None
+    return day_moment(start, whole_month="%d" not in spelling)
+
+
+def day_moment(day: date, *, whole_month: bool = False) -> Moment:
+    return (day.toordinal() - 1) * _DAY, day.isoformat()[: 7 if whole_month else 10]
+
+
+@lru_cache(maxsize=2048)
+def read_clock(clock: str) -> Moment | None:
+    """A time of day, counted from midnight, or None if `clock` is not one."""
+    match = _CLOCK.fullmatch(" ".join(clock.split()))
+    if match is None:
+        return None
+    hour, minute, second = (int(match[field] or 0) for field in ("hour", "minute", "second"))
+    if match["half"]:
+        if not 1 <= hour <= 12:
+            return None
+        hour = hour % 12 + 12 * (match["half"].lower() == "p")
+    if minute > 59 or second > 60 or (hour, minute, second) > (24, 0, 0):
+        return None
+    fraction = (match["fraction"] or "").rstrip("0")
+    text = f"{hour:02}:{minute:02}:{second:02}" + (f".{fraction}" if fraction else "")
+    offset = 60 * int(match["hours"] or 0) + int(match["minutes"] or 0)
+    if offset:
+        text += f"{match['sign']}{offset // 60:02}:{offset % 60:02}"
+    elif match["zone"] or match["sign"]:
+        text += "Z"
+    minutes = 60 * hour + minute - (-offset if match["sign"] == "-" else offset)
+    return (60 * minutes + second) * 1_000_000 + int(fraction[:6].ljust(6, "0")), text
+
+
+def to_datetime(microseconds: int) -> datetime:
+    return datetime.min + timedelta(microseconds=microseconds)

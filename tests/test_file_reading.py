@@ -1,0 +1,474 @@
+"""A file as people save it reads as the clean one does, or is refused with the cause."""
+
+import csv
+import datetime
+import gzip
+import io
+import math
+import re
+import sys
+import tracemalloc
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from fastflh._files import Settings, Stream, csv_writer, grid, numbers, open_table, parquet
+
+PUBLISHED = Path(__file__).parents[2] / "shared" / "data" / "as_published"
+
+DAYS = [datetime.date(2024, 1, 10) + datetime.timedelta(days) for days in range(30)]
+X = [[1000.25 + 7 * row, -0.5 * (row % 5)] for row in range(30)]
+Y = [row % 7 + 0.125 for row in range(30)]
+ROWS = [[day.isoformat(), *map(str, [*x, y])] for day, x, y in zip(DAYS, X, Y, strict=True)]
+HEADER = ["date", "load", "wind speed", "y"]
+
+
+def text(rows=ROWS, header=HEADER, separator=",", cell=str):
+    return "".join(separator.join(map(cell, row)) + "\n" for row in [header, *rows] if row)
+
+
+def changed(row, column, cell):
+    rows = [list(each) for each in ROWS]
+    rows[row][column] = cell
+    return text(rows)
+
+
+def respelled(spelling, days=DAYS):
+    return text([[f'"{spelling(day)}"', *row[1:]] for day, row in zip(days, ROWS, strict=False)])
+
+
+CLEAN = text()
+
+
+def read_path(path, target="y", **options):
+    settings = Settings(target=target, **options)
+    with open_table(str(path), settings) as table:
+        stream = Stream(table, settings)
+        batches = list(stream)
+    return SimpleNamespace(
+        X=np.concatenate([batch.features for batch in batches]),
+        y=np.concatenate([batch.labels for batch in batches]),
+        times=[time for batch in batches for time in batch.times],
+        features=[table.labels[column] for column in stream.roles.features],
+        left_out={table.labels[column]: why for column, why in stream.roles.left_out.items()},
+        notes="\n".join(table.notes),
+    )
+
+
+@pytest.fixture(params=[grid.BLOCK_CELLS, 12], ids=["one block", "many blocks"])
+def read(request, tmp_path, monkeypatch):
+    monkeypatch.setattr(grid, "BLOCK_CELLS", request.param)
+    monkeypatch.setattr(parquet, "BLOCK_CELLS", request.param)
+
+    def read(content, target="y", **options):
+        path = tmp_path / "data.csv"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_path(path, target, **options)
+
+    return read
+
+
+def assert_clean(data):
+    assert_array_equal(data.X, X)
+    assert_array_equal(data.y, Y)
+    assert data.times == [day.isoformat() for day in DAYS]
+
+
+def german(cell):
+    return cell.replace(".", ",")
+
+
+def grouped(mark, group):
+    def spell(cell):
+        if not re.fullmatch(r"-?\d+\.\d+", cell):
+            return cell
+        return '"' + f"{float(cell):,}".translate({ord(","): group, ord("."): mark}) + '"'
+
+    return spell
+
+
+SPELLINGS = {
+    "clean": CLEAN,
+    "semicolons": text(separator=";"),
+    "tabs": text(separator="\t"),
+    "bars": text(separator="|"),
+    "spaces": text(header=["date", "load", "wind", "y"], separator="   "),
+    "spaces and quotes": text(separator=" ", cell=lambda cell: f'"{cell}"'),
+    "padding": text(separator=" , "),
+    "padded quotes": text(separator=" , ", cell=lambda cell: f'"{cell}"'),
+    "decimal commas": text(separator=";", cell=german),
+    "decimal commas and tabs": text(separator="\t", cell=german),
+    "decimal commas and spaces": text(header=["date", "a", "b", "y"], separator=" ", cell=german),
+    "quoted decimal commas": text(cell=lambda cell: f'"{german(cell)}"'),
+    "thousands commas": text(cell=grouped(".", ",")),
+    "thousands points": text(separator=";", cell=grouped(",", ".")),
+    "thousands spaces": text(separator=";", cell=grouped(",", "\u202f")),
+    "thousands apostrophes": text(separator=";", cell=grouped(".", "'")),
+    "windows line ends": CLEAN.replace("\n", "\r\n"),
+    "mac line ends": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "dos end of file": CLEAN + "\x1a",
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 without a mark": CLEAN.encode("utf-16-le"),
+    "windows-1252": CLEAN.replace("load", "coût €").encode("cp1252"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "titles": '"Load" by day, 2024\n\nExported,2024-03-01\nRows,30\n' + CLEAN,
+    "padded titles": "Load report,,,\n,,,\n" + CLEAN,
+    "long preamble": "".join(f"# note {number}, of many\n" for number in range(120)) + CLEAN,
+    "declared separator": "sep=;\n" + text(separator=";"),
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "group names": "When,Inputs,,Output\n" + CLEAN,
+    "units": text([["", "MW", "m/s", "°C"], *ROWS]),
+    "dashes for units": text([["", "-", "-", "-"], *ROWS]),
+    "commented header": "# " + CLEAN,
+    "comment inside": text([*ROWS[:9], ["# recalibrated"], *ROWS[9:]]),
+    "joined files": text(ROWS[:9]) + "\ufeff" + text(ROWS[9:]),
+    "empty rows": CLEAN.replace("\n", "\n\n  \n,,,\n"),
+    "empty columns": text([["", *row, "", ""] for row in ROWS], ["", *HEADER, "", ""]),
+    "separator after data only": text([[*row, ""] for row in ROWS]),
+    "total": CLEAN + "Total,33052.5,-30,88.75\n",
+    "source below": CLEAN + "\nSource: the grid operator\n",
+    "other names": text(header=[" DATE", "Load ", "Wind_Speed", " Y "]),
+    "remarks": text([[*row, '"a, b;\n1 2 3"'] for row in ROWS], [*HEADER, "remark"]),
+    "a few remarks": text([[*ROWS[0], "first"], *ROWS[1:]], [*HEADER, "remark"]),
+    "pandas index": text([[str(n), *row] for n, row in enumerate(ROWS)], ["", *HEADER]),
+    "row number": text([[str(n), *row] for n, row in enumerate(ROWS, 1)], ["No", *HEADER]),
+    "R row names": text([[str(n), *row] for n, row in enumerate(ROWS, 1)]),
+    "newest first": text(ROWS[::-1]),
+    **{
+        spelling: respelled(lambda day, spelling=spelling: day.strftime(spelling))
+        for spelling in (
+            *("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d.%m.%y", "%m/%d/%y", "%Y/%m/%d"),
+            *("%d %b %Y", "%d-%b-%y", "%B %d, %Y", "%A, %d %B %Y", "%d%b%Y", "%Y年%m月%d日"),
+        )
+    },
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(read, spelling):
+    assert_clean(read(SPELLINGS[spelling]))
+
+
+@pytest.mark.parametrize("spelling", ["clean", "titles", "group names", "units", "total"])
+def test_the_header_is_found_without_help_from_the_target(read, spelling):
+    data = read(SPELLINGS[spelling], "4")
+    assert_clean(data)
+    assert data.features == ["load", "wind speed"]
+
+
+@pytest.mark.parametrize("title", ["", "Readings (date,a,b,y)\n"])
+@pytest.mark.parametrize("separator", [",", "\t", " "])
+def test_without_a_header_the_first_row_is_data(read, title, separator):
+    assert_clean(read(title + text(header=None, separator=separator), "4"))
+
+
+@pytest.mark.parametrize(
+    ("content", "target", "values"),
+    [
+        ("1.5\n2.5\n3\n", "1", [1.5, 2.5, 3]),
+        ("flow rate\n1.5\n2.5\n3\n", "Flow_Rate", [1.5, 2.5, 3]),
+        ("y\n1,5\n2,5\n3,5\n", "y", [1.5, 2.5, 3.5]),
+        ("1,5\n2,5\n3\n", "1", [1.5, 2.5, 3]),
+        ("1,5\n2,5\n3,7\n", "2", [5, 5, 7]),
+        ('y\n1\n""\n\n3\n', "y", [1, math.nan, 3]),
+        ("y\nNA\n2\n3\n", "y", [math.nan, 2, 3]),
+        ("y,400,500\n1,2,3\n4,5,6\n", "y", [1, 4]),
+        ("y,x\n7,1\n", "y", [7]),
+    ],
+)
+def test_narrow_and_short_files(read, content, target, values):
+    assert_array_equal(read(content, target, on_missing="skip").y, values)
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        *[("6.63e-001", 0.663), ("1.5D+02", 150), ("+.5", 0.5), ("5.", 5), ("\u22122.5", -2.5)],
+        *[("12.5%", 0.125), ("$1,200.50", 1200.5), ("(3.5)", -3.5), ("3.5 €", 3.5), ("TRUE", 1)],
+        *[("12,34,567.5", 1234567.5), ("\uff11\uff12.5", 12.5), ("1 234", 1234)],
+        *[
+            (cell, None)
+            for cell in ("1_000", "10²", "1,23.4", "0,123.5", "1.2.3", "-", "e5", "1 2")
+        ],
+    ],
+)
+def test_numbers(cell, value):
+    assert numbers.parse(cell, ".") == value
+
+
+@pytest.mark.parametrize(
+    ("cell", "time"),
+    [
+        ("2024-01-31 18:30", "2024-01-31T18:30:00"),
+        ("2024-01-31T18:30:00.250Z", "2024-01-31T18:30:00.25Z"),
+        ("2024-01-31 18:30:00+0100", "2024-01-31T18:30:00+01:00"),
+        ("1/31/2024 6:30 PM", "2024-01-31T18:30:00"),
+        ("1/31/2024 12:05:09 am", "2024-01-31T00:05:09"),
+        ("31.01.2024 18.30.00", "2024-01-31T18:30:00"),
+        ("Wed, 31 Jan 2024 18:30:00 GMT", "2024-01-31T18:30:00Z"),
+        ("January 31st, 2024", "2024-01-31"),
+        ("1749-02", "1749-02"),
+        ("Sept 2024", "2024-09"),
+        ("2024Q3", "2024-07"),
+        ("2024M03", "2024-03"),
+        ("18:30", "18:30:00"),
+        ("1700000000123456789", "1700000000123456789"),
+    ],
+)
+def test_times(read, cell, time):
+    assert read(f'time,y\n"{cell}",1.5\n').times == [time]
+
+
+def test_times_in_several_columns(read):
+    expected = ["2024-01-31T09:00:00", "2024-01-31T10:00:00"]
+    assert read("Date;Time;y\n31/01/2024;10.00.00;1\n31/01/2024;09.00.00;2\n").times == expected
+    assert read("year,month,day,hour,y\n2024,1,31,9,1\n2024,1,31,10,2\n").times == expected
+    packed = "d,h,y\n20240131,9:00,1\n20240131,10:00,2\n"
+    assert read(packed, time=["d", "h"]).times == expected
+
+
+def test_zones_are_compared_in_utc(read):
+    autumn = "time,y\n2024-10-27T02:45+02:00,1\n2024-10-27T02:15+01:00,2\n"
+    assert_array_equal(read(autumn).y, [1, 2])
+
+
+def test_a_duration_named_time_is_a_feature(read):
+    assert read("time,T,y\n5,1,1\n3,2,2\n8,3,3\n2,4,4\n6,5,5\n").features == ["time", "T"]
+
+
+def test_late_evidence_settles_the_decimal_mark(read):
+    rows = "x;y\n" + "1;1.250\n" * 500
+    assert read(rows + "1;2,5\n").y[0] == 1250
+    assert read(rows + "1;2.5\n").y[0] == 1.25
+    assert read(rows + "0,5;2\n", features=[]).y[0] == 1250
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "options", "first"),
+    [
+        ("x;y\n1;1.250\n2;950\n", r"line 2, column 2 \('y'\).*--decimal", {"decimal": ","}, 1250),
+        ('x,y\n1,"1,250"\n2,950\n', "may mean 1250 .* or 1.25 ", {"decimal": "."}, 1250),
+        ("date,y\n01/02/2024,1\n02/01/2024,2\n", "--date-order", {"date_order": "dmy"}, 2),
+        ("date,y\n01/02/2024,1\n02/01/2024,2\n", "line 2, column 1", {"date_order": "mdy"}, 1),
+        ("0,1\n2.5,3.5\n4.5,5.5\n", "--header 1", {"header": 1, "target": "0"}, 2.5),
+        ("0,1\n2.5,3.5\n4.5,5.5\n", "--header none", {"header": 0, "target": "2"}, 1),
+    ],
+)
+def test_an_ambiguous_file_names_the_option_that_settles_it(read, content, message, options, first):
+    with pytest.raises(ValueError, match=message):
+        read(content, options.get("target", "y"))
+    assert read(content, **options).y[0] == first
+
+
+def test_one_column_or_two_is_not_guessed(read):
+    with pytest.raises(ValueError, match=r"line \d: .*--separator"):
+        read("1,5\n2,5\n", "1")
+    assert_array_equal(read("1,5\n2,5\n", "1", separator=";").y, [1.5, 2.5])
+
+
+REFUSALS = {
+    "text in the first row": (changed(0, 1, "about 5"), r"line 2, column 2 \('load'\): 'about 5'"),
+    "text in the last row": (changed(29, 2, "calm"), r"line 31, column 3 .*--exclude"),
+    "underscore": (changed(4, 1, "1_000"), "line 6, column 2 .*not a number"),
+    "other decimal mark": (changed(0, 1, '"2,5"'), "line 2, column 2 .*--decimal"),
+    "missing": (changed(3, 3, "NA"), r"line 5, column 4 \('y'\): 'NA'.*--on-missing skip"),
+    "empty cell": (changed(0, 1, ""), "line 2, column 2 .*--on-missing skip"),
+    "spreadsheet error": (changed(3, 1, "#DIV/0!"), "line 5, column 2 .*--on-missing skip"),
+    "infinity": (changed(3, 1, "-inf"), "line 5, column 2 .*--missing"),
+    "huge": (changed(3, 1, "9.9e37"), "line 5, column 2 .*beyond 1e"),
+    "long row": (changed(7, 1, "1,5"), "line 9: the row has 5 cells, but the table has 4"),
+    "short first row": (text([ROWS[0][:3], *ROWS[1:]]), "line 2: the row has 3 cells"),
+    "cut off": (CLEAN[:-14], "line 31: the row has 2 cells"),
+    "prose inside": (text([*ROWS[:9], ["sensor changed"], *ROWS[9:]]), "line 11: the row has 1"),
+    "subtotal": (text([*ROWS[:9], ["Total", "1", "2", "3"], *ROWS[9:]]), "line 11, column 1"),
+    "open quote": (changed(7, 3, '"1'), "line 9: a quote is not closed"),
+    "impossible date": (changed(20, 0, "2024-02-30"), "line 22, column 1 .*not a date"),
+    "missing date": (changed(0, 0, ""), "line 2, column 1 .*--time none"),
+    "out of order": (changed(20, 0, "2024-01-11"), "line 22, .*out of order.*--order file"),
+    "unquoted decimal commas": (text(cell=german), "line 1 has 4 cells, and the rows below"),
+    "twice the name": (text(header=["date", "Y", "x", "y "]).replace("Y", "y"), "columns 2 and 4"),
+    "no such column": (text(header=["date", "a", "b", "c"]), "no column 'y'.*'date', 'a'"),
+    "no labels": (text([[*row[:3], ""] for row in ROWS]), "'y' has no values"),
+    "header alone": (text([]), "no data rows"),
+    "empty": ("\n\n", "is empty"),
+    "binary": (bytes(range(256)), "is not text"),
+    "cut gzip": (gzip.compress(CLEAN.encode())[:-20], "not a readable gzip"),
+    "old workbook": (b"\xd0\xcf\x11\xe0" + bytes(20), "save it as xlsx"),
+    "long line": (CLEAN + "1" * 1_000_001, "line 32: .*limit of 1,000,000 characters"),
+    "long cell": (changed(20, 1, "1" * 200_000), "line 22: .*limit of 131,072 characters"),
+    "many columns": ("1," * 10_001, "line 1: .*limit of 10,000"),
+}
+
+
+@pytest.mark.parametrize("fault", REFUSALS)
+def test_a_fault_is_refused_with_its_place(read, fault):
+    content, message = REFUSALS[fault]
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_a_faulty_first_row_is_not_taken_for_a_title(read):
+    with pytest.raises(ValueError, match="line 1, column 2: 'broken'"):
+        read("1.5,broken,2\n" + "1.5,2.5,3\n" * 5, "3")
+
+
+def test_a_column_that_starts_late_is_a_feature(read):
+    data = read("x,y\n" + ",1\n" * 500 + "2,3\n", on_missing="skip")
+    assert data.X[-1] == [2]
+
+
+def test_a_category_named_total_is_data(read):
+    assert len(read("kind,y\n" + "Rural,1.5\nTotal,2\n" * 5).y) == 10
+
+
+def test_sentinels(read):
+    content = text([[row[0], row[1], "-999,0", row[3]] for row in ROWS[:2]], separator=";")
+    content = german(content + text(ROWS[2:], None, ";"))
+    assert "pass --missing -999" in read(content).notes
+    data = read(content, missing=["-999"], on_missing="skip")
+    assert np.isnan(data.X).sum() == 2
+    assert "warning" not in data.notes
+    assert np.isnan(read(changed(3, 1, "Fault"), missing=["fault"], on_missing="skip").X[3, 0])
+
+
+def test_choosing_columns(read):
+    content = "No,a,a,T,t,city,none,y\n1,1,2,3,4,Oslo,,5\n2,6,7,8,9,Rome,,0\n3,1,2,3,4,Oslo,,5\n"
+    data = read(content)
+    assert data.features == ["a (column 2)", "a (column 3)", "T", "t"]
+    assert data.left_out == {"No": "row number", "city": "text", "none": "empty"}
+    assert read(content, features=["t,3", "no"]).X[0].tolist() == [4, 2, 1]
+    assert read(content, features=["2-4"], exclude=["3"]).X[0].tolist() == [1, 3]
+    with pytest.raises(ValueError, match="cannot also be a feature"):
+        read(content, features=["Y"])
+
+
+def test_order(read):
+    assert "newest first" in read(SPELLINGS["newest first"]).notes
+    assert_array_equal(read(SPELLINGS["newest first"], order="file").y, Y[::-1])
+    assert_array_equal(read("y\n1\n2\n3\n", order="reverse").y, [3, 2, 1])
+
+
+def test_another_encoding(read):
+    content = CLEAN.replace("y", "цена").encode("cp1251")
+    with pytest.raises(ValueError, match="--encoding"):
+        read(content, "цена")
+    assert_clean(read(content, "цена", encoding="cp1251"))
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(CLEAN.encode())))
+    assert_clean(read_path("-"))
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(b"1" * 5_000_000)))
+    with pytest.raises(ValueError, match="standard input: a line is longer"):
+        read_path("-")
+
+
+def workbook(**sheets):
+    book = pytest.importorskip("openpyxl").Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def test_xlsx(read):
+    rows = [[day, *x, y] for day, x, y in zip(DAYS, X, Y, strict=True)]
+    rows[3][1] = german(str(X[3][0]))  # Typed as text, which must not turn 3.125 into 3125.
+    content = workbook(load=[["Report"], [], HEADER, *rows, ["Total", 1, 2, 3]], other=[["y"], [7]])
+    assert_clean(read(content))
+    assert read(content, sheet="Other").y == [7]
+    with pytest.raises(ValueError, match="no sheet 'x'"):
+        read(content, sheet="x")
+    with pytest.raises(ValueError, match=r"row 2, column 4 \('y'\): the cell is empty"):
+        read(workbook(load=[HEADER, rows[0][:3], *rows[1:]]))
+    with pytest.raises(ValueError, match="not a readable xlsx"):
+        read(content[:-50])
+
+
+def parquet_file(**columns):
+    table = pytest.importorskip("pyarrow").table(columns)
+    pytest.importorskip("pyarrow.parquet").write_table(table, content := io.BytesIO())
+    return content.getvalue()
+
+
+def test_parquet(read):
+    load, wind = np.transpose(X)
+    content = parquet_file(date=DAYS, load=load, wind=wind.astype("f4"), tags=[[1]] * 30, y=Y)
+    assert_clean(read(content))
+    with pytest.raises(ValueError, match="not a readable Parquet"):
+        read(content[:-50])
+    noon = [datetime.datetime(2024, 1, 1, 12, tzinfo=datetime.timezone.utc)] * 2
+    data = read(parquet_file(at=noon, on=[True, False], y=[1, None]), on_missing="skip")
+    assert (data.times[0], data.X.tolist()) == ("2024-01-01T12:00:00Z", [[1], [0]])
+    with pytest.raises(ValueError, match="row 2, column 1"):
+        read(parquet_file(y=[1, None]))
+
+
+@pytest.mark.parametrize("step", [1, -1], ids=["oldest first", "newest first"])
+def test_ten_times_the_rows_take_the_same_memory(tmp_path, monkeypatch, step):
+    monkeypatch.setattr(grid, "BLOCK_CELLS", 600)
+
+    def peak(rows):
+        path, settings = tmp_path / "long.csv", Settings(target="y")
+        path.write_text("time,x,y\n" + "".join(f"{n},1.5,2.5\n" for n in range(rows)[::step]))
+        tracemalloc.start()
+        try:
+            with open_table(str(path), settings) as table:
+                assert sum(map(len, Stream(table, settings))) == rows
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(10_000) < 1.2 * peak(1_000)
+
+
+def test_output_is_exact_and_holds_no_formula(tmp_path):
+    cells = ["=1+1", " @SUM(A1)", "-2+3", "\t+x", "a;=1", "-2.5", 'é, "q"', "a\rb"]
+    values = np.array([0.1 + 0.2, 1e-300, -1 / 3, 1e22, 5.0, np.nan, 0.0, 1.0])
+    with csv_writer(str(tmp_path / "out.csv"), ["=name", "y"]) as write:
+        write([cells], [values])
+    with (tmp_path / "out.csv").open(encoding="utf-8", newline="") as file:
+        texts, written = zip(*csv.reader(file), strict=True)
+    assert texts == (
+        *("'=name", "'=1+1", "' @SUM(A1)", "'-2+3", "'\t'+x", "a;'=1", "-2.5", 'é, "q"', "a\nb"),
+    )
+    assert_array_equal([float(cell or "nan") for cell in written[1:]], values)
+
+
+@pytest.mark.skipif(not PUBLISHED.is_dir(), reason="the published files are not in the project")
+class TestPublishedFiles:
+    def test_air_quality(self):
+        options = {"missing": ["-200"], "on_missing": "skip"}
+        data = read_path(PUBLISHED / "AirQualityUCI.csv", "CO(GT)", **options)
+        assert (data.X.shape, data.y[0], data.times[0]) == ((9357, 12), 2.6, "2004-03-10T18:00:00")
+        assert np.nanmin(data.y) > 0
+
+    def test_brent(self):
+        data = read_path(PUBLISHED / "Europe_Brent_Spot_Price_FOB_Daily.csv", "2")
+        assert (len(data.y), data.y[0], data.times[0]) == (8195, 18.63, "1987-05-20")
+
+    def test_sulphur_recovery(self):
+        data = read_path(PUBLISHED / "SRU_data.txt", "7")
+        assert (data.X.shape[1], data.X[0, 0]) == (6, 0.66311319)
+
+    def test_well_log(self):
+        assert len(read_path(PUBLISHED / "well_log.txt", "1").y) == 4050
+
+    def test_beijing(self):
+        with pytest.raises(ValueError, match=r"line 2, column 6 .*--on-missing skip"):
+            read_path(PUBLISHED / "beijing_pm25_head.csv", "pm2.5")
+        data = read_path(PUBLISHED / "beijing_pm25_head.csv", "pm2.5", on_missing="skip")
+        assert data.left_out == {"No": "row number", "cbwd": "text"}
+
+    def test_istanbul(self):
+        pytest.importorskip("openpyxl")
+        assert read_path(PUBLISHED / "data_akbilgic.xlsx", "SP").X.shape == (536, 8)
+        with pytest.raises(ValueError, match="columns 2 and 3 are each named 'ISE'"):
+            read_path(PUBLISHED / "data_akbilgic.xlsx", "ISE")
