@@ -2,6 +2,7 @@
 
 import csv
 import datetime
+import gc
 import gzip
 import io
 import math
@@ -418,6 +419,7 @@ def test_ten_times_the_rows_take_the_same_memory(tmp_path, monkeypatch, step):
     def peak(rows):
         path, settings = tmp_path / "long.csv", Settings(target="y")
         path.write_text("time,x,y\n" + "".join(f"{n},1.5,2.5\n" for n in range(rows)[::step]))
+        gc.collect()  # It also empties the free lists, whose objects would not be traced.
         tracemalloc.start()
         try:
             with open_table(str(path), settings) as table:
