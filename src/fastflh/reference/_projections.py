@@ -25,7 +25,7 @@ def nearest(domain: Domain | None, target: Floats) -> Floats:
             target = target - target.max()
             largest_first = np.sort(target)[::-1]
             shifts = (np.cumsum(largest_first) - 1) / np.arange(1, len(target) + 1)
-            return np.maximum(target - float(shifts.max()), 0.0)
+            return np.asarray(np.maximum(target - shifts.max(), 0.0))
     raise NotImplementedError(f"{domain!r} has no twin")
 
 
@@ -99,4 +99,5 @@ def _best_move(
         response = np.linalg.solve(block, np.ones(len(block)))
         multiplier = move.sum() / response.sum()
         move[free] -= multiplier * response
+        move[free] -= move[free].mean()  # That difference can cancel, and leave the sum off.
     return move, multiplier
