@@ -1,5 +1,6 @@
 """Follow-the-Leading-History, its pruned form, and a base learner on its own."""
 
+import copy
 import dataclasses
 import math
 from collections.abc import Sequence
@@ -90,8 +91,11 @@ class Composed(Model):
                 f"an expert diverged in round {self.rounds + 1}: "
                 "take smaller steps, scale the data or give a domain"
             )
-        for member, derivative in zip(self._pool, derivatives, strict=True):
+        # Copies learn, so that a user's kernel that fails halfway leaves the pool as it was.
+        pool = [Member(old.born, copy.copy(old.expert), old.log_weight) for old in self._pool]
+        for member, derivative in zip(pool, derivatives, strict=True):
             member.expert.learn(row, derivative)
+        self._pool = pool
         self._renew_pool(row, own_loss, losses)
         return own_loss
 

@@ -15,7 +15,7 @@ _RANK_TOLERANCE = 1e-10
 
 
 class Expert(abc.ABC):
-    """One run of a base learner."""
+    """One run of a base learner. Learning replaces its arrays, and never writes into them."""
 
     point: Floats
 
@@ -58,7 +58,7 @@ class ONSExpert(Expert):
 
     def learn(self, row: Row, derivative: Floats) -> None:
         g, c = _gradient(row, derivative), row.weight
-        self.matrix += c * np.outer(g, g)
+        self.matrix = self.matrix + c * np.outer(g, g)
         target = self.point - c * np.linalg.solve(self.matrix, g) / self.settings.gamma
         self.point = nearest_in_norm(self.domain, target, self.matrix)
 
@@ -71,8 +71,8 @@ class PortfolioExpert(Expert):
 
     def learn(self, row: Row, derivative: Floats) -> None:
         settings, g, c = self.settings, -derivative, row.weight
-        self.matrix += c * np.outer(g, g)
-        self.b += c * (1 + 1 / settings.beta) * g
+        self.matrix = self.matrix + c * np.outer(g, g)
+        self.b = self.b + c * (1 + 1 / settings.beta) * g
         target = settings.delta * np.linalg.solve(self.matrix, self.b)
         leader = nearest_in_norm(Simplex(), target, self.matrix)
         self.point = (1 - settings.eta) * leader + settings.eta / len(g)
@@ -106,7 +106,7 @@ class InvariantExpert(Expert):
             w = self._widen_span(x)
         else:
             return
-        self.matrix += c * self.curvature * np.outer(g, g)
+        self.matrix = self.matrix + c * self.curvature * np.outer(g, g)
         self.point = w - c * self._solve(g)
 
     def _leaves_span(self, x: Floats) -> bool:

@@ -11,7 +11,7 @@ from .._kernels import Gaussian, KernelFunction
 from .._learners import VAW, Ridge
 from .._typing import Floats
 from ._experts import Expert
-from ._rows import Row
+from ._rows import Row, answer
 
 _LEAST_PIVOT = 1e-8
 _LEAST_EIGENVALUE = 1e-12
@@ -34,7 +34,7 @@ class RidgeExpert(Expert):
         x, y, c = row
         if isinstance(self.settings, Ridge) and self.settings.forget < 1:
             self._forget(self.settings.forget)
-        self.matrix += c * np.outer(x, x)
+        self.matrix = self.matrix + c * np.outer(x, x)
         self.point = self.point + c * np.linalg.solve(self.matrix, x) * (y - self.point @ x)
 
     def _forget(self, factor: float) -> None:
@@ -99,7 +99,7 @@ class TaylorFeatures:
     def __call__(self, x: Floats) -> Floats:
         z = (x - self.center) / self.bandwidth
         monomials = [
-            math.prod(z[j] ** k / math.sqrt(math.factorial(k)) for j, k in powers.items())
+            math.prod(z[j] / math.sqrt(i) for j, k in powers.items() for i in range(1, k + 1))
             for powers in self.multi_indices
         ]
         return math.exp(-(z @ z) / 2) * np.array(monomials, np.float64)
@@ -122,12 +122,7 @@ class NystromFeatures:
 
 
 def _kernel_matrix(kernel: KernelFunction, a: Floats, b: Floats) -> Floats:
-    matrix = np.array(kernel(a.copy(), b.copy()), np.float64)
-    if matrix.shape != (len(a), len(b)):
-        raise ValueError(f"the kernel returned the shape {matrix.shape}, not {(len(a), len(b))}")
-    if not np.isfinite(matrix).all():
-        raise ValueError("the kernel returned NaN or infinity")
-    return matrix
+    return answer(kernel(a.copy(), b.copy()), (len(a), len(b)))
 
 
 def _clipped(score: float, limit: float | None) -> Floats:

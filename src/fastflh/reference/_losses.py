@@ -16,6 +16,7 @@ from .._losses import (
     SquaredError,
 )
 from .._typing import Floats
+from ._rows import answer
 
 _LEAST_WEALTH = 1e-12
 
@@ -57,10 +58,10 @@ def _evaluate(loss: Loss, plays: Floats, y: Floats) -> tuple[Floats, Floats]:
         case CustomScore(function):
             scores = plays[:, 0]
             values, slopes = function(scores.copy(), float(y[0]))
-            return _answer(values, scores.shape), _answer(slopes, scores.shape)[:, None]
+            return answer(values, scores.shape), answer(slopes, scores.shape)[:, None]
         case Custom(function):
             values, gradients = function(plays.copy(), y.copy())
-            return _answer(values, plays.shape[:1]), _answer(gradients, plays.shape)
+            return answer(values, plays.shape[:1]), answer(gradients, plays.shape)
     raise NotImplementedError(f"{loss!r} has no twin")
 
 
@@ -72,12 +73,3 @@ def _surrogate(
     z = offsets @ gradient
     values = z + loss.curvature * z**2 / 2 + strong_convexity * np.sum(offsets**2, axis=1) / 2
     return values, np.outer(1 + loss.curvature * z, gradient) + strong_convexity * offsets
-
-
-def _answer(answer: object, shape: tuple[int, ...]) -> Floats:
-    array = np.array(answer, np.float64)
-    if array.shape != shape:
-        raise ValueError(f"the loss function returned the shape {array.shape}, not {shape}")
-    if np.isnan(array).any():
-        raise ValueError("the loss function returned NaN")
-    return array

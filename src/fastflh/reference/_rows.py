@@ -56,6 +56,16 @@ def weights(weight: ArrayLike | None, rows: int) -> Floats:
     return values[:, 0] * np.ones(rows)
 
 
+def answer(returned: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    """Return a checked copy of what a user's loss or kernel returned."""
+    array = np.asarray(returned).astype(np.float64, casting="same_kind")
+    if array.shape != shape:
+        raise ValueError(f"the function returned the shape {array.shape}, not {shape}")
+    if not np.isfinite(array).all():
+        raise ValueError("the function returned NaN or infinity")
+    return array
+
+
 def refuse(is_bad: NDArray[np.bool_], cause: str) -> None:
     """Raise ValueError for the first cell of a table that is bad."""
     if is_bad.any():
