@@ -1,0 +1,170 @@
+/* `vec`: LANES doubles that one instruction processes together.
+ *
+ * It is the compiler's vector type at the target's native width, so + - * / work on it, with a
+ * double on either side too. A compiler without vector types gets one lane, a plain double.
+ * Defining LANES builds any width from portable code, which is how a width is tested on a CPU
+ * that lacks it.
+ */
+#ifndef FASTFLH_VEC_H
+#define FASTFLH_VEC_H
+
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "compiler.h"
+
+#if defined(LANES)
+#elif !defined(__GNUC__)
+#define LANES 1
+#elif defined(__AVX512F__)
+#define LANES 8
+#define X86(operation) _mm512_##operation
+#elif defined(__AVX2__)
+#define LANES 4
+#define X86(operation) _mm256_##operation
+#elif defined(__SSE2__)
+#define LANES 2
+#define X86(operation) _mm_##operation
+#else
+#define LANES 2
+#endif
+
+#ifdef X86
+#include <immintrin.h>
+#endif
+
+#if LANES == 1
+typedef double vec;
+typedef uint64_t vec_bits;
+#define LANE(v, i) (v)
+#define TRUTH(comparison) (0 - (vec_bits)(comparison))
+#else
+typedef double vec __attribute__((vector_size(8 * LANES)));
+typedef uint64_t vec_bits __attribute__((vector_size(8 * LANES)));
+#define LANE(v, i) (v)[i]
+#define TRUTH(comparison) ((vec_bits)(comparison))
+#endif
+
+/* A pointer to vectors that no other argument overlaps. */
+typedef vec *__restrict own_vecs;
+
+#define EACH_LANE(i) for (int i = 0; i < LANES; i++)
+
+static ALWAYS_INLINE vec_bits bits_of(vec v) {
+    vec_bits bits;
+    memcpy(&bits, &v, sizeof bits);
+    return bits;
+}
+
+static ALWAYS_INLINE vec from_bits(vec_bits bits) {
+    vec v;
+    memcpy(&v, &bits, sizeof v);
+    return v;
+}
+
+static ALWAYS_INLINE vec splat(double x) {
+    vec zero = {0};
+    return x - zero; /* exact for -0.0 too, so the compiler drops the subtraction */
+}
+
+static ALWAYS_INLINE double first_lane(vec v) { return LANE(v, 0); }
+
+/* a < b ? yes : no, in each lane. */
+static ALWAYS_INLINE vec where_less(vec a, vec b, vec yes, vec no) {
+#if defined(X86) && LANES == 4
+    return _mm256_blendv_pd(no, yes, (vec)(a < b));
+#else
+    vec_bits less = TRUTH(a < b);
+    return from_bits((less & bits_of(yes)) | (~less & bits_of(no)));
+#endif
+}
+
+/* a < b ? 0 : v, in each lane. */
+static ALWAYS_INLINE vec zero_where_less(vec a, vec b, vec v) {
+    return from_bits(~TRUTH(a < b) & bits_of(v));
+}
+
+static ALWAYS_INLINE int any_less(vec a, vec b) {
+#if defined(X86) && LANES == 8
+    return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ) != 0;
+#elif defined(X86)
+    return X86(movemask_pd)((vec)(a < b)) != 0;
+#else
+    int any = 0;
+    EACH_LANE(i) any |= LANE(a, i) < LANE(b, i);
+    return any;
+#endif
+}
+
+/* vec_max and vec_min return b where either is NaN, so a limit goes first and hides no NaN. */
+static ALWAYS_INLINE vec vec_max(vec a, vec b) {
+#ifdef X86
+    return X86(max_pd)(a, b);
+#else
+    return where_less(b, a, a, b);
+#endif
+}
+
+static ALWAYS_INLINE vec vec_min(vec a, vec b) {
+#ifdef X86
+    return X86(min_pd)(a, b);
+#else
+    return where_less(a, b, a, b);
+#endif
+}
+
+static ALWAYS_INLINE vec vec_clip(vec v, double low, double high) {
+    return vec_min(splat(high), vec_max(splat(low), v));
+}
+
+static ALWAYS_INLINE vec vec_abs(vec v) { return from_bits(bits_of(v) & (UINT64_MAX >> 1)); }
+
+static ALWAYS_INLINE vec vec_sqrt(vec v) {
+#ifdef X86
+    return X86(sqrt_pd)(v);
+#else
+    EACH_LANE(i) LANE(v, i) = sqrt(LANE(v, i));
+    return v;
+#endif
+}
+
+/* c - a b, rounded the same way wherever it is used: the compiler has no say in fusing it. */
+static ALWAYS_INLINE vec minus_product(vec c, vec a, vec b) {
+#if defined(X86) && defined(__FMA__)
+    return X86(fnmadd_pd)(a, b, c);
+#elif defined(FP_FAST_FMA) || defined(__ARM_FEATURE_FMA)
+    EACH_LANE(i) LANE(c, i) = fma(-LANE(a, i), LANE(b, i), LANE(c, i));
+    return c;
+#else
+    return c - a * b;
+#endif
+}
+
+static ALWAYS_INLINE double lane_sum(vec v) {
+#if defined(X86) && LANES == 8
+    return _mm512_reduce_add_pd(v);
+#elif defined(X86) && LANES == 4
+    __m128d halves = _mm256_castpd256_pd128(v) + _mm256_extractf128_pd(v, 1);
+    return halves[0] + halves[1];
+#else
+    double sum = LANE(v, 0);
+    for (int i = 1; i < LANES; i++) sum += LANE(v, i);
+    return sum;
+#endif
+}
+
+static ALWAYS_INLINE double lane_max(vec v) {
+    double most = LANE(v, 0);
+    EACH_LANE(i) most = LANE(v, i) > most ? LANE(v, i) : most;
+    return most;
+}
+
+/* 0, 1, ..., LANES - 1 */
+static ALWAYS_INLINE vec lane_numbers(void) {
+    vec numbers = {0};
+    EACH_LANE(i) LANE(numbers, i) = i;
+    return numbers;
+}
+
+#endif

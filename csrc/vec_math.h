@@ -1,0 +1,54 @@
+/* exp and log in lanes, within 2 ulp. The polynomials are Chebyshev fits. */
+#ifndef FASTFLH_VEC_MATH_H
+#define FASTFLH_VEC_MATH_H
+
+#include "vec.h"
+
+/* ln 2 in two parts. The first has 32 bits, so its product with an exponent is exact. */
+#define LN2_HIGH 0x1.62e42feep-1
+#define LN2_LOW 0x1.a39ef35793c76p-33
+
+/* exp(x) for lowest <= x <= 709, and 0 below. `lowest` must be at least -708. */
+static ALWAYS_INLINE vec vec_exp(vec x, double lowest) {
+    /* Adding this rounds to an integer k, and leaves k + 1023 in the lowest bits. */
+    const double rounder = 0x1.8p52 + 1023;
+    vec rounded = x * 0x1.71547652b82fep0 + rounder;
+    vec k = rounded - rounder;
+    vec r = x - k * LN2_HIGH - k * LN2_LOW;
+
+    /* (exp(r) - 1 - r) / r^2 for |r| <= ln(2) / 2, in pairs of terms for a short chain. */
+    vec r2 = r * r;
+    vec tail = 2.7620088445409746e-07 + 2.510038549551032e-08 * r;
+    tail = tail * r2 + (2.4801521295954376e-05 + 2.7557268459997064e-06 * r);
+    tail = tail * r2 + (0.0013888888917213717 + 0.00019841269863053618 * r);
+    tail = tail * r2 + (0.04166666666662413 + 0.008333333333330062 * r);
+    tail = tail * r2 + (0.5000000000000001 + 0.16666666666666669 * r);
+
+    vec power = from_bits(bits_of(rounded) << 52);
+    return zero_where_less(x, splat(lowest), (tail * r2 + r) * power + power);
+}
+
+/* ln(x) for a positive, normal x. */
+static ALWAYS_INLINE vec vec_log(vec x) {
+    /* x = 2^k m with m in [sqrt(1/2), sqrt(2)). */
+    const uint64_t one = 0x3ff0000000000000, root_half = 0x3fe6a09e667f3bcd;
+    vec_bits exponent = (bits_of(x) + (one - root_half)) >> 52;
+    vec k = from_bits(exponent | 0x4330000000000000) - (0x1p52 + 1023);
+    vec f = from_bits(bits_of(x) - (exponent << 52) + one) - 1.0;
+
+    /* ln(1 + f) = 2 atanh(s) = f - s (f - z tail(z)), with s = f / (2 + f) and z = s^2. */
+    vec s = f / (2.0 + f), z = s * s, z2 = z * z;
+    vec tail = 0.14616585424888623 * z2 + (0.18182889455674947 + 0.15331710618210773 * z);
+    tail = tail * z2 + (0.2857142862600327 + 0.22222211130259878 * z);
+    tail = tail * z2 + (0.666666666666667 + 0.39999999999899444 * z);
+    return k * LN2_HIGH + (f - (s * (f - z * tail) - k * LN2_LOW));
+}
+
+/* ln(2^k) for the k with 2^k <= x < 2^(k+1): a logarithm good to ln 2, and nearly free. */
+static ALWAYS_INLINE double coarse_log(double x) {
+    int64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return (double)((bits >> 52) - 1023) * (LN2_HIGH + LN2_LOW);
+}
+
+#endif

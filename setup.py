@@ -1,0 +1,81 @@
+"""Build the engine once per instruction set. The rest of the configuration is in pyproject.toml.
+
+FASTFLH_BUILD_ISAS=avx2 (or a comma-separated list) builds only those, which is quicker.
+"""
+
+import os
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+ENGINE = Path("src/fastflh/_engine")
+
+# No -march=native and no -ffast-math: a wheel must run elsewhere, and NaN must stay visible.
+GNU_FLAGS = ["-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-Wno-psabi"]
+ISA_FLAGS = {
+    "baseline": [],
+    "avx2": ["-mavx2", "-mfma"],
+    "avx512": ["-mavx2", "-mfma", "-mavx512f", "-mavx512dq", "-mavx512vl"],
+}
+DIRECTIVES = {
+    "language_level": 3,
+    "auto_pickle": False,
+    "binding": False,
+    "boundscheck": False,
+    "cdivision": True,
+    "embedsignature": True,
+    "embedsignature.format": "clinic",
+    "wraparound": False,
+}
+
+
+def instruction_sets() -> list[str]:
+    # Windows builds use MSVC, and universal2 builds share their flags with Arm.
+    is_x86_with_gnu_flags = sysconfig.get_platform().endswith("x86_64")
+    possible = list(ISA_FLAGS) if is_x86_with_gnu_flags else ["baseline"]
+    wanted = os.environ.get("FASTFLH_BUILD_ISAS", "").split(",")
+    if wanted == [""]:
+        return possible
+    if not set(wanted) <= set(possible):
+        raise SystemExit(f"FASTFLH_BUILD_ISAS must name some of {', '.join(possible)}")
+    return wanted
+
+
+def extension(name: str) -> Extension:
+    sources = [*Path("csrc").glob("*.h"), *ENGINE.rglob("*.px[di]"), Path("setup.py")]
+    return Extension(
+        f"fastflh._engine.{name}",
+        [f"{ENGINE.as_posix()}/{name}.pyx"],
+        include_dirs=["csrc", np.get_include()],
+        depends=sorted(source.as_posix() for source in sources),
+        define_macros=[
+            ("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION"),
+            ("CYTHON_CLINE_IN_TRACEBACK", "0"),
+        ],
+        extra_compile_args=list(ISA_FLAGS.get(name, [])),
+    )
+
+
+class BuildEngine(build_ext):
+    """Translate and compile in parallel, with the flags that the compiler at hand understands."""
+
+    def build_extensions(self) -> None:
+        translated = cythonize(self.extensions, build_dir="build", compiler_directives=DIRECTIVES)
+        for module, in_c in zip(self.extensions, translated, strict=True):
+            module.sources = in_c.sources
+            if self.compiler.compiler_type != "msvc":
+                module.extra_compile_args += GNU_FLAGS
+                # `cdef inline` must inline, or a constant size would not reach a kernel's loops.
+                module.define_macros += [("CYTHON_INLINE", "inline __attribute__((always_inline))")]
+        self.parallel = self.parallel or True
+        super().build_extensions()
+
+
+setup(
+    ext_modules=[extension(name) for name in ["cpu", *instruction_sets()]],
+    cmdclass={"build_ext": BuildEngine},
+)
