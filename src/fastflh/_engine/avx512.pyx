@@ -1,0 +1,3 @@
+"""The engine, compiled for AVX-512."""
+
+include "engine.pxi"

@@ -1,0 +1,315 @@
+# The engine's interface, which is the same for every instruction set.
+
+import enum
+from collections.abc import Callable, Iterable
+from typing import Any, final
+
+from numpy.typing import ArrayLike
+from typing_extensions import disjoint_base
+
+from .._typing import Floats, Ints
+
+@final
+class Store:
+    alternative: str
+    @property
+    def limit(self) -> int: ...
+    @property
+    def used(self) -> int: ...
+    @property
+    def capacity(self) -> int: ...
+    def __init__(self, limit: int, alternative: str = ...) -> None: ...
+    def check(self, extra: int, subject: str = ..., alternative: str | None = None) -> int: ...
+
+# Schedules
+
+@disjoint_base
+class Schedule:
+    def births(self, t: int) -> Ints: ...
+    def count(self, t: int) -> int: ...
+
+@final
+class FixedExperts(Schedule):
+    def __init__(self, experts: int = 1) -> None: ...
+
+@final
+class Restarts(Schedule):
+    def __init__(self, period: int) -> None: ...
+
+@final
+class FullHistory(Schedule): ...
+
+@final
+class PrunedHistory(Schedule):
+    def __init__(self, hand_over: bool = False) -> None: ...
+
+# Weighting rules
+
+@disjoint_base
+class Weights:
+    def __init__(self, store: Store) -> None: ...
+
+@final
+class LoneWeight(Weights): ...
+
+@disjoint_base
+class ExponentialWeights(Weights):
+    def __init__(self, store: Store, zeta: float, prior: ArrayLike = ...) -> None: ...
+
+@final
+class SelfTuningWeights(ExponentialWeights):
+    def __init__(self, store: Store, coordinates: int) -> None: ...
+
+@final
+class VovkWeights(ExponentialWeights):
+    def __init__(self, store: Store, zeta: float, bound: float) -> None: ...
+
+# Losses
+
+@disjoint_base
+class Loss:
+    @property
+    def has_features(self) -> bool: ...
+    @property
+    def observed(self) -> int: ...
+    @property
+    def outputs(self) -> int: ...
+
+@final
+class SquaredError(Loss): ...
+
+@final
+class Logistic(Loss): ...
+
+@final
+class SquaredDistance(Loss):
+    def __init__(self, dim: int) -> None: ...
+
+@final
+class LogWealth(Loss):
+    def __init__(self, store: Store, dim: int) -> None: ...
+
+@final
+class Callback(Loss):
+    def __init__(
+        self,
+        store: Store,
+        function: Callable[..., object],
+        has_features: bool,
+        observed: int = 1,
+        outputs: int = 1,
+    ) -> None: ...
+
+@final
+class Surrogate(Loss):
+    def __init__(
+        self, store: Store, inner: Loss, curvature: float = 0.0, strong_convexity: float = 0.0
+    ) -> None: ...
+
+# Domains
+
+@disjoint_base
+class Domain: ...
+
+@final
+class Ball(Domain):
+    def __init__(self, size: int, radius: float) -> None: ...
+
+@disjoint_base
+class Box(Domain):
+    def __init__(self, store: Store, size: int, low: ArrayLike, high: ArrayLike) -> None: ...
+
+@final
+class Simplex(Box):
+    def __init__(self, store: Store, size: int) -> None: ...
+
+# Kernels and feature maps
+
+@disjoint_base
+class Kernel: ...
+
+@final
+class Gaussian(Kernel):
+    def __init__(self, dim: int, bandwidth: float) -> None: ...
+
+@final
+class Laplacian(Kernel):
+    def __init__(self, dim: int, bandwidth: float) -> None: ...
+
+@final
+class Polynomial(Kernel):
+    def __init__(self, dim: int, degree: int, offset: float) -> None: ...
+
+@final
+class KernelCallback(Kernel):
+    def __init__(self, dim: int, function: Callable[..., object]) -> None: ...
+
+@disjoint_base
+class FeatureMap:
+    @property
+    def size(self) -> int: ...
+
+@final
+class TaylorFeatures(FeatureMap):
+    def __init__(
+        self, store: Store, dim: int, size: int, bandwidth: float, center: ArrayLike
+    ) -> None: ...
+
+@final
+class NystromFeatures(FeatureMap):
+    def __init__(self, store: Store, kernel: Kernel, landmarks: Floats) -> None: ...
+
+# Pools
+
+@disjoint_base
+class Pool:
+    @property
+    def size(self) -> int: ...
+
+class Decay(enum.IntEnum):
+    CONSTANT = 0
+    ROOT_OF_AGE = 1
+    AGE = 2
+
+@final
+class OGD(Pool):
+    def __init__(
+        self,
+        store: Store,
+        size: int,
+        domain: Domain | None,
+        step: ArrayLike,
+        decay: Decay,
+        forget: ArrayLike = 1.0,
+    ) -> None: ...
+
+@final
+class ONS(Pool):
+    def __init__(
+        self,
+        store: Store,
+        size: int,
+        domain: Domain | None,
+        gamma: float,
+        eps: float,
+        lone: bool,
+        forget: ArrayLike = 1.0,
+    ) -> None: ...
+
+@final
+class InvariantONS(Pool):
+    def __init__(
+        self, store: Store, size: int, bound: float, curvature: float, reg: float, lone: bool
+    ) -> None: ...
+
+@final
+class UnregularisedONS(Pool):
+    def __init__(self, store: Store, size: int, bound: float, curvature: float) -> None: ...
+
+@final
+class PortfolioONS(Pool):
+    def __init__(
+        self, store: Store, size: int, beta: float, delta: float, eta: float, lone: bool
+    ) -> None: ...
+
+@disjoint_base
+class Ridge(Pool):
+    def __init__(
+        self,
+        store: Store,
+        size: int,
+        reg: float,
+        clip: float | None,
+        lone: bool,
+        forget: float = 1.0,
+    ) -> None: ...
+
+@final
+class VAW(Ridge):
+    def __init__(
+        self,
+        store: Store,
+        size: int,
+        reg: float,
+        clip: float | None,
+        lone: bool,
+        features: FeatureMap | None = None,
+    ) -> None: ...
+
+@final
+class ExactKernel(Pool):
+    def __init__(
+        self, store: Store, kernel: Kernel, reg: float, clip: float | None, shrinks: bool
+    ) -> None: ...
+
+# The round loop and the protocol
+
+@disjoint_base
+class Mixture:
+    @property
+    def store(self) -> Store: ...
+    @property
+    def schedule(self) -> Schedule: ...
+    @property
+    def pool(self) -> Pool: ...
+    @property
+    def loss(self) -> Loss: ...
+    @property
+    def inputs(self) -> int: ...
+    def __init__(
+        self,
+        store: Store,
+        schedule: Schedule,
+        pool: Pool,
+        loss: Loss,
+        weights: Weights,
+        dim: int,
+        warm_start: bool = False,
+    ) -> None: ...
+
+@final
+class Batch:
+    @property
+    def rows(self) -> int: ...
+    @property
+    def done(self) -> int: ...
+    @property
+    def every(self) -> int: ...
+    @property
+    def started(self) -> bool: ...
+    @property
+    def predictions(self) -> Floats: ...
+    @property
+    def losses(self) -> Floats: ...
+    @property
+    def records(self) -> dict[str, Any]: ...
+    def __init__(
+        self,
+        x: Floats | None,
+        y: Floats | None = None,
+        weights: Floats | None = None,
+        record: Iterable[str] = (),
+        every: int = 1,
+        progress: Callable[[int], object] | None = None,
+    ) -> None: ...
+
+@disjoint_base
+class Model:
+    def predict(self, x: ArrayLike = ...) -> Any: ...
+    def update(self, x: ArrayLike = ..., y: ArrayLike = ..., *, weight: float = 1.0) -> None: ...
+    def step(self, x: ArrayLike = ..., y: ArrayLike = ..., *, weight: float = 1.0) -> Any: ...
+    @property
+    def rounds(self) -> int: ...
+    @property
+    def _mixture(self) -> Mixture: ...
+    def _install(
+        self,
+        mixture: Mixture | None,
+        delay: int,
+        skips_missing: bool,
+        state: dict[str, Floats] | None = None,
+    ) -> None: ...
+    def _run(self, batch: Batch) -> None: ...
+    def _dump(self, *names: str) -> dict[str, Floats]: ...
+    def _read_coef(self) -> Floats: ...
+    def _read_experts(self) -> tuple[Ints, Floats, float]: ...

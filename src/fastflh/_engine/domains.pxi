@@ -1,0 +1,270 @@
+# Projections of a block of points, one per lane: in the Euclidean norm, and in the norm of each
+# expert's own A, for which only P = A^-1 is needed.
+#
+# The iterations run until every lane is done. A lane that is done keeps its result, so no
+# expert's point depends on its neighbours.
+
+cdef class Domain:
+    cdef Py_ssize_t size
+    # Workspace for projections in a matrix norm: two triangles and some arrays of `size`.
+    cdef vec* inverse
+    cdef vec* system
+    cdef vec* outside
+    cdef vec* solution
+    cdef vec* work
+
+    def __init__(self, size):
+        self.size = size
+
+    cdef int allow_matrix_norms(self, Store store) except -1:
+        self.inverse = store.vectors(triangle(self.size))
+        self.system = store.vectors(triangle(self.size))
+        self.outside, self.solution = store.vectors(self.size), store.vectors(self.size)
+        self.work = store.vectors(2 * self.size)
+        return 0
+
+    cdef void project(self, vec* w) noexcept nogil:
+        """Move each point to the nearest feasible one."""
+
+    cdef void project_in_norm(self, vec* w, Factors factors, Py_ssize_t block) noexcept nogil:
+        """Move each point to the feasible x with the least (x - w)' A (x - w)."""
+
+
+cdef inline vec lane_dot(Py_ssize_t size, const vec* a, const vec* b) noexcept nogil:
+    cdef vec total = splat(0.0)
+    cdef Py_ssize_t j
+    for j in range(size):
+        total += a[j] * b[j]
+    return total
+
+
+@cython.final
+cdef class Ball(Domain):
+    cdef double radius
+
+    def __init__(self, size, radius):
+        super().__init__(size)
+        self.radius = radius
+
+    cdef void project(self, vec* w) noexcept nogil:
+        cdef vec squared = lane_dot(self.size, w, w), most = splat(self.radius * self.radius)
+        cdef vec scale
+        cdef Py_ssize_t j
+        if any_less(most, squared):
+            scale = where_less(most, squared, splat(self.radius) / vec_sqrt(squared), splat(1.0))
+            for j in range(self.size):
+                w[j] *= scale
+
+    cdef void project_in_norm(self, vec* w, Factors factors, Py_ssize_t block) noexcept nogil:
+        # x(mu) = (I + mu P)^-1 w. Since 1 / |x(mu)| is concave and nearly linear, Newton's method
+        # climbs from 0 to the mu with |x| = radius in a few steps, and never passes it.
+        cdef Py_ssize_t size = self.size, _
+        cdef vec squared = lane_dot(size, w, w), mu = splat(0.0), tolerance = splat(1e-13)
+        cdef vec excess = vec_sqrt(squared) / splat(self.radius) - 1.0
+        cdef vec rise
+        if any_less(tolerance, excess):
+            factors.expand(block, self.inverse, self.work)
+            memcpy(self.outside, w, size * sizeof(vec))
+            symmetric_times(self.inverse, size, w, self.solution)
+            for _ in range(50):
+                rise = excess * squared / lane_dot(size, w, self.solution)
+                # Rounding can make a nearly singular P look indefinite. Such a lane stops.
+                rise = where_less(splat(0.0), rise, vec_min(splat(1e200), rise), splat(0.0))
+                mu += where_less(tolerance, excess, rise, splat(0.0))
+                self.shrink(mu, w)
+                squared = lane_dot(size, w, w)
+                excess = vec_sqrt(squared) / splat(self.radius) - 1.0
+                if not any_less(tolerance, excess):
+                    break
+                symmetric_times(self.inverse, size, w, self.solution)
+                ldl_solve(self.system, size, self.solution)
+        self.project(w)
+
+    cdef inline void shrink(self, vec mu, vec* w) noexcept nogil:
+        """Write x(mu), and leave the factors of I + mu P in `system`."""
+        cdef Py_ssize_t j
+        for j in range(triangle(self.size)):
+            self.system[j] = mu * self.inverse[j]
+        for j in range(self.size):
+            self.system[triangle(j) + j] += 1.0
+            w[j] = self.outside[j]
+        ldl_factor(self.system, self.size, self.work)
+        ldl_solve(self.system, self.size, w)
+
+
+cdef class Box(Domain):
+    cdef const double* low
+    cdef const double* high
+    cdef vec* sides  # -1 where a coordinate is held at `low`, 1 at `high`, and 0 where it is free
+    cdef Py_ssize_t* held  # the coordinates that any lane holds
+
+    def __init__(self, Store store, size, low, high):
+        super().__init__(size)
+        self.low, self.high = store.doubles(size, low), store.doubles(size, high)
+
+    cdef int allow_matrix_norms(self, Store store) except -1:
+        self.sides = store.vectors(self.size)
+        self.held = <Py_ssize_t*>store.doubles(self.size)
+        return Domain.allow_matrix_norms(self, store)
+
+    cdef void project(self, vec* w) noexcept nogil:
+        cdef Py_ssize_t j
+        for j in range(self.size):
+            w[j] = vec_clip(w[j], self.low[j], self.high[j])
+
+    cdef void project_in_norm(self, vec* w, Factors factors, Py_ssize_t block) noexcept nogil:
+        if self.hold_violations(w):
+            factors.expand(block, self.inverse, self.work)
+            self.pivot(w)
+            self.project(w)
+
+    @cython.final
+    cdef bint hold_violations(self, const vec* w) noexcept nogil:
+        """Hold each coordinate that is out of range, and return whether there is one."""
+        cdef vec count = splat(0.0)
+        cdef Py_ssize_t j
+        for j in range(self.size):
+            self.sides[j] = self.side_of(j, w[j], splat(0.0))
+            count += vec_abs(self.sides[j])
+        return any_less(splat(0.0), count)
+
+    @cython.final
+    cdef inline vec side_of(self, Py_ssize_t j, vec value, vec slack) noexcept nogil:
+        cdef vec above = where_less(self.high[j] + slack, value, splat(1.0), splat(0.0))
+        return where_less(value, self.low[j] - slack, splat(-1.0), above)
+
+    @cython.final
+    cdef void pivot(self, vec* w) noexcept nogil:
+        """Find the coordinates to hold, by block principal pivoting.
+
+        All the wrong ones change at once while that keeps making them fewer. After three failures
+        only the last wrong one changes, a rule that cannot cycle.
+        """
+        cdef vec* wanted = self.work
+        cdef vec zero = splat(0.0), fewest = splat(INFINITY), patience = splat(0.0)
+        cdef vec wrong, last_wrong, change
+        cdef Py_ssize_t j, _
+        memcpy(self.outside, w, self.size * sizeof(vec))
+        for _ in range(50 + 10 * self.size):
+            self.solve_held(w, wanted)
+            wrong = last_wrong = zero
+            for j in range(self.size):
+                change = vec_abs(wanted[j] - self.sides[j])
+                wrong += change
+                last_wrong = vec_max(last_wrong, change * <double>j)
+            if not any_less(zero, wrong):
+                return
+            patience = where_less(wrong, fewest, splat(3.0), patience - 1.0)
+            fewest = vec_min(fewest, wrong)
+            last_wrong = where_less(patience, zero, last_wrong, zero)
+            for j in range(self.size):
+                self.sides[j] = where_less(splat(j), last_wrong, self.sides[j], wanted[j])
+
+    @cython.final
+    cdef void solve_held(self, vec* w, vec* wanted) noexcept nogil:
+        """Write w = outside + P[:, held] mu, at its limits where held, and the sides it wants."""
+        cdef Py_ssize_t j, size = self.size
+        cdef vec* mu = self.work + size
+        cdef vec zero = splat(0.0)
+        cdef vec side, free, kept
+        self.solve_multipliers(mu)
+        symmetric_times(self.inverse, size, mu, w)
+        for j in range(size):
+            side, free = self.sides[j], self.outside[j] + w[j]
+            # A limit may only push inwards. The slack keeps rounding from starting a cycle.
+            kept = zero_where_less(zero, side * mu[j], side)
+            wanted[j] = where_less(
+                zero, vec_abs(side), kept, self.side_of(j, free, 1e-14 * vec_abs(w[j]))
+            )
+            w[j] = self.limit_or(j, free)
+
+    @cython.final
+    cdef void solve_multipliers(self, vec* mu) noexcept nogil:
+        """Solve P[held, held] mu = limits - outside. A lane's free rows become the identity's."""
+        cdef Py_ssize_t i, j, row, count = 0
+        cdef vec* entries = self.system
+        cdef vec is_held
+        for row in range(self.size):
+            is_held = vec_abs(self.sides[row])
+            if any_less(splat(0.0), is_held):
+                self.held[count] = row
+                self.solution[count] = self.limit_or(row, self.outside[row]) - self.outside[row]
+                count += 1
+                for j in range(count):
+                    i = self.held[j]
+                    entries[j] = is_held * vec_abs(self.sides[i]) * self.inverse[triangle(row) + i]
+                entries[count - 1] += 1.0 - is_held
+                entries += count
+        ldl_factor(self.system, count, self.work)
+        ldl_solve(self.system, count, self.solution)
+        memset(mu, 0, self.size * sizeof(vec))
+        for j in range(count):
+            mu[self.held[j]] = self.solution[j]
+
+    @cython.final
+    cdef inline vec limit_or(self, Py_ssize_t j, vec free) noexcept nogil:
+        cdef vec side = self.sides[j], zero = splat(0.0)
+        return where_less(
+            side, zero, splat(self.low[j]), where_less(zero, side, splat(self.high[j]), free)
+        )
+
+
+@cython.final
+cdef class Simplex(Box):
+    """The box w >= 0, cut by the plane sum(w) = 1."""
+
+    def __init__(self, Store store, size):
+        super().__init__(store, size, 0.0, INFINITY)
+
+    cdef void project(self, vec* w) noexcept nogil:
+        # The result is max(w - level, 0). Michelot's iteration raises the level from below, each
+        # time to the one that is right for the coordinates still above it.
+        cdef vec zero = splat(0.0), one = splat(1.0), most = w[0], level = splat(-1.0)
+        cdef vec total, count, next_level
+        cdef Py_ssize_t j
+        # Measured from the largest coordinate, the sum of 1 is not lost beside a huge w.
+        for j in range(self.size):
+            most = vec_max(most, w[j])
+        for j in range(self.size):
+            w[j] -= most
+        while True:
+            total = count = zero
+            for j in range(self.size):
+                total += zero_where_less(w[j], level, w[j])
+                count += zero_where_less(w[j], level, one)
+            next_level = (total - 1.0) / count
+            if not any_less(level, next_level):
+                break
+            level = vec_max(level, next_level)
+        for j in range(self.size):
+            w[j] = vec_max(zero, w[j] - level)
+
+    cdef void project_in_norm(self, vec* w, Factors factors, Py_ssize_t block) noexcept nogil:
+        # Conditioning on sum(w) = 1 is a rank-one change of w and P. What is left is the box.
+        cdef Py_ssize_t j, size = self.size
+        cdef vec* ones = self.work
+        cdef vec* row_sums = self.solution
+        factors.expand(block, self.inverse, self.work)
+        for j in range(size):
+            ones[j] = splat(1.0)
+            # Keeps the conditioned diagonal positive through rounding.
+            self.inverse[triangle(j) + j] *= 1.0 + 1e-15
+        symmetric_times(self.inverse, size, ones, row_sums)
+        cdef vec scale = splat(1.0) / lane_dot(size, ones, row_sums)
+        cdef vec shift = scale * (1.0 - lane_dot(size, ones, w))
+        for j in range(size):
+            w[j] += shift * row_sums[j]
+        if self.hold_violations(w):
+            add_outer(self.inverse, size, -scale * (1.0 - 1e-15), row_sums)
+            self.pivot(w)
+        self.restore_sum(w)
+
+    cdef void restore_sum(self, vec* w) noexcept nogil:
+        """Remove what rounding has left outside the simplex, keeping exact zeros."""
+        cdef vec total = splat(0.0)
+        cdef Py_ssize_t j
+        for j in range(self.size):
+            w[j] = vec_max(splat(0.0), w[j])
+            total += w[j]
+        for j in range(self.size):
+            w[j] = where_less(splat(0.0), total, w[j] / total, splat(1.0 / self.size))

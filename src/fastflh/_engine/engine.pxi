@@ -1,0 +1,46 @@
+# The whole engine, in dependency order. It is one translation unit, so that kernels inline, and
+# is compiled once per instruction set. docs/architecture.md explains how the parts fit.
+
+cimport cython
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawRealloc
+from cpython.sequence cimport PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE
+from cpython.time cimport monotonic
+from libc.math cimport INFINITY, NAN, exp, fabs, isnan, log, log1p, sqrt
+from libc.stdint cimport int64_t, uintptr_t
+from libc.string cimport memcmp, memcpy, memset
+
+from .lanes cimport *
+
+import warnings
+
+import numpy as np
+
+cnp.import_array()
+
+include "store.pxi"
+include "round.pxi"
+include "schedules.pxi"
+include "weights.pxi"
+include "losses.pxi"
+include "custom_losses.pxi"
+include "factors.pxi"
+include "lone_factors.pxi"
+include "domains.pxi"
+include "kernels.pxi"
+include "features.pxi"
+include "learners/pool.pxi"
+include "learners/ogd.pxi"
+include "learners/ons.pxi"
+include "learners/invariant_ons.pxi"
+include "learners/portfolio_ons.pxi"
+include "learners/least_squares.pxi"
+include "learners/kernel_factor.pxi"
+include "learners/exact_kernel.pxi"
+include "mixture.pxi"
+include "rows.pxi"
+include "batch.pxi"
+include "model.pxi"

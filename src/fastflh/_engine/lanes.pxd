@@ -1,0 +1,42 @@
+# The helpers in csrc/. Cython is told that `vec` is a double, so arithmetic passes through to C.
+# It cannot check that a value is a vector: a scalar becomes one only through `splat`, and a
+# division needs vectors on both sides.
+
+cdef extern from "vec.h" nogil:
+    enum: LANES
+    ctypedef double vec
+    ctypedef vec* own_vecs
+
+    vec splat(double x)
+    double first_lane(vec v)
+    vec where_less(vec a, vec b, vec yes, vec no)
+    vec zero_where_less(vec a, vec b, vec v)
+    bint any_less(vec a, vec b)
+    vec vec_max(vec a, vec b)
+    vec vec_min(vec a, vec b)
+    vec vec_clip(vec v, double low, double high)
+    vec vec_abs(vec v)
+    vec vec_sqrt(vec v)
+    vec minus_product(vec c, vec a, vec b)
+    double lane_sum(vec v)
+    double lane_max(vec v)
+    vec lane_numbers()
+
+cdef extern from "vec_math.h" nogil:
+    vec vec_exp(vec x, double lowest)
+    vec vec_log(vec x)
+    double coarse_log(double x)
+
+cdef extern from "dense.h" nogil:
+    Py_ssize_t triangle(Py_ssize_t n)
+    void add_outer(vec* matrix, Py_ssize_t n, vec scale, const vec* v)
+    void symmetric_times(const vec* matrix, Py_ssize_t n, const vec* v, vec* out)
+    void ldl_factor(vec* matrix, Py_ssize_t n, vec* work)
+    void ldl_solve(const vec* factors, Py_ssize_t n, vec* v)
+
+cdef extern from "compiler.h" nogil:
+    int trailing_zeros(long long n)
+    bint try_lock(long* flag)
+    void unlock(long* flag)
+    void with_constant_size(...)
+    vec vec_with_constant_size "with_constant_size" (...)

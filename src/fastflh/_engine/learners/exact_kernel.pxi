@@ -1,0 +1,247 @@
+# Exact kernel ridge regression and Kernel-AWV. The experts share one history of rows and one
+# evaluation of the kernel a round. Each factorises the rows since its birth: the history's end.
+
+# Looking ahead does the work of several rounds at once. This many multiply-adds keep it short
+# enough for Ctrl-C.
+cdef double MOST_WORK_AHEAD = 5e8
+
+
+@cython.final
+cdef class ExactKernel(Pool):
+    cdef Store store
+    cdef Kernel kernel
+    cdef double reg
+    cdef bint shrinks  # Kernel-AWV
+    cdef Table log_dets
+
+    cdef KernelFactor* factors  # by slot
+    cdef Py_ssize_t slots
+
+    cdef object history_array, values_array
+    cdef vec* history  # one row per lane. The lane after the last holds the row being predicted.
+    cdef vec* values  # the kernel between that row and each of the history's
+    cdef Py_ssize_t length, room
+
+    cdef double* foreseen  # the rows of features that were solved ahead
+    cdef Py_ssize_t foreseen_count, foreseen_left
+
+    def __init__(self, Store store, Kernel kernel, reg, clip, shrinks):
+        super().__init__(store, 0, None, clip)
+        self.store, self.kernel, self.reg, self.shrinks = store, kernel, reg, shrinks
+        self.looks_ahead = not isinstance(kernel, KernelCallback)
+        self.log_dets = store.table("log_det", 1)
+        self.foreseen = store.doubles(AHEAD * kernel.dim)
+        store.entries["history"] = KernelHistory(self)
+        store.entries["factors"] = KernelFactors(self)
+        self.grow_history(1)
+
+    def __dealloc__(self):
+        cdef Py_ssize_t slot
+        for slot in range(self.slots):
+            clear_factor(self.factors + slot)
+        PyMem_RawFree(self.factors)
+
+    cdef void reset(self, Py_ssize_t slot, const double* start) noexcept nogil:
+        self.log_dets.fill(slot, 0.0)
+        if slot < self.slots:
+            clear_factor(self.factors + slot)
+
+    cdef int propose(self, Round* r) except -1 nogil:
+        cdef Py_ssize_t slot, j, foreseen = self.find_foreseen(r.x)
+        cdef KernelFactor* factor
+        cdef double score
+        self.open_slots(r.live)
+        for j in range(self.kernel.dim):
+            lane_at(self.history, self.kernel.dim, self.length)[j * LANES] = r.x[j]
+        self.kernel.evaluate(r.x, self.history, self.oldest_row(), self.length + 1, self.values)
+        for slot in range(r.live):
+            factor = self.factors + slot
+            solve_row(factor, self.values_of(factor), foreseen)
+            score = factor.fit
+            if self.shrinks:
+                score /= 1.0 + max(factor.variance, 0.0) / self.reg
+            (<double*>r.scores)[slot] = clipped(score, self.limit)
+        return 0
+
+    cdef int learn(self, Round* r) except -1 nogil:
+        cdef double noise = self.reg / r.weight, size = 0.0
+        cdef KernelFactor* factor
+        cdef Py_ssize_t slot
+        for slot in range(r.live):
+            size += factor_bytes(self.factors[slot].rows + 1)
+            # In exact arithmetic the variance is never negative.
+            if not -0.5 * noise < self.factors[slot].variance < LARGEST_LOSS:
+                raise_diverged(
+                    r.number,
+                    "the kernel matrix is not positive definite in float64; raise reg, "
+                    "rescale the features, or check that the kernel is positive semi-definite",
+                )
+        if self.length + 1 == self.room or self.length % PANEL == 0:
+            with gil:
+                self.check_size(size, r.number)
+                self.grow_history(self.length + 2)
+        for slot in range(r.live):
+            make_room_for_row(self.factors + slot)
+        for slot in range(r.live):
+            factor = self.factors + slot
+            append_row(factor, factor.variance + noise, r.y[0])
+            self.log_dets.at(slot)[0] += log1p(factor.variance / noise)
+        self.length += 1
+        return 0
+
+    cdef void foresee(self, const double* rows, Py_ssize_t count) noexcept nogil:
+        self.foreseen_left -= 1
+        if self.foreseen_left > 0:
+            return
+        cdef Py_ssize_t slot, index, i, dim = self.kernel.dim, oldest = self.oldest_row()
+        cdef KernelFactor* factor
+        cdef double work = 1.0
+        for slot in range(self.slots):
+            work += 0.5 * self.factors[slot].rows * self.factors[slot].rows
+        count = min(count, <Py_ssize_t>min(<double>AHEAD, MOST_WORK_AHEAD / work))
+        count -= count % TOGETHER
+        self.foreseen_count = self.foreseen_left = count
+        memcpy(self.foreseen, rows, count * dim * sizeof(double))
+        for slot in range(self.slots):
+            factor = self.factors + slot
+            factor.ahead_rows = factor.rows - factor.rows % PANEL
+            if not resize(&factor.ahead, factor.ahead_rows * count * sizeof(double)):
+                factor.ahead_rows = 0
+        for index in range(count):
+            self.kernel.evaluate_built_in(
+                rows + index * dim, self.history, oldest, self.length, self.values
+            )
+            for slot in range(self.slots):
+                factor = self.factors + slot
+                for i in range(factor.ahead_rows):
+                    ahead_solution(factor, index)[i * TOGETHER] = self.values_of(factor)[i]
+        for slot in range(self.slots):
+            solve_ahead(self.factors + slot, count)
+
+    cdef Py_ssize_t find_foreseen(self, const double* x) noexcept nogil:
+        cdef Py_ssize_t index, dim = self.kernel.dim
+        for index in range(self.foreseen_count):
+            if memcmp(self.foreseen + index * dim, x, dim * sizeof(double)) == 0:
+                return index
+        return NOBODY
+
+    cdef inline const double* values_of(self, const KernelFactor* factor) noexcept nogil:
+        return <double*>self.values + (self.length - factor.rows)
+
+    cdef Py_ssize_t oldest_row(self) noexcept nogil:
+        cdef Py_ssize_t slot, most = 0
+        for slot in range(self.slots):
+            most = max(most, self.factors[slot].rows)
+        return self.length - most
+
+    cdef int open_slots(self, Py_ssize_t live) except -1 nogil:
+        if live > self.slots:
+            if not resize(&self.factors, live * sizeof(KernelFactor)):
+                raise MemoryError("the system has no memory left for another expert")
+            memset(self.factors + self.slots, 0, (live - self.slots) * sizeof(KernelFactor))
+            self.slots = live
+        return 0
+
+    cdef int grow_history(self, Py_ssize_t rows) except -1:
+        if rows <= self.room:
+            return 0
+        cdef Py_ssize_t room = blocks_for(2 * rows) * LANES
+        cdef cnp.ndarray history = aligned_zeros(room * self.kernel.dim)
+        cdef cnp.ndarray values = aligned_zeros(room)
+        if self.room:
+            history[:len(self.history_array)] = self.history_array
+        self.history_array, self.history = history, <vec*>cnp.PyArray_DATA(history)
+        self.values_array, self.values = values, <vec*>cnp.PyArray_DATA(values)
+        self.room = room
+        return 0
+
+    cdef int check_room(self, Schedule schedule, int64_t rounds, int64_t more) except -1:
+        cdef double size = 0.0
+        for born in schedule.births(rounds + more + 1):
+            size += factor_bytes(min(rounds + more + 1 - born, self.length + more))
+        return self.check_size(size, rounds + more)
+
+    cdef int check_size(self, double size, int64_t rounds) except -1:
+        return self.store.check(
+            int(size), f"exact kernel regression over {rounds:,} rounds",
+            "PKAWV, whose size does not grow",
+        )
+
+    cdef object coef(self, const Round* r, Weights weights):
+        cdef cnp.ndarray dual = np.zeros(self.length - self.oldest_row())
+        cdef double* end = <double*>cnp.PyArray_DATA(dual) + len(dual)
+        cdef Py_ssize_t slot
+        for slot in range(self.slots):
+            add_dual_coef(
+                self.factors + slot, weights.weights.at(slot)[0] / weights.total,
+                end - self.factors[slot].rows,
+            )
+        return dual
+
+
+cdef class KernelEntry(Entry):
+    cdef ExactKernel pool
+
+    def __init__(self, ExactKernel pool):
+        self.pool = pool
+
+
+@cython.final
+cdef class KernelHistory(KernelEntry):
+    cdef object dump(self, Py_ssize_t live):
+        cdef ExactKernel pool = self.pool
+        return gather(pool.history, pool.kernel.dim, 0, pool.length)
+
+    cdef int load(self, array, Py_ssize_t live) except -1:
+        require_shape(array, array.shape[:1] + (self.pool.kernel.dim,))
+        self.pool.grow_history(len(array) + 1)
+        self.pool.length = len(array)
+        return scatter(np.ascontiguousarray(array), self.pool.history)
+
+
+@cython.final
+cdef class KernelFactors(KernelEntry):
+    """Each slot's count of rows; then, for each row of each slot, L's entries and RowNumbers."""
+
+    cdef object dump(self, Py_ssize_t live):
+        self.pool.open_slots(live)
+        counts = [self.pool.factors[slot].rows for slot in range(live)]
+        packed = np.empty(packed_length(counts))
+        packed[:live] = counts
+        self.exchange(packed, live, False)
+        return packed
+
+    cdef int load(self, array, Py_ssize_t live) except -1:
+        counts = [int(count) for count in array.ravel()[:live]]
+        if len(counts) < live or not 0 <= min(counts) <= max(counts) <= self.pool.length:
+            raise ValueError("an expert has rows that the history has not")
+        require_shape(array, (packed_length(counts),))
+        self.pool.open_slots(live)
+        return self.exchange(np.require(array, None, "CW"), live, True)
+
+    cdef int exchange(self, double[::1] packed, Py_ssize_t live, bint loading) except -1:
+        cdef double* stored = &packed[0] + live
+        cdef double* own
+        cdef KernelFactor* factor
+        cdef Py_ssize_t slot, i, j
+        for slot in range(live):
+            factor = self.pool.factors + slot
+            for i in range(<Py_ssize_t>packed[slot]):
+                if loading:
+                    make_room_for_row(factor)
+                    factor.rows += 1
+                for j in range(i + ROW_NUMBERS):
+                    if j < i:
+                        own = factor_row(factor, i) + j * PANEL
+                    else:
+                        own = factor.numbers + i * ROW_NUMBERS + j - i
+                    if loading:
+                        own[0] = stored[j]
+                    else:
+                        stored[j] = own[0]
+                stored += i + ROW_NUMBERS
+        return 0
+
+
+cdef object packed_length(list counts):
+    return len(counts) + sum([count * (count - 1) // 2 + count * ROW_NUMBERS for count in counts])

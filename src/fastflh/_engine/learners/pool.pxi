@@ -1,0 +1,87 @@
+# A pool is all the experts of one learner.
+
+cdef class Pool:
+    cdef readonly Py_ssize_t size  # the coordinates of an expert's point
+    cdef Table points, scores
+    cdef double limit  # no score is beyond it
+    cdef Domain domain  # or None
+    cdef double* origin  # where an expert starts, unless it is warm-started
+    cdef bint looks_ahead
+
+    def __init__(self, Store store, size, Domain domain=None, limit=None):
+        self.points, self.scores = store.table("point", size), store.table(None, 1)
+        self.size, self.domain = size, domain
+        self.limit = INFINITY if limit is None else limit
+        self.origin = store.doubles(size)
+        cdef vec* nearest
+        if domain is not None:
+            nearest = store.vectors(size)
+            domain.project(nearest)
+            first_lanes(size, nearest, self.origin)
+
+    cdef void reset(self, Py_ssize_t slot, const double* start) noexcept nogil:
+        """Put a new expert in a slot. Idle slots are reset too, so that every lane is valid."""
+        self.points.put(slot, start)
+
+    cdef int propose(self, Round* r) except -1 nogil:
+        """Write each expert's score for r.x, and change no state."""
+        linear_scores(r, r.x, r.scores)
+        return 0
+
+    cdef int learn(self, Round* r) except -1 nogil:
+        """Update every expert, after `propose` on the same row. If it fails, it changes nothing."""
+        return 0
+
+    cdef void foresee(self, const double* rows, Py_ssize_t count) noexcept nogil:
+        """If `looks_ahead`, prepare for the next rows of features. No result may depend on this."""
+
+    cdef int check_room(self, Schedule schedule, int64_t rounds, int64_t more) except -1:
+        """Refuse `more` rounds if memory beyond the store's tables would pass the limit."""
+        return 0
+
+    cdef void read_coef(self, const Round* r, Weights weights, double* out) noexcept nogil:
+        weights.mean(r, r.points, self.size, out)
+
+    cdef object coef(self, const Round* r, Weights weights):
+        cdef cnp.ndarray coef = np.empty(self.size)
+        self.read_coef(r, weights, <double*>cnp.PyArray_DATA(coef))
+        return coef
+
+
+cdef inline void clipped_scores(Round* r, vec* fits, double limit) noexcept nogil:
+    """Write each expert's point.x to `fits`, and make it the score once clipped."""
+    cdef Py_ssize_t b
+    linear_scores(r, r.x, fits)
+    for b in range(r.blocks):
+        r.scores[b] = vec_clip(fits[b], -limit, limit)
+
+
+# With forgetting, D may grow to this many times its start, which bounds P where no data excite it.
+cdef double MOST_WIND_UP = 1e8
+
+
+cdef class SecondOrderPool(Pool):
+    """A pool whose experts each keep a matrix A, which starts at reg I and may fade."""
+
+    cdef Factors factors
+    cdef double* prior  # the diagonal of a newborn's P
+    cdef vec* direction  # the a of the next update
+    cdef Setting growth  # 1 / forget, or None
+
+    def __init__(self, Store store, size, reg, lone, Domain domain=None, limit=None, forget=1.0):
+        self.factors = new_factors(store, size, lone)
+        super().__init__(store, size, domain, limit)
+        self.prior, self.direction = store.doubles(size, 1.0 / reg), store.vectors(size)
+        if np.any(np.not_equal(forget, 1.0)):
+            self.growth = Setting(store, np.divide(1.0, forget))
+        if domain is not None:
+            domain.allow_matrix_norms(store)
+
+    cdef void reset(self, Py_ssize_t slot, const double* start) noexcept nogil:
+        self.points.put(slot, start)
+        self.factors.reset(slot, self.prior)
+
+    @cython.final
+    cdef inline void fade(self, Py_ssize_t block) noexcept nogil:
+        if self.growth is not None:
+            self.factors.forget(block, self.growth.block(block), MOST_WIND_UP * self.prior[0])

@@ -1,0 +1,35 @@
+# Portfolio ONS. Its leader q = delta A^-1 b is a least-squares solution, so it has a recursion:
+# after A += c g g' and b += c (1 + 1 / beta) g,  q += c (delta (1 + 1 / beta) - g.q) A^-1 g.
+
+@cython.final
+cdef class PortfolioONS(SecondOrderPool):
+    cdef Table leaders
+    cdef double target, eta
+
+    def __init__(self, Store store, size, beta, delta, eta, lone):
+        super().__init__(store, size, 1.0, lone, Simplex(store, size))
+        self.leaders = store.table("leader", size)
+        self.target, self.eta = delta * (1.0 + 1.0 / beta), eta
+
+    cdef void reset(self, Py_ssize_t slot, const double* start) noexcept nogil:
+        SecondOrderPool.reset(self, slot, start)
+        self.leaders.put(slot, start)
+
+    cdef int learn(self, Round* r) except -1 nogil:
+        cdef Py_ssize_t b, j, size = r.size
+        cdef vec* leader
+        cdef vec* portfolio
+        cdef vec slope, weighted, miss
+        splat_all(size, r.direction, self.direction)
+        for b in range(r.blocks):
+            leader, portfolio = self.leaders.block(b), self.points.block(b)
+            # g = slope * direction is the gradient of the log-wealth, which is minus the loss.
+            slope = -r.slopes[b]
+            weighted = row_weight(r, b) * slope
+            miss = self.target - slope * dot(size, leader, r.direction)
+            self.factors.absorb(b, self.direction, weighted * slope, weighted * miss, leader)
+            memcpy(portfolio, leader, size * sizeof(vec))
+            self.domain.project_in_norm(portfolio, self.factors, b)
+            for j in range(size):
+                portfolio[j] = (1.0 - self.eta) * portfolio[j] + self.eta / size
+        return 0

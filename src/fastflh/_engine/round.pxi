@@ -1,0 +1,104 @@
+# What the parts tell each other during a round, and the few loops that they all need.
+
+# A loss above this counts as divergence. Below it, no learner's update can overflow.
+cdef double LARGEST_LOSS = 1e150
+
+
+cdef enum GradientForm:
+    # Structure spares a pass over memory: only LISTED stores a gradient for each expert.
+    ALONG  # slope_i * direction
+    AWAY  # 2 (point_i - direction)
+    LISTED  # gradients_i
+
+
+cdef struct Round:
+    int64_t number  # from 1
+    Py_ssize_t live  # the experts are in slots 0 to live - 1
+    Py_ssize_t blocks
+
+    const double* x
+    const double* y
+    double weight
+    vec* last_block_weight  # `weight`, but 0 in idle lanes, so that they stay as they start
+
+    # From the pool: each expert's point, and its score if there are features.
+    Py_ssize_t size
+    vec* points
+    vec* scores
+
+    # From the weights: the mixture's score if there are features, and otherwise its point.
+    double* play
+
+    # From the loss.
+    double play_loss
+    vec* losses
+    GradientForm form
+    const double* direction
+    vec* slopes
+    vec* gradients
+
+
+cdef inline vec row_weight(const Round* r, Py_ssize_t block) noexcept nogil:
+    return r.last_block_weight[0] if block == r.blocks - 1 else splat(r.weight)
+
+
+cdef inline vec gradient(
+    const Round* r, GradientForm form, Py_ssize_t block, Py_ssize_t j, vec coordinate
+) noexcept nogil:
+    """Return coordinate j of a block's gradients, given that coordinate of its points."""
+    if form == ALONG:
+        return r.slopes[block] * r.direction[j]
+    if form == AWAY:
+        return 2.0 * (coordinate - r.direction[j])
+    return r.gradients[block * r.size + j]
+
+
+cdef inline void splat_all(Py_ssize_t size, const double* numbers, vec* out) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(size):
+        out[j] = splat(numbers[j])
+
+
+cdef inline vec dot(Py_ssize_t size, const vec* point, const double* x) noexcept nogil:
+    # Two sums halve the chain of dependent additions.
+    cdef vec even = point[0] * x[0], odd = splat(0.0)
+    cdef Py_ssize_t j
+    if size == 1:
+        return even
+    for j in range(1, size - 1, 2):
+        odd += point[j] * x[j]
+        even += point[j + 1] * x[j + 1]
+    if size % 2 == 0:
+        odd += point[size - 1] * x[size - 1]
+    return even + odd
+
+
+cdef inline vec squared_distance(Py_ssize_t size, const vec* point, const double* x) noexcept nogil:
+    cdef vec gap = point[0] - x[0]
+    cdef vec total = gap * gap
+    cdef Py_ssize_t j
+    for j in range(1, size):
+        gap = point[j] - x[j]
+        total += gap * gap
+    return total
+
+
+cdef inline void sized_scores(
+    Py_ssize_t size, Py_ssize_t blocks, const vec* points, const double* x, own_vecs out
+) noexcept nogil:
+    cdef Py_ssize_t b
+    for b in range(blocks):
+        out[b] = dot(size, points + b * size, x)
+
+
+cdef void linear_scores(const Round* r, const double* x, vec* out) noexcept nogil:
+    """Write point.x for every expert."""
+    with_constant_size(sized_scores, r.size, r.blocks, r.points, x, out)
+
+
+cdef inline double clipped(double value, double limit) noexcept nogil:
+    return limit if value > limit else -limit if value < -limit else value
+
+
+cdef int raise_diverged(int64_t number, const char* reason) except -1 with gil:
+    raise FloatingPointError(f"the model diverged in round {number}: {reason.decode()}")
