@@ -1,15 +1,21 @@
 """Online learning under drift: Follow-the-Leading-History in vectorised Cython."""
 
 from . import datasets, regret, streams
+from ._composed import AFLH, FLH, Single
 from ._domains import Ball, Box, Simplex
+from ._engine import instruction_set
 from ._kernel_learners import KAWV, KRR, PKAWV
 from ._kernels import Gaussian, Laplacian, Linear, Polynomial
 from ._learners import OGD, ONS, VAW, InvariantONS, PortfolioONS, Ridge
 from ._losses import Custom, CustomScore, Logistic, LogWealth, SquaredDistance, SquaredError
+from ._model import Model
+from ._result import Result
 
 __version__ = "1.0.0"
 
 __all__ = [
+    "AFLH",
+    "FLH",
     "KAWV",
     "KRR",
     "OGD",
@@ -26,13 +32,17 @@ __all__ = [
     "Linear",
     "LogWealth",
     "Logistic",
+    "Model",
     "Polynomial",
     "PortfolioONS",
+    "Result",
     "Ridge",
     "Simplex",
+    "Single",
     "SquaredDistance",
     "SquaredError",
     "datasets",
+    "instruction_set",
     "regret",
     "streams",
 ]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from . import _parts
+from ._engine import core
 from ._parts import Part
 
 
@@ -15,6 +16,9 @@ class Domain(Part):
 
     def _check_dim(self, dim: int) -> None:
         """Refuse a dimension in which the set is not defined."""
+
+    def _build(self, store: core.Store, dim: int) -> core.Domain:
+        raise NotImplementedError
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -25,6 +29,9 @@ class Ball(Domain):
 
     def __post_init__(self) -> None:
         self._check(_parts.positive, "radius")
+
+    def _build(self, store: core.Store, dim: int) -> core.Domain:
+        return core.Ball(dim, self.radius)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -50,10 +57,16 @@ class Box(Domain):
         _parts.check_length("Box's low", self.low, dim)
         _parts.check_length("Box's high", self.high, dim)
 
+    def _build(self, store: core.Store, dim: int) -> core.Domain:
+        return core.Box(store, dim, self.low, self.high)
+
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Simplex(Domain):
     """The points w >= 0 whose coordinates sum to 1: portfolios and convex combinations."""
+
+    def _build(self, store: core.Store, dim: int) -> core.Domain:
+        return core.Simplex(store, dim)
 
 
 def _limit(name: str, value: float) -> float:

@@ -2,6 +2,7 @@
 
 import bisect
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,8 +10,9 @@ import numpy as np
 
 from . import _parts
 from ._domains import Domain
-from ._kernels import Gaussian, KernelFunction
-from ._learners import LeastSquares
+from ._engine import core
+from ._kernels import Gaussian, Kernel, KernelFunction
+from ._learners import LeastSquares, Problem
 from ._losses import Loss
 
 _DEFAULT_TOLERANCE = 1e-6
@@ -25,6 +27,11 @@ class KernelLearner(LeastSquares):
         super().__post_init__()
         self._check(_parts.function, "kernel")
 
+    def _build_kernel(self, dim: int) -> core.Kernel:
+        if isinstance(self.kernel, Kernel):
+            return self.kernel._build(dim)
+        return core.KernelCallback(dim, self.kernel)
+
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class KRR(KernelLearner):
@@ -37,6 +44,10 @@ class KRR(KernelLearner):
 
     _can_warm_start = False
 
+    def _build(self, store: core.Store, problem: Problem) -> core.Pool:
+        kernel = self._build_kernel(problem.dim)
+        return core.ExactKernel(store, kernel, self.reg, self.clip, shrinks=False)
+
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class KAWV(KernelLearner):
@@ -46,6 +57,10 @@ class KAWV(KernelLearner):
     """
 
     _can_warm_start = False
+
+    def _build(self, store: core.Store, problem: Problem) -> core.Pool:
+        kernel = self._build_kernel(problem.dim)
+        return core.ExactKernel(store, kernel, self.reg, self.clip, shrinks=True)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -95,6 +110,22 @@ class PKAWV(KernelLearner):
         if self.landmarks is not None:
             _parts.check_length("each of PKAWV's landmarks", self.landmarks[0], dim)
 
+    def _build(self, store: core.Store, problem: Problem) -> core.Pool:
+        features = self._build_features(store, problem.dim)
+        return core.VAW(store, features.size, self.reg, self.clip, problem.lone, features)
+
+    def _build_features(self, store: core.Store, dim: int) -> core.FeatureMap:
+        if self.landmarks is not None:
+            store.alternative = "fewer landmarks"
+            return core.NystromFeatures(store, self._build_kernel(dim), np.array(self.landmarks))
+        assert isinstance(self.kernel, Gaussian)
+        degree = self._taylor_degree()
+        size = math.comb(degree + dim, dim)
+        store.alternative = "landmarks= in place of Taylor features, or a lower degree"
+        shown = f"{size:,}" if size < 10**15 else f"about 1e{math.log10(size):.0f}"
+        store.check(4 * size**2, f"one expert with {shown} Taylor features (degree {degree})")
+        return core.TaylorFeatures(store, dim, size, self.kernel.bandwidth, self.center or 0.0)
+
     def _taylor_degree(self) -> int:
         if self.degree is not None:
             return self.degree
@@ -106,7 +137,9 @@ class PKAWV(KernelLearner):
         mean = (self.radius / self.kernel.bandwidth) ** 2
         tolerance = self.tolerance or _DEFAULT_TOLERANCE
         return bisect.bisect_left(
-            range(_HIGHEST_DEGREE), True, key=lambda degree: gammainc(degree + 1, mean) <= tolerance
+            range(_HIGHEST_DEGREE),
+            True,
+            key=lambda degree: float(gammainc(degree + 1, mean)) <= tolerance,
         )
 
 

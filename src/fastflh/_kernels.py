@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _parts
+from ._engine import core
 from ._parts import Part
 from ._typing import Floats
 
@@ -24,6 +25,9 @@ class Kernel(Part):
     def _matrix(self, a: Floats, b: Floats) -> Floats:
         raise NotImplementedError
 
+    def _build(self, dim: int) -> core.Kernel:
+        raise NotImplementedError
+
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Gaussian(Kernel):
@@ -36,6 +40,9 @@ class Gaussian(Kernel):
 
     def _matrix(self, a: Floats, b: Floats) -> Floats:
         return np.exp(-0.5 * _squared_distances(a, b) / self.bandwidth**2)
+
+    def _build(self, dim: int) -> core.Kernel:
+        return core.Gaussian(dim, self.bandwidth)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -50,6 +57,9 @@ class Laplacian(Kernel):
     def _matrix(self, a: Floats, b: Floats) -> Floats:
         return np.exp(-np.sqrt(_squared_distances(a, b)) / self.bandwidth)
 
+    def _build(self, dim: int) -> core.Kernel:
+        return core.Laplacian(dim, self.bandwidth)
+
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Linear(Kernel):
@@ -57,6 +67,9 @@ class Linear(Kernel):
 
     def _matrix(self, a: Floats, b: Floats) -> Floats:
         return a @ b.T
+
+    def _build(self, dim: int) -> core.Kernel:
+        return core.Polynomial(dim, 1, 0.0)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -72,6 +85,9 @@ class Polynomial(Kernel):
 
     def _matrix(self, a: Floats, b: Floats) -> Floats:
         return (a @ b.T + self.offset) ** self.degree
+
+    def _build(self, dim: int) -> core.Kernel:
+        return core.Polynomial(dim, self.degree, self.offset)
 
 
 def _squared_distances(a: Floats, b: Floats) -> Floats:

@@ -1,12 +1,25 @@
-"""The base learners of linear models. In the equations, c is the row's weight."""
+"""The base learners of linear models.
+
+In the equations, c is the row's weight. An expert learns nothing from a row of weight 0.
+"""
 
 import dataclasses
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from . import _parts
 from ._domains import Domain, Simplex
+from ._engine import core
 from ._losses import LogWealth, Loss, SquaredError
 from ._parts import Part
+
+
+class Problem(NamedTuple):
+    """What a learner must know to build its pool of experts."""
+
+    loss: Loss
+    dim: int
+    domain: core.Domain | None
+    lone: bool  # whether there is only ever one expert
 
 
 class Learner(Part):
@@ -18,6 +31,9 @@ class Learner(Part):
         """Refuse a loss, dimension or domain for which the rule is not defined."""
         if isinstance(loss, LogWealth) and not isinstance(domain, Simplex):
             raise ValueError("LogWealth scores portfolios, so it needs domain=Simplex()")
+
+    def _build(self, store: core.Store, problem: Problem) -> core.Pool:
+        raise NotImplementedError
 
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
@@ -40,6 +56,15 @@ class OGD(Learner):
         if self.decay and self.step is None:
             raise ValueError("decay=True goes with step=; strong_convexity= has its own decay")
 
+    def _build(self, store: core.Store, problem: Problem) -> core.Pool:
+        if self.strong_convexity is not None:
+            return core.OGD(
+                store, problem.dim, problem.domain, 1 / self.strong_convexity, core.Decay.AGE
+            )
+        assert self.step is not None
+        decay = core.Decay.ROOT_OF_AGE if self.decay else core.Decay.CONSTANT
+        return core.OGD(store, problem.dim, problem.domain, self.step, decay)
+
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
 class ONS(Learner):
@@ -54,6 +79,9 @@ class ONS(Learner):
 
     def __post_init__(self) -> None:
         self._check(_parts.positive, "gamma", "eps")
+
+    def _build(self, store: core.Store, problem: Problem) -> core.Pool:
+        return core.ONS(store, problem.dim, problem.domain, self.gamma, self.eps, problem.lone)
 
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
@@ -96,6 +124,12 @@ class InvariantONS(Learner):
             )
         return curvature
 
+    def _build(self, store: core.Store, problem: Problem) -> core.Pool:
+        curvature = self._curvature_for(problem.loss)
+        if self.reg == 0:
+            return core.UnregularisedONS(store, problem.dim, self.bound, curvature)
+        return core.InvariantONS(store, problem.dim, self.bound, curvature, self.reg, problem.lone)
+
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
 class LeastSquares(Learner):
@@ -136,6 +170,9 @@ class Ridge(LeastSquares):
         super().__post_init__()
         self._check(_parts.fraction, "forget")
 
+    def _build(self, store: core.Store, problem: Problem) -> core.Pool:
+        return core.Ridge(store, problem.dim, self.reg, self.clip, problem.lone, self.forget)
+
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
 class VAW(LeastSquares):
@@ -144,6 +181,9 @@ class VAW(LeastSquares):
     That is the prediction of ridge regression with the row (x, 0) appended. `clip` limits
     predictions to [-clip, clip].
     """
+
+    def _build(self, store: core.Store, problem: Problem) -> core.Pool:
+        return core.VAW(store, problem.dim, self.reg, self.clip, problem.lone)
 
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
@@ -173,6 +213,9 @@ class PortfolioONS(Learner):
             raise ValueError(f"PortfolioONS maximises wealth, so it needs LogWealth(): {loss!r}")
         if domain not in (None, Simplex()):
             raise ValueError(f"PortfolioONS plays on the simplex, not in {domain!r}")
+
+    def _build(self, store: core.Store, problem: Problem) -> core.Pool:
+        return core.PortfolioONS(store, problem.dim, self.beta, self.delta, self.eta, problem.lone)
 
 
 def _refuse_domain(learner: Learner, domain: Domain | None) -> None:

@@ -8,6 +8,7 @@ from typing import ClassVar
 from numpy.typing import ArrayLike
 
 from . import _parts
+from ._engine import core
 from ._parts import Part
 from ._typing import Floats
 
@@ -24,6 +25,9 @@ class Loss(Part):
         """
         return None
 
+    def _build(self, store: core.Store, dim: int) -> core.Loss:
+        raise NotImplementedError
+
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class SquaredError(Loss):
@@ -33,6 +37,9 @@ class SquaredError(Loss):
 
     def _curvature(self, bound: float) -> float:
         return 1 / (8 * bound**2)
+
+    def _build(self, store: core.Store, dim: int) -> core.Loss:
+        return core.SquaredError()
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -44,12 +51,18 @@ class Logistic(Loss):
     def _curvature(self, bound: float) -> float:
         return math.exp(-bound) / 2
 
+    def _build(self, store: core.Store, dim: int) -> core.Loss:
+        return core.Logistic()
+
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class SquaredDistance(Loss):
     """|w - y|^2. The model predicts the point w."""
 
     _has_features = False
+
+    def _build(self, store: core.Store, dim: int) -> core.Loss:
+        return core.SquaredDistance(dim)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -62,6 +75,9 @@ class LogWealth(Loss):
     """
 
     _has_features = False
+
+    def _build(self, store: core.Store, dim: int) -> core.Loss:
+        return core.LogWealth(store, dim)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -85,6 +101,10 @@ class CustomScore(Loss):
 
     def __post_init__(self) -> None:
         _check_callback(self, "curvature")
+
+    def _build(self, store: core.Store, dim: int) -> core.Loss:
+        loss = core.Callback(store, self.function, True)
+        return core.Surrogate(store, loss, self.curvature) if self.one_gradient else loss
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -112,6 +132,12 @@ class Custom(Loss):
     def __post_init__(self) -> None:
         _check_callback(self, "curvature", "strong_convexity")
         self._check(_parts.count, "observed")
+
+    def _build(self, store: core.Store, dim: int) -> core.Loss:
+        loss = core.Callback(store, self.function, False, self.observed or dim, dim)
+        if self.one_gradient:
+            return core.Surrogate(store, loss, self.curvature, self.strong_convexity)
+        return loss
 
 
 def _check_callback(loss: Custom | CustomScore, *surrogate_constants: str) -> None:

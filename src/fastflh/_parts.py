@@ -19,9 +19,10 @@ class Part:
     """An immutable bundle of settings. It holds no state, so any number of models can share it."""
 
     def __repr__(self) -> str:
+        fields = sorted(dataclasses.fields(self), key=lambda field: bool(field.kw_only))
         shown = (
             f"{field.name}={value!r}" if field.kw_only else repr(value)
-            for field in dataclasses.fields(self)
+            for field in fields
             if (value := getattr(self, field.name)) != field.default
         )
         return f"{type(self).__name__}({', '.join(shown)})"

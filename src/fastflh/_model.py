@@ -1,0 +1,178 @@
+"""The protocol that all models share. `predict`, `update` and `step` come from the engine."""
+
+import copy
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _inputs, _parts
+from ._engine import core
+from ._progress import progress_bar
+from ._result import Experts, Result, oldest_first
+from ._typing import Floats
+
+OnMissing: TypeAlias = Literal["raise", "skip"]
+State: TypeAlias = dict[str, Floats]
+AnyModel = TypeVar("AnyModel", bound="Model")
+
+DEFAULT_MEMORY_LIMIT = 2**31
+
+_NOT_GIVEN: Any = object()
+
+
+class Model(core.Model):
+    """A model that predicts, sees the outcome and learns, one row after another.
+
+    A subclass passes all its constructor's arguments, by name, to `__init__`, and assembles its
+    engine parts in `_build`.
+    """
+
+    def __init__(self, *, delay: int, on_missing: OnMissing, **settings: Any) -> None:
+        self._settings: dict[str, Any] = {
+            **settings,
+            "delay": _parts.whole("delay", delay),
+            "on_missing": _parts.choice("on_missing", on_missing, ("raise", "skip")),
+        }
+        self._notes: dict[str, Any] = {}  # JSON-able facts that are kept with the state
+        self._restore(None)
+
+    def _build(self) -> core.Mixture:
+        raise NotImplementedError
+
+    def run(
+        self,
+        X: ArrayLike = _NOT_GIVEN,
+        y: ArrayLike = _NOT_GIVEN,
+        *,
+        weight: ArrayLike = 1.0,
+        record: str | Iterable[str] = (),
+        every: int = 1,
+        progress: bool = False,
+    ) -> Result:
+        """Step through many rows, from the present state: `run(X, y)`, or `run(Y)`.
+
+        All rows are checked before any is learned. `weight` is one number, or one per row.
+        `record` names any of "coef", "window" and "weights" to keep, at every `every`-th row.
+        `progress` shows a bar.
+
+        If an exception or Ctrl-C ends the run early, the model keeps the rows that it finished,
+        and the exception's `result` attribute is their result.
+        """
+        features, labels = self._split("run", [part for part in (X, y) if part is not _NOT_GIVEN])
+        x = None if features is _NOT_GIVEN else _inputs.as_rows("X", features, self._mixture.inputs)
+        y = _inputs.as_rows("y", labels, self._mixture.loss.observed)
+        if x is not None and len(x) != len(y):
+            raise ValueError(f"X has {len(x)} rows, but y has {len(y)}")
+        weights = _inputs.as_weights(weight, len(y))
+        names, every = self._recordable(record), _parts.count("every", every)
+        is_flat = self._mixture.loss.outputs == 1 and (x is not None or y.ndim == 1)
+        with progress_bar(_parts.flag("progress", progress), len(y), "row") as report:
+            batch = core.Batch(x, y, weights, names, every, report)
+            try:
+                self._run(batch)
+                return self._result_of(batch, is_flat)
+            except BaseException as error:
+                if batch.started:
+                    vars(error)["result"] = self._result_of(batch, is_flat)
+                raise
+
+    @property
+    def coef(self) -> Floats:
+        """The weighted mean of the experts' points, as a new array."""
+        return self._read_coef()
+
+    @property
+    def window(self) -> float:
+        """How much history is in use: the experts' weighted mean age, which is 1 at birth."""
+        return self._read_experts()[2]
+
+    def experts(self) -> Experts:
+        """Return the first rounds and the weights of the live experts, oldest first."""
+        born, shares, _ = self._read_experts()
+        return Experts(*oldest_first(born, shares))
+
+    def copy(self: AnyModel) -> AnyModel:
+        """Return an independent model in the same state."""
+        return _rebuild(type(self), self._settings, self._dump(), self._notes)
+
+    def reset(self) -> None:
+        """Forget all rows, and keep the settings."""
+        self._restore(None)
+        self._notes = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (type(self), self._settings, self._dump(), self._notes)
+
+    def __repr__(self) -> str:
+        shown = []
+        for name, parameter in inspect.signature(type(self).__init__).parameters.items():
+            if name in self._settings and (value := self._settings[name]) != parameter.default:
+                is_keyword = parameter.kind is parameter.KEYWORD_ONLY
+                shown.append(f"{name}={value!r}" if is_keyword else repr(value))
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def _restore(self, state: State | None) -> None:
+        skips_missing = self._settings["on_missing"] == "skip"
+        self._install(self._build(), self._settings["delay"], skips_missing, state)
+
+    def _predict_converted(self, *given: Any) -> Any:
+        inputs = self._mixture.inputs
+        if not inputs:
+            raise TypeError("this model has no features: call predict()")
+        if not given:
+            raise TypeError("this model has features: call predict(x)")
+        x = _inputs.as_numbers("x", given[0], one_row=True)
+        if x.ndim < 2:
+            return self.predict(_inputs.as_row("x", x, inputs))
+        batch = core.Batch(_inputs.as_rows("x", x, inputs))
+        self._run(batch)
+        return batch.predictions[:, 0]
+
+    def _tick_converted(self, tick: Callable[..., Any], given: tuple[Any, ...], weight: Any) -> Any:
+        x, y = self._split(tick.__name__, list(given))
+        row = [] if x is _NOT_GIVEN else [_inputs.as_row("x", x, self._mixture.inputs)]
+        row.append(_inputs.as_row("y", y, self._mixture.loss.observed))
+        return tick(*row, weight=np.asarray(_inputs.as_row("weight", weight, 1)).item())
+
+    def _split(self, method: str, given: list[Any]) -> tuple[Any, Any]:
+        """Return the features, if the model has any, and the labels among a call's arguments."""
+        if self._mixture.inputs:
+            if len(given) != 2:
+                raise TypeError(f"this model has features: call {method}(x, y)")
+            return given[0], given[1]
+        if len(given) != 1:
+            raise TypeError(f"this model has no features: call {method}(y)")
+        return _NOT_GIVEN, given[0]
+
+    def _recordable(self, record: str | Iterable[str]) -> list[str]:
+        names = [record] if isinstance(record, str) else list(record)
+        if "coef" in names and not self._mixture.pool.size:
+            raise ValueError("this model's coef grows with each row, so it cannot be recorded")
+        return [_parts.choice("record", name, ("coef", "window", "weights")) for name in names]
+
+    def _result_of(self, batch: core.Batch, is_flat: bool) -> Result:
+        predictions = batch.predictions[: batch.done]
+        records: dict[str, Any] = {}
+        if batch.records:
+            rows = np.arange(0, batch.done, batch.every)
+            records = {name: values[: len(rows)] for name, values in batch.records.items()}
+            records["recorded_rows"] = rows
+        if "weights" in records:
+            born, weights = oldest_first(records["born"], records["weights"])
+            most = np.count_nonzero(born[-1:])
+            records.update(born=born[:, :most], weights=weights[:, :most])
+        return Result(
+            predictions[:, 0] if is_flat else predictions, batch.losses[: batch.done], **records
+        )
+
+
+def _rebuild(
+    kind: type[AnyModel], settings: dict[str, Any], state: State, notes: dict[str, Any]
+) -> AnyModel:
+    model = kind(**settings)
+    model._restore(state)
+    model._notes = copy.deepcopy(notes)
+    return model
