@@ -97,6 +97,7 @@ SPELLINGS = {
     "tabs": text(separator="\t"),
     "bars": text(separator="|"),
     "spaces": text(header=["date", "load", "wind", "y"], separator="   "),
+    "aligned, with spaces in a name": text(separator="   "),
     "spaces and quotes": text(separator=" ", cell=lambda cell: f'"{cell}"'),
     "padding": text(separator=" , "),
     "padded quotes": text(separator=" , ", cell=lambda cell: f'"{cell}"'),
@@ -135,6 +136,10 @@ SPELLINGS = {
     "source below": CLEAN + "\nSource: the grid operator\n",
     "other names": text(header=[" DATE", "Load ", "Wind_Speed", " Y "]),
     "remarks": text([[*row, '"a, b;\n1 2 3"'] for row in ROWS], [*HEADER, "remark"]),
+    "remarks with numbers": text([[*row, "5, 7, 9"] for row in ROWS], [*HEADER, "n"], "\t"),
+    "remarks with semicolons": text([[*row, "1;" * 30] for row in ROWS], [*HEADER, "n"]),
+    "zero byte in a remark": text([[*row, "ok\0"] for row in ROWS], [*HEADER, "remark"]),
+    "markdown": text([["", *row, ""] for row in [["---"] * 4, *ROWS]], ["", *HEADER, ""], " | "),
     "a few remarks": text([[*ROWS[0], "first"], *ROWS[1:]], [*HEADER, "remark"]),
     "pandas index": text([[str(n), *row] for n, row in enumerate(ROWS)], ["", *HEADER]),
     "row number": text([[str(n), *row] for n, row in enumerate(ROWS, 1)], ["No", *HEADER]),
@@ -179,6 +184,7 @@ def test_without_a_header_the_first_row_is_data(read, title, separator):
         ('y\n1\n""\n\n3\n', "y", [1, math.nan, 3]),
         ("y\nNA\n2\n3\n", "y", [math.nan, 2, 3]),
         ("y,400,500\n1,2,3\n4,5,6\n", "y", [1, 4]),
+        ("y\n1 234,5\n2 345,5\n", "y", [1234.5, 2345.5]),
         ("y,x\n7,1\n", "y", [7]),
     ],
 )
@@ -213,6 +219,10 @@ def test_numbers(cell, value):
         ("31.01.2024 18.30.00", "2024-01-31T18:30:00"),
         ("Wed, 31 Jan 2024 18:30:00 GMT", "2024-01-31T18:30:00Z"),
         ("January 31st, 2024", "2024-01-31"),
+        ("2024-01-31 18:30:00 EST", "2024-01-31T18:30:00"),
+        ("20240131T183000Z", "2024-01-31T18:30:00Z"),
+        ("Wed Jan 31 18:30:00 2024", "2024-01-31T18:30:00"),
+        ("2024-W05", "2024-01-29"),
         ("1749-02", "1749-02"),
         ("Sept 2024", "2024-09"),
         ("2024Q3", "2024-07"),
@@ -236,6 +246,11 @@ def test_times_in_several_columns(read):
 def test_zones_are_compared_in_utc(read):
     autumn = "time,y\n2024-10-27T02:45+02:00,1\n2024-10-27T02:15+01:00,2\n"
     assert_array_equal(read(autumn).y, [1, 2])
+
+
+@pytest.mark.parametrize(("name", "last"), [("when", 20240103), ("Trade Date", 45003), ("t", 9)])
+def test_numbers_that_are_times(read, name, last):
+    assert read(f"{name},y\n{last},3\n{last - 1},2\n{last - 2},1\n").y.tolist() == [1, 2, 3]
 
 
 def test_a_duration_named_time_is_a_feature(read):
@@ -275,6 +290,7 @@ def test_one_column_or_two_is_not_guessed(read):
 REFUSALS = {
     "text in the first row": (changed(0, 1, "about 5"), r"line 2, column 2 \('load'\): 'about 5'"),
     "text in the last row": (changed(29, 2, "calm"), r"line 31, column 3 .*--exclude"),
+    "zero byte": (changed(4, 1, "1\x002"), "line 6, column 2 .*not a number"),
     "underscore": (changed(4, 1, "1_000"), "line 6, column 2 .*not a number"),
     "other decimal mark": (changed(0, 1, '"2,5"'), "line 2, column 2 .*--decimal"),
     "missing": (changed(3, 3, "NA"), r"line 5, column 4 \('y'\): 'NA'.*--on-missing skip"),
@@ -292,6 +308,7 @@ REFUSALS = {
     "missing date": (changed(0, 0, ""), "line 2, column 1 .*--time none"),
     "out of order": (changed(20, 0, "2024-01-11"), "line 22, .*out of order.*--order file"),
     "unquoted decimal commas": (text(cell=german), "line 1 has 4 cells, and the rows below"),
+    "spaces in a name": (text(separator=" "), "more words than the rows have cells"),
     "twice the name": (text(header=["date", "Y", "x", "y "]).replace("Y", "y"), "columns 2 and 4"),
     "no such column": (text(header=["date", "a", "b", "c"]), "no column 'y'.*'date', 'a'"),
     "no labels": (text([[*row[:3], ""] for row in ROWS]), "'y' has no values"),
@@ -337,6 +354,10 @@ def test_sentinels(read):
     assert np.isnan(read(changed(3, 1, "Fault"), missing=["fault"], on_missing="skip").X[3, 0])
 
 
+def test_a_first_row_of_sentinels_is_not_units(read):
+    assert len(read("x,y\nERR,ERR\n1,2\n3,4\n", missing=["err"], on_missing="skip").y) == 3
+
+
 def test_choosing_columns(read):
     content = "No,a,a,T,t,city,none,y\n1,1,2,3,4,Oslo,,5\n2,6,7,8,9,Rome,,0\n3,1,2,3,4,Oslo,,5\n"
     data = read(content)
@@ -351,6 +372,7 @@ def test_choosing_columns(read):
 def test_order(read):
     assert "newest first" in read(SPELLINGS["newest first"]).notes
     assert_array_equal(read(SPELLINGS["newest first"], order="file").y, Y[::-1])
+    assert "--order reverse" in read("No,y\n3,1\n2,2\n1,5\n").notes
     assert_array_equal(read("y\n1\n2\n3\n", order="reverse").y, [3, 2, 1])
 
 
@@ -385,6 +407,7 @@ def test_xlsx(read):
     content = workbook(load=[["Report"], [], HEADER, *rows, ["Total", 1, 2, 3]], other=[["y"], [7]])
     assert_clean(read(content))
     assert read(content, sheet="Other").y == [7]
+    assert_clean(read(workbook(notes=[["Read me"]], load=[HEADER, *rows])))
     with pytest.raises(ValueError, match="no sheet 'x'"):
         read(content, sheet="x")
     with pytest.raises(ValueError, match=r"row 2, column 4 \('y'\): the cell is empty"):

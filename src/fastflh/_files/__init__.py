@@ -8,9 +8,20 @@ A table can be read again and again. So a spelling that the first rows leave ope
 reading on, never by a guess, and memory does not grow with the file.
 """
 
+from .bookmark import Bookmark
 from .output import csv_writer
 from .source import open_table
-from .stream import Batch, Stream
-from .table import Settings
+from .stream import Batch, Spelling, Stream
+from .table import Settings, counted, name_key
 
-__all__ = ["Batch", "Settings", "Stream", "csv_writer", "open_table"]
+__all__ = [
+    "Batch",
+    "Bookmark",
+    "Settings",
+    "Spelling",
+    "Stream",
+    "counted",
+    "csv_writer",
+    "name_key",
+    "open_table",
+]

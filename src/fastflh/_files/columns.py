@@ -17,7 +17,7 @@ Kind = Literal["numbers", "dates", "times of day", "text", "empty"]
 
 CALENDAR_FIELDS = ("year", "month", "day", "hour", "minute", "second")
 _TIME_NAMES = {"time", "date", "datetime", "timestamp", "epoch", "unixtime", "year"}
-_COUNTER_NAMES = {"t", "ts", "day", "week", "month", "period", "step"}
+_COUNTER_NAMES = {"t", "ts", "day", "step"}
 _ROW_NUMBER_NAMES = {"", "#", "no", "no.", "nr", "nr.", "n", "id", "index", "idx", "obs", "row"}
 _ROW_NUMBER_NAMES |= {"rowid", "rownames", "rownumber", "unnamed:0", "instant"}
 _SAMPLE_CELLS = 100
@@ -42,8 +42,6 @@ def assign_roles(table: Table, settings: Settings) -> Roles:
     keep = find_columns(table, settings.keep, "--keep")
     samples = _samples(table, settings.missing)
     kinds = [_kind(cells) for cells in samples]
-    if kinds[target] == "empty":
-        raise ValueError(f"{table.source}: the target {shown(table.labels[target])} has no values")
     if target in chosen:
         raise ValueError(f"the target {shown(table.labels[target])} cannot also be a feature")
     if settings.time is None:
@@ -68,6 +66,13 @@ def assign_roles(table: Table, settings: Settings) -> Roles:
     else:
         features = [column for column in chosen if column not in excluded]
     left_out = {j: reason for j, reason in reasons.items() if reason and j not in features}
+    for column, reason in left_out.items():
+        counts_down = reason == "row number" and np.diff(_values(samples[column]))[0] < 0
+        if counts_down and not time and settings.order == "time":
+            name = shown(table.labels[column])
+            table.note(
+                f"warning: {name} counts down; if the newest row is first, pass --order reverse"
+            )
     return Roles(target, features, time, keep, left_out, kinds)
 
 
@@ -160,22 +165,38 @@ def _find_time(
         has_clock = any(dates.split(cell)[1] for cell in samples[day])
         return [day] if has_clock else [day, *clocks[:1]]
     names = {
-        name_key(re.sub(r"[(\[].*", "", table.names[column])): column
+        _without_unit(table.names[column]): column
         for column in reversed(free)
         if kinds[column] == "numbers"
     }
     calendar = [names[field] for field in itertools.takewhile(names.__contains__, CALENDAR_FIELDS)]
     if len(calendar) > 1:
         return calendar
-    for name, column in reversed(names.items()):
-        if name in _TIME_NAMES or (name in _COUNTER_NAMES and table.names[column] != "T"):
-            steps = np.sign(np.diff(_values(samples[column])))
-            # A stray step must not turn the time into a feature, nor a duration pass for a time.
-            if name in _TIME_NAMES and abs(steps.sum()) >= 0.6 * np.count_nonzero(steps):
-                return [column]
-            if len(steps) > 1 and abs(steps.sum()) == len(steps):
-                return [column]
-    return clocks[:1]
+    numeric = [column for column in free if kinds[column] == "numbers"]
+    return [j for j in numeric if _is_numeric_time(table.names[j], samples[j])][:1] or clocks[:1]
+
+
+def _is_numeric_time(name: str, cells: list[str]) -> bool:
+    """By name and by moving one way. The plainer the name, the more stray steps are forgiven."""
+    key, words = _without_unit(name), re.findall(r"[a-z]+", name.lower())
+    is_packed_day = all(
+        len(cell) == 8 and cell.isdecimal() and dates.is_date(cell) for cell in cells
+    )
+    is_plain = key in _TIME_NAMES or is_packed_day
+    if not (
+        is_plain
+        or (_TIME_NAMES - {"year"}).intersection(words)
+        or (key in _COUNTER_NAMES and name != "T")
+    ):
+        return False
+    steps = np.sign(np.diff(_values(cells)))
+    if is_plain:
+        return bool(abs(steps.sum()) >= 0.6 * np.count_nonzero(steps))
+    return bool(abs(steps.sum()) == len(steps) > 1)
+
+
+def _without_unit(name: str) -> str:
+    return name_key(re.sub(r"[(\[].*", "", name))
 
 
 def _values(cells: list[str]) -> list[float]:

@@ -7,12 +7,15 @@ from functools import lru_cache
 _CLOCK = re.compile(
     r"(?P<hour>\d\d?)(?:(?P<mark>[:.])(?P<minute>\d\d)(?:(?P=mark)(?P<second>\d\d)"
     r"(?:[.,](?P<fraction>\d{1,9}))?)?)? ?(?:(?P<half>[ap])\.?m\.?)?"
-    r" ?(?P<zone>z|utc|gmt)? ?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?",
+    r" ?(?:(?P<zone>z|utc|gmt)|[a-z]{1,3}t)?"
+    r" ?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?",
     re.IGNORECASE | re.ASCII,
 )
 _CLOCK_START = re.compile(
     r"(?:(?<=\d)[T_]|,? )(?=\d\d?(?::\d\d|\.\d\d(?:\.\d\d)?(?![.\d])| ?[ap]\.?m))", re.IGNORECASE
 )
+_PACKED = re.compile(r"(\d{8})[T_ ](\d\d)(\d\d)(\d\d)?(.*)")
+_YEAR_LAST = re.compile(r"([A-Za-z ]+ \d\d?) (\d\d:.*) (\d{4})")  # As C's ctime writes it.
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*")
 _MONTH_NAME = re.compile(r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*")
 
@@ -20,7 +23,7 @@ _MONTH_NAME = re.compile(r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z
 _SPELLINGS = (
     *("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d"),
     *("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y"),
-    *("%Y %m", "%m %Y", "%b %Y", "%Y %b", "%b %y", "%Y%m%d", "%Y %q", "%q %Y"),
+    *("%Y %m", "%m %Y", "%b %Y", "%Y %b", "%b %y", "%Y%m%d", "%Y %q", "%q %Y", "%G w%V"),
 )
 _DAY = 86_400_000_000
 
@@ -30,7 +33,12 @@ Moment = tuple[int, str]
 
 def split(cell: str) -> tuple[str, str]:
     """A cell's date and its time of day, which may be empty."""
-    day, *clock = _CLOCK_START.split(" ".join(cell.split()), maxsplit=1)
+    text = " ".join(cell.split())
+    if found := _PACKED.fullmatch(text):
+        return found[1], f"{found[2]}:{found[3]}:{found[4] or '00'}{found[5]}"
+    if found := _YEAR_LAST.fullmatch(text):
+        return f"{found[1]} {found[3]}", found[2]
+    day, *clock = _CLOCK_START.split(text, maxsplit=1)
     return day, "".join(clock)
 
 
@@ -59,13 +67,13 @@ def field_order(spelling: str) -> str:
 def _fields(day: str) -> str:
     text = _WEEKDAY.sub("", day.lower())
     text = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|(?<=^\d{4})m(?=\d)", " ", text)
-    text = _MONTH_NAME.sub(r" \1 ", text).replace("q", " q")
+    text = _MONTH_NAME.sub(r" \1 ", text).replace("q", " q").replace("w", " w")
     return " ".join(re.sub("[-/.,年月日]", " ", text).split())
 
 
 @lru_cache(maxsize=1024)
 def read_day(day: str, spelling: str) -> Moment | None:
-    """The start of the day, month or quarter, or None if `day` is not so spelled."""
+    """The start of the day, week, month or quarter, or None if `day` is not so spelled."""
     text = _fields(day)
     if text.count(" ") != spelling.count(" ") or (spelling == "%Y%m%d" and len(text) != 8):
         return None
@@ -73,11 +81,13 @@ def read_day(day: str, spelling: str) -> Moment | None:
         text, found = re.subn(r"q([1-4])\b", lambda match: str(3 * int(match[1]) - 2), text)
         if not found:
             return None
+    if "%V" in spelling:
+        text, spelling = f"{text} 1", f"{spelling} %u"
     try:
         start = datetime.strptime(text, spelling.replace("%q", "%m")).date()
     except ValueError:
         return None
-    return day_moment(start, whole_month="%d" not in spelling)
+    return day_moment(start, whole_month="%d" not in spelling and "%u" not in spelling)
 
 
 def day_moment(day: date, *, whole_month: bool = False) -> Moment:

@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import itertools
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +12,8 @@ from .._extras import require
 from .grid import Grid, Row
 from .numbers import TypedNumber
 from .table import Settings, Table, name_key, shown
+
+_TOP_ROWS = 100
 
 
 def open_excel(path: Path, source: str, settings: Settings, cleanup: contextlib.ExitStack) -> Table:
@@ -23,7 +26,9 @@ def open_excel(path: Path, source: str, settings: Settings, cleanup: contextlib.
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
     cleanup.callback(book.close)
     titles = [sheet.title for sheet in book.worksheets]
-    sheet = _choose_sheet(book.worksheets, settings.sheet, source)
+    if not titles:
+        raise ValueError(f"{source} has no sheet of cells")
+    sheet = _choose_sheet(book.worksheets, settings, source)
     height = sheet.max_row or 0
     sheet.reset_dimensions()  # Some programs declare too few rows, and the rest would be lost.
 
@@ -41,22 +46,24 @@ def open_excel(path: Path, source: str, settings: Settings, cleanup: contextlib.
     return table
 
 
-def _choose_sheet(sheets: list[Any], wanted: str | None, source: str) -> Any:
-    for number, sheet in enumerate(sheets, 1):
-        if wanted is None:
-            with _reading(source):
-                if sheet.sheet_state == "visible" and any(
-                    value is not None for row in sheet.values for value in row
-                ):
-                    return sheet
-        elif name_key(sheet.title) == name_key(wanted) or (
-            wanted == str(number) and all(other.title != wanted for other in sheets)
-        ):
+def _choose_sheet(sheets: list[Any], settings: Settings, source: str) -> Any:
+    """The sheet asked for, or else the first that names the target, or the first with content."""
+    if settings.sheet is not None:
+        by_name = [sheet for sheet in sheets if name_key(sheet.title) == name_key(settings.sheet)]
+        by_number = [sheet for n, sheet in enumerate(sheets, 1) if str(n) == settings.sheet]
+        for sheet in by_name + by_number:
             return sheet
-    if wanted is None:
-        raise ValueError(f"{source} is empty")
-    titles = ", ".join(shown(sheet.title) for sheet in sheets)
-    raise ValueError(f"{source} has no sheet {shown(wanted)}; it has {titles}")
+        titles = ", ".join(shown(sheet.title) for sheet in sheets)
+        raise ValueError(f"{source} has no sheet {shown(settings.sheet)}; it has {titles}")
+    filled = []
+    for sheet in sheets:
+        with _reading(source):
+            top = [value for row in itertools.islice(sheet.values, _TOP_ROWS) for value in row]
+        if sheet.sheet_state == "visible" and any(value is not None for value in top):
+            if name_key(settings.target) in {name_key(v) for v in top if isinstance(v, str)}:
+                return sheet
+            filled.append(sheet)
+    return (filled or sheets)[0]
 
 
 def _cell(value: object) -> str:

@@ -16,7 +16,7 @@ Row = tuple[int, list[str], float]
 _Item = TypeVar("_Item")
 _FOOTER_ROWS = 20
 _SUMMARY = re.compile(
-    r"\s*((grand )?totals?|sum|summe|gesamt|average|mean|median|min|max|count)\s*:?\s*",
+    r"\s*((grand )?totals?\b.*|sum|summe|gesamt|average|mean|median|min|max|count)\s*:?\s*",
     re.IGNORECASE,
 )
 

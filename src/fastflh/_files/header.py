@@ -50,6 +50,10 @@ def find_layout(rows: Sequence[Sequence[str]], settings: Settings) -> Layout:
     else:
         start = header + 1
         while start < min(header + 3, len(rows)) and shape.is_units(rows[start]):
+            if any(
+                cell.strip().lower() in map(str.lower, settings.missing) for cell in rows[start]
+            ):
+                break
             start += 1
     return Layout(header, start, shape.width, shape.values_end)
 
@@ -100,7 +104,7 @@ class _Shape:
             return False
         if self.width == 1:  # Any other word may be a faulty first value.
             return any(not is_missing(cell) and _UNIT.fullmatch(cell) for cell in cells)
-        dashes = len(self.columns) > 1 and "-" in cells and not row[0].strip()
+        dashes = len(self.columns) > 1 and "-" in cells and row[0].strip() in ("", "-")
         return dashes or not all(map(is_missing, cells))
 
 

@@ -42,43 +42,51 @@ class Batch:
         return dataclasses.replace(self, **{name: array[rows] for name, array in arrays.items()})
 
 
+@dataclass(frozen=True)
+class Spelling:
+    """How a file writes numbers and dates, as far as it shows."""
+
+    decimal: str | None = None
+    date_order: str | None = None
+
+
 class Stream:
     """Iterates over a table's batches, as often as needed.
 
-    `earlier_decimal` and `earlier_date_order` are those of yesterday's file. They settle what a
-    short file leaves open, and yield to what it shows.
+    `earlier` is the spelling of the file that this one continues. It settles what a short file
+    leaves open, and yields to what the file shows.
     """
 
     def __init__(
-        self,
-        table: Table,
-        settings: Settings,
-        *,
-        earlier_decimal: str | None = None,
-        earlier_date_order: str | None = None,
+        self, table: Table, settings: Settings, *, earlier: Spelling | None = None
     ) -> None:
         self.table, self._settings = table, settings
         self.roles = roles = assign_roles(table, settings)
+        if roles.kinds[roles.target] == "empty" and earlier is None:
+            name = shown(table.labels[roles.target])
+            raise ValueError(f"{table.source}: the target {name} has no values")
+        earlier = earlier or Spelling()
         self._used = [*roles.features, roles.target]
         numeric = [column for column, kind in enumerate(roles.kinds) if kind == "numbers"]
         read = {*self._used, *set(roles.time).intersection(numeric)}
-        self.decimal = settings.decimal or find_decimal_mark(
-            table, sorted(read), sorted(set(numeric) - read), earlier=earlier_decimal
+        decimal = settings.decimal or find_decimal_mark(
+            table, sorted(read), sorted(set(numeric) - read), earlier=earlier.decimal
         )
-        self._numbers = NumberReader(table, self.decimal or ".", settings.missing)
+        self._numbers = NumberReader(table, decimal or ".", settings.missing)
         self.time = None
         if roles.time:
             self.time = TimeReader(
                 table,
                 roles.time,
                 roles.kinds,
-                NumberReader(table, self.decimal or ".", ()),
+                NumberReader(table, decimal or ".", ()),
                 date_order=settings.date_order,
-                earlier_order=earlier_date_order,
+                earlier_order=earlier.date_order,
             )
-        self._by_time = self.time is not None and settings.order == "time"
+        self.spelling = Spelling(decimal, (self.time or earlier).date_order)
+        self.by_time = self.time is not None and settings.order == "time"
         self._reversed = settings.order == "reverse"
-        if self._by_time and self._is_newest_first():
+        if self.by_time and self._is_newest_first():
             self._reversed = True
             table.note("the file is newest first: rows are learned and written oldest first")
 
@@ -100,10 +108,12 @@ class Stream:
 
     def _in_file_order(self) -> Iterator[Batch]:
         watch = _SentinelWatch(len(self._used))
+        gaps = np.zeros(len(self._used), dtype=np.int64)
         previous = None
         for block in self.table.blocks():
             values = self._read_values(block)
             watch.see(values)
+            gaps += np.isnan(values).sum(axis=0)
             size = len(values)
             keys, times = self.time.read(block) if self.time else ([0] * size, [""] * size)
             kept = np.empty((size, len(self.roles.keep)), dtype=object)
@@ -118,10 +128,16 @@ class Stream:
                 kept,
                 block.progress,
             )
-            if self._by_time:
+            if self.by_time:
                 self._check_order(batch, previous or batch[:1])
                 previous = batch[-1:]
             yield batch
+        self._advise(watch, gaps)
+
+    def _advise(self, watch: "_SentinelWatch", gaps: Ints) -> None:
+        if (worst := gaps.argmax()) < len(gaps) - 1 and gaps[worst] > gaps[-1]:
+            name = shown(self.table.labels[self._used[worst]])
+            self.table.note(f"{name} has the most gaps ({gaps[worst]:,}); --exclude leaves it out")
         for value, positions in watch.suspects():
             names = ", ".join(shown(self.table.labels[self._used[each]]) for each in positions[:3])
             names += f" and {counted(len(positions) - 3, 'other')}" if len(positions) > 3 else ""

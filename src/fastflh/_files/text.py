@@ -10,7 +10,7 @@ from typing import TextIO
 
 from .grid import Grid, Row, sample_of
 from .header import is_value
-from .table import Settings, Table, check_width
+from .table import Settings, Table, check_width, name_key
 
 MAX_LINE = 1_000_000
 
@@ -39,6 +39,11 @@ def open_text(path: Path, source: str, settings: Settings) -> Table:
     text = _Text(path, source, settings)
     table = Grid(source, text.rows(strict=False), text.rows, settings)
     table.separator = text.separator
+    if text.separator == " " and not any(table.first_block.columns[-1]):
+        raise ValueError(
+            f"{source}: the header has more words than the rows have cells; "
+            "quote the names, or pass --header none and choose columns by number"
+        )
     return table
 
 
@@ -53,6 +58,7 @@ class _Text:
         self._encoding = _find_encoding(path, source, settings.encoding)
         guessed = settings.encoding is None and self._encoding == "utf-8"
         self._errors = _ELSE_WINDOWS if guessed else "replace"
+        self._spaced_width = 0
         if settings.separator is None:
             self.separator = self._find_separator(settings)
         else:
@@ -65,6 +71,8 @@ class _Text:
         size = max(self._path.stat().st_size, 1)
         with self._open() as file:
             lines = self._lines(file, first_line)
+            if self.separator == " " and not strict:
+                lines = (_with_names_quoted(line, self._spaced_width) for line in lines)
             reader = csv.reader(
                 _tidied(lines, self.separator),
                 delimiter=self.separator,
@@ -90,11 +98,10 @@ class _Text:
             number += 1
             if len(line) > MAX_LINE and not line.endswith("\n"):
                 raise line_too_long(f"{self._source}, line {number}")
-            if "\0" in line:
-                raise ValueError(f"{self._source}, line {number}: a zero byte; this is not text")
             if number >= first_line:
                 # Joined files have a byte-order mark inside, and DOS ends a file with Ctrl-Z.
-                yield line.strip("\ufeff\x1a")
+                # Python 3.10's reader refuses a zero byte, which only a number needs to.
+                yield line.strip("\ufeff\x1a").replace("\0", "\N{REPLACEMENT CHARACTER}")
 
     def _find_separator(self, settings: Settings) -> str:
         first_line = settings.header or 1
@@ -111,12 +118,20 @@ class _Text:
         splits = {mark: _split(body, mark) for mark in _SEPARATORS + " "}
         splits = {mark: rows for mark, rows in splits.items() if _usual_width(rows) > 1}
         unread = {mark: _unread_digits(rows) for mark, rows in splits.items()}
-        # Text is full of spaces, so they beat another separator only by explaining every digit.
-        if unread.get(" ") and len(unread) > 1:
-            del unread[" "]
-        if list(unread) == [" "] and all(map(is_value, body)) and re.search(r"\d:\d", body[0]):
-            del unread[" "]  # One column of dates with times.
-        return min(unread, key=unread.__getitem__, default="\t")
+        # Text is full of spaces. They beat only the comma, by reading each as a decimal comma.
+        if unread.keys() - {" ", ","} or ("," in unread and unread.get(" ")):
+            unread.pop(" ", None)
+        target = name_key(settings.target)
+        if " " in unread and target in map(name_key, lines[:3]) and all(map(is_value, body)):
+            return "\t"  # One column, with spaces between thousands.
+        self._spaced_width = _usual_width(splits.get(" ", []))
+        top = [line for line in lines if target in name_key(line) and not target.isdigit()][:10]
+
+        def misses_target(mark: str) -> bool:
+            rows = (row for line in top for row in _split([line], mark) if len(row) > 1)
+            return not any(name_key(cell) == target for row in rows for cell in row)
+
+        return min(unread, key=lambda mark: (misses_target(mark), unread[mark]), default="\t")
 
     def _is_one_column_with_commas(
         self, lines: list[str], body: list[str], settings: Settings
@@ -156,7 +171,7 @@ def _find_encoding(path: Path, source: str, given: str | None) -> str:
     even, odd = start[::2].count(0), start[1::2].count(0)
     if max(even, odd) > len(start) / 4 > 10 * min(even, odd):
         return "utf-16-be" if even > odd else "utf-16-le"
-    if even or odd:
+    if len(re.findall(rb"[\x00-\x08\x0e-\x19]", start)) > len(start) / 20:
         raise ValueError(f"{source} is not text, Parquet or xlsx")
     return "utf-8"
 
@@ -168,6 +183,14 @@ def _tidied(lines: Iterable[str], separator: str) -> Iterator[str]:
     return (
         "" if line.isspace() else padding.sub('"', line) if '" ' in line else line for line in lines
     )
+
+
+def _with_names_quoted(line: str, width: int) -> str:
+    """In an aligned table, a name may have single spaces inside it."""
+    names = re.split(r"\s{2,}|\t", line.strip())
+    if len(names) == width < len(line.split()) and '"' not in line:
+        return " ".join(f'"{name}"' for name in names)
+    return line
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:
