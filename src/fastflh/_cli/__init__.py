@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from .. import __version__
+from . import compare
 
-_COMMANDS: dict[str, ModuleType] = {}
+_COMMANDS: dict[str, ModuleType] = {"compare": compare}
 
 _EXPLAINED_ERRORS = (ValueError, OSError, ImportError, MemoryError, FloatingPointError)
 

@@ -78,7 +78,7 @@ cdef class Inspector:
         cdef Py_ssize_t j
         for j in range(count):
             if fabs(numbers[j]) > LARGEST_INPUT:
-                self.fault = Fault(name, "a magnitude must be finite and at most 1e30", j, numbers[j])
+                self.fault = Fault(name, "a magnitude must be at most 1e30", j, numbers[j])
                 return REFUSED
             if isnan(numbers[j]):
                 if not self.skips_missing:

@@ -132,7 +132,7 @@ cdef inline vec rotate(
     """
     cdef vec zero = splat(0.0), one = splat(1.0), unused = splat(1.0), leverage = splat(0.0)
     cdef vec solvable = splat(1.0)
-    cdef vec share, pivot, inverse, cosine, sine, entry
+    cdef vec share, pivot, inverse, cosine, sine, entry, unexplained
     cdef Py_ssize_t j, k
     splat_all(size, x, remainder)
     for j in range(size):
@@ -140,7 +140,8 @@ cdef inline vec rotate(
         pivot = row[0] + c * share * z[j]
         inverse = reciprocal_or_zero(pivot)
         cosine = where_less(zero, inverse, row[0] * inverse, one)
-        solvable = where_less(inverse, zero_where_less(zero, inverse, vec_abs(share)), zero, solvable)
+        unexplained = zero_where_less(zero, inverse, vec_abs(share))
+        solvable = zero_where_less(zero, unexplained, solvable)
         row[0] = where_less(zero, inverse, pivot, zero)
         gain[j] = share * inverse
         leverage += share * gain[j]

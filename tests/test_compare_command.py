@@ -1,0 +1,52 @@
+import json
+
+import numpy as np
+import pytest
+
+import fastflh as ff
+from fastflh import reference
+from fastflh._cli import main
+from fastflh._comparison import LEARNERS
+
+
+def report_of(capsys, *arguments):
+    assert main(["compare", "--json", *arguments]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def test_the_table_shows_both_streams_and_the_instruction_set(capsys):
+    assert main(["compare", "--rounds", "500"]) == 0
+    table = capsys.readouterr().out
+    assert f"Instruction set: {ff.instruction_set()}" in table
+    assert "sunspots / 100: 3,126 rounds" in table
+    assert "500 rounds" in table
+    assert table.count("speed-up") == 2
+
+
+def test_the_loss_is_that_of_the_reference(capsys):
+    simulated = report_of(capsys, "--rounds", "99", "--dim", "3", "--seed", "5")["streams"][1]
+    data = ff.streams.Jumps(99, 3, count=8, seed=5).sample().data
+    parts = ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 3
+    flh = reference.FLH(*parts, warm_start=True).run(*data)
+    aflh = reference.AFLH(*parts, warm_start=True, retire="hand_over").run(*data)
+    assert simulated["flh"]["mean_loss"] == pytest.approx(flh.losses.mean(), rel=1e-10)
+    assert simulated["aflh"]["mean_loss"] == pytest.approx(aflh.losses.mean(), rel=1e-10)
+    assert (simulated["flh"]["live_experts"], simulated["aflh"]["live_experts"]) == (100, 15)
+    times = simulated["flh"]["ns_per_round"], simulated["aflh"]["ns_per_round"]
+    assert simulated["speed_up"] == pytest.approx(times[0] / times[1])
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_every_learner_beats_the_mean_of_the_sunspots(capsys, learner):
+    sunspots = report_of(capsys, "--learner", learner, "--rounds", "20", "--dim", "2")["streams"][0]
+    variance = np.var(ff.datasets.sunspots() / 100)
+    assert sunspots["flh"]["mean_loss"] < variance / 3
+    assert sunspots["aflh"]["mean_loss"] < variance / 3
+
+
+@pytest.mark.parametrize("option", ["--rounds", "--dim", "--seed"])
+def test_a_bad_option_is_one_line(capsys, option):
+    assert main(["compare", option, "-1"]) == 2
+    error = capsys.readouterr().err
+    assert error.startswith(f"fastflh compare: {option} must be at least")
+    assert error.count("\n") == 1
