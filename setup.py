@@ -15,7 +15,9 @@ from setuptools.command.build_ext import build_ext
 ENGINE = Path("src/fastflh/_engine")
 
 # No -march=native and no -ffast-math: a wheel must run elsewhere, and NaN must stay visible.
-GNU_FLAGS = ["-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-Wno-psabi"]
+GNU_FLAGS = ["-ffp-contract=fast", "-fno-math-errno", "-Wno-psabi"]
+# A sanitized build at -O3 takes many minutes to compile.
+OPTIMISATION = ["-O1", "-g1"] if "-fsanitize" in os.environ.get("CFLAGS", "") else ["-O3", "-g0"]
 ISA_FLAGS = {
     "baseline": [],
     "avx2": ["-mavx2", "-mfma"],
@@ -68,7 +70,7 @@ class BuildEngine(build_ext):
         for module, in_c in zip(self.extensions, translated, strict=True):
             module.sources = in_c.sources
             if self.compiler.compiler_type != "msvc":
-                module.extra_compile_args += GNU_FLAGS
+                module.extra_compile_args += OPTIMISATION + GNU_FLAGS
                 # `cdef inline` must inline, or a constant size would not reach a kernel's loops.
                 module.define_macros += [("CYTHON_INLINE", "inline __attribute__((always_inline))")]
         self.parallel = self.parallel or True

@@ -1,0 +1,63 @@
+# Every target does its own set-up in .venv. It needs Python 3.10 or later and a C compiler.
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet
+
+CYTHON_SOURCES := $(shell find src -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
+ONE_THREAD := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1
+PYTEST := $(ONE_THREAD) $(BIN)/python -m pytest --quiet
+BENCH := $(PYTEST) bench --benchmark-columns=min,median,rounds --benchmark-sort=name
+OTHER_ISAS := $(BIN)/python -c 'import fastflh._engine as e; print(*set(e.available()) - {e.instruction_set()})'
+
+# How much slower than the baseline a benchmark's best time may be.
+REGRESSION ?= 20%
+
+.PHONY: run build test lint bench bench-save bench-check figures clean
+
+run: build
+	$(BIN)/fastflh compare
+
+build: $(VENV)/.built
+
+test: $(VENV)/.test
+	$(PYTEST) -n auto
+	set -e; isas=$$($(OTHER_ISAS)); for isa in $$isas; do FASTFLH_ISA=$$isa $(PYTEST) -n auto -m engine; done
+
+lint: $(VENV)/.lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint $(CYTHON_SOURCES)
+	$(BIN)/mypy
+
+bench: $(VENV)/.bench
+	$(BENCH)
+
+bench-save: $(VENV)/.bench
+	$(BENCH) --benchmark-save=baseline
+
+bench-check: $(VENV)/.bench
+	$(BENCH) --benchmark-compare --benchmark-compare-fail=min:$(REGRESSION)
+
+figures: $(VENV)/.bench
+	$(ONE_THREAD) $(BIN)/python bench/ratios.py
+
+clean:
+	rm -rf $(VENV) build dist src/*.egg-info src/fastflh/_engine/*.so
+
+$(VENV)/.tools: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) 'pip>=25.1'
+	$(PIP) --group build
+	touch $@
+
+$(VENV)/.built: $(VENV)/.tools setup.py $(CYTHON_SOURCES) $(wildcard csrc/*.h)
+	@echo "Compiling the engine, which takes a minute or two."
+	$(PIP) --no-build-isolation --editable .
+	touch $@
+
+# The package is installed by now, so naming it only adds its extras.
+$(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: $(VENV)/.built
+	$(PIP) --group test --group $* 'fastflh[all]'
+	touch $@
