@@ -1,6 +1,7 @@
 """The protocol that all models share. `predict`, `update` and `step` come from the engine."""
 
 import copy
+import dataclasses
 import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeAlias, TypeVar
@@ -8,7 +9,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _inputs, _parts
+from . import _frames, _inputs, _parts
 from ._engine import core
 from ._progress import progress_bar
 from ._result import Experts, Result, oldest_first
@@ -56,28 +57,48 @@ class Model(core.Model):
 
         All rows are checked before any is learned. `weight` is one number, or one per row.
         `record` names any of "coef", "window" and "weights" to keep, at every `every`-th row.
-        `progress` shows a bar.
+        `progress` shows a bar. pandas or polars data give a result of the same kind.
 
         If an exception or Ctrl-C ends the run early, the model keeps the rows that it finished,
         and the exception's `result` attribute is their result.
         """
         features, labels = self._split("run", [part for part in (X, y) if part is not _NOT_GIVEN])
+        given_x = _frames.read_rows("X", features, self.columns)
+        given_y = _frames.read_rows("y", labels, self.columns if features is _NOT_GIVEN else None)
+        given_weight = _frames.read_rows("weight", weight)
+        named = given_y if features is _NOT_GIVEN else given_x
+        source = named if named.library else dataclasses.replace(given_y, columns=None)
+        features, labels, weight = given_x.values, given_y.values, given_weight.values
         x = None if features is _NOT_GIVEN else _inputs.as_rows("X", features, self._mixture.inputs)
         y = _inputs.as_rows("y", labels, self._mixture.loss.observed)
         if x is not None and len(x) != len(y):
             raise ValueError(f"X has {len(x)} rows, but y has {len(y)}")
         weights = _inputs.as_weights(weight, len(y))
+        _frames.check_same_rows(given_x, given_y, given_weight)
         names, every = self._recordable(record), _parts.count("every", every)
         is_flat = self._mixture.loss.outputs == 1 and (x is not None or y.ndim == 1)
         with progress_bar(_parts.flag("progress", progress), len(y), "row") as report:
             batch = core.Batch(x, y, weights, names, every, report)
             try:
-                self._run(batch)
-                return self._result_of(batch, is_flat)
+                with named.naming_errors():
+                    self._run(batch)
+                return _frames.framed(self._result_of(batch, is_flat), source)
             except BaseException as error:
                 if batch.started:
-                    vars(error)["result"] = self._result_of(batch, is_flat)
+                    vars(error)["result"] = _frames.framed(self._result_of(batch, is_flat), source)
                 raise
+            finally:
+                if batch.done:
+                    named.name_columns(self._notes)
+
+    @property
+    def columns(self) -> tuple[str, ...] | None:
+        """The column names of the first frame or named row learned, in the order of `coef`.
+
+        Later frames and named rows are matched to them. Arrays are read by position.
+        """
+        names = self._notes.get("columns")
+        return None if names is None else tuple(names)
 
     @property
     def coef(self) -> Floats:
@@ -124,18 +145,26 @@ class Model(core.Model):
             raise TypeError("this model has no features: call predict()")
         if not given:
             raise TypeError("this model has features: call predict(x)")
-        x = _inputs.as_numbers("x", given[0], one_row=True)
-        if x.ndim < 2:
-            return self.predict(_inputs.as_row("x", x, inputs))
-        batch = core.Batch(_inputs.as_rows("x", x, inputs))
-        self._run(batch)
-        return batch.predictions[:, 0]
+        read = _frames.read_rows if _frames.is_frame(given[0]) else _frames.read_row
+        named = read("x", given[0], self.columns)
+        with named.naming_errors():
+            x = _inputs.as_numbers("x", named.values, one_row=True)
+            if x.ndim < 2:
+                return self.predict(_inputs.as_row("x", x, inputs))
+            batch = core.Batch(_inputs.as_rows("x", x, inputs))
+            self._run(batch)
+        return named.rows_like(batch.predictions[:, 0], "prediction")
 
     def _tick_converted(self, tick: Callable[..., Any], given: tuple[Any, ...], weight: Any) -> Any:
         x, y = self._split(tick.__name__, list(given))
-        row = [] if x is _NOT_GIVEN else [_inputs.as_row("x", x, self._mixture.inputs)]
-        row.append(_inputs.as_row("y", y, self._mixture.loss.observed))
-        return tick(*row, weight=np.asarray(_inputs.as_row("weight", weight, 1)).item())
+        named = _frames.read_row("y" if x is _NOT_GIVEN else "x", given[0], self.columns)
+        x, y = (x, named.values) if x is _NOT_GIVEN else (named.values, y)
+        with named.naming_errors():
+            row = [] if x is _NOT_GIVEN else [_inputs.as_row("x", x, self._mixture.inputs)]
+            row.append(_inputs.as_row("y", y, self._mixture.loss.observed))
+            prediction = tick(*row, weight=np.asarray(_inputs.as_row("weight", weight, 1)).item())
+        named.name_columns(self._notes)
+        return named.row_like(prediction) if isinstance(prediction, np.ndarray) else prediction
 
     def _split(self, method: str, given: list[Any]) -> tuple[Any, Any]:
         """Return the features, if the model has any, and the labels among a call's arguments."""

@@ -1,9 +1,11 @@
 """What a model reports."""
 
 import dataclasses
+from typing import Any, Literal
 
 import numpy as np
 
+from . import _frames, _parts
 from ._typing import Floats, Ints
 
 
@@ -26,6 +28,9 @@ class Result:
 
     The recorded fields are None unless `record=` named them. They have an entry for each of
     `recorded_rows`: the state that made that row's prediction, before its label was learned.
+
+    After a run over pandas or polars data, `predictions`, `losses`, `coef`, `intercept` and
+    `window` are series or frames of that library, with the data's index and column names.
     """
 
     predictions: Floats
@@ -46,6 +51,15 @@ class Result:
     def skipped(self) -> int:
         """The number of rows that were not learned, because a value was missing."""
         return int(np.count_nonzero(np.isnan(np.asarray(self.losses))))
+
+    def to_frame(self, *, library: Literal["pandas", "polars"] | None = None) -> Any:
+        """Return a row per round: the predictions, the loss, and any recorded coef and window.
+
+        Rows that were not recorded have NaN there. `library` defaults to the data's, or to pandas.
+        """
+        if library is not None:
+            _parts.choice("library", library, ("pandas", "polars"))
+        return _frames.result_frame(self, library)
 
     def __repr__(self) -> str:
         losses = np.asarray(self.losses)

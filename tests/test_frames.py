@@ -1,0 +1,196 @@
+"""Frames go in and come out, and their columns are matched by name."""
+
+import collections
+import pickle
+import sys
+from decimal import Decimal
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import fastflh as ff
+
+pytest.importorskip("narwhals")
+pd = pytest.importorskip("pandas")
+pl = pytest.importorskip("polars")
+
+X = np.random.default_rng(0).normal(size=(40, 3))
+Y = X @ [1.0, -2.0, 0.5]
+DAYS = pd.date_range("2024-01-01", periods=40, name="day")
+FRAME, LABELS = pd.DataFrame(X, DAYS, list("abc")), pd.Series(Y, DAYS, name="y")
+SHUFFLED = ["c", "a", "b"]  # not its own inverse
+
+both_libraries = pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
+
+
+def regression(**options):
+    return ff.AFLH(ff.Ridge(), ff.SquaredError(), 3, **options)
+
+
+def tracking(dim=3):
+    return ff.AFLH(ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), dim)
+
+
+def data(library):
+    if library is pd:
+        return FRAME, LABELS
+    return pl.DataFrame(X, schema=list("abc")), pl.Series("y", Y)
+
+
+@both_libraries
+def test_the_same_kind_comes_out(library):
+    options = {"record": ("coef", "window", "weights"), "every": 7}
+    result, plain = regression().run(*data(library), **options), regression().run(X, Y, **options)
+    for name in ("predictions", "losses", "window", "coef"):
+        field = getattr(result, name)
+        assert type(field) is (library.DataFrame if name == "coef" else library.Series)
+        assert_array_equal(field.to_numpy(), getattr(plain, name))
+    assert list(result.coef.columns) == ["a", "b", "c"]
+    assert repr(result) == repr(plain)
+    if library is pd:
+        assert result.predictions.index.equals(DAYS)
+        assert result.coef.index.equals(DAYS[::7])
+
+
+@both_libraries
+@pytest.mark.parametrize(
+    "carry", [lambda m: m, lambda m: m.copy(), lambda m: pickle.loads(pickle.dumps(m))]
+)
+def test_a_reordered_frame_is_read_by_name(library, carry):
+    (frame, labels), model, plain = data(library), regression(), regression()
+    model.run(frame[:20], labels[:20])
+    plain.run(X[:20], Y[:20])
+    model = carry(model)
+    assert type(model.predict(frame[SHUFFLED])) is library.Series
+    assert_array_equal(model.predict(frame[SHUFFLED]).to_numpy(), plain.predict(X))
+    result = model.run(frame[SHUFFLED][20:], labels[20:], record="coef")
+    expected = plain.run(X[20:], Y[20:], record="coef")
+    assert_array_equal(result.predictions.to_numpy(), expected.predictions)
+    assert_array_equal(result.coef[["a", "b", "c"]].to_numpy(), expected.coef)
+    assert model.columns == ("a", "b", "c")
+
+
+NAMED_ROWS = {
+    "series": pd.Series,
+    "dict": dict,
+    "named tuple": lambda row: collections.namedtuple("Row", row)(**row),
+    "pandas frame": lambda row: pd.DataFrame([row]),
+    "polars frame": lambda row: pl.DataFrame([row]),
+}
+
+
+@pytest.mark.parametrize("make", NAMED_ROWS.values(), ids=NAMED_ROWS)
+def test_single_rows_are_read_by_name(make):
+    model, tracker = regression(), tracking()
+    predictions, points = regression().run(X, Y).predictions, tracking().run(X).predictions
+    for t in range(5):
+        names = SHUFFLED if t else list("abc")
+        row = make({name: FRAME[name].iloc[t] for name in names})
+        assert np.asarray(model.predict(row)).item() == model.step(row, Y[t]) == predictions[t]
+        point = tracker.step(row)
+        assert type(point) is type(row)
+        values = list(point.values()) if isinstance(point, dict) else np.ravel(point)
+        assert_array_equal(values, points[t, ["abc".index(name) for name in names]])
+
+
+@both_libraries
+def test_tracked_columns_come_out_in_the_callers_order(library):
+    frame, model = data(library)[0], tracking()
+    model.run(frame[:20])
+    predictions = model.run(frame[SHUFFLED][20:]).predictions
+    assert list(predictions.columns) == SHUFFLED
+    assert_array_equal(predictions.to_numpy(), tracking().run(X).predictions[20:, [2, 0, 1]])
+    assert type(tracking(1).run(frame["a"]).predictions) is library.Series
+
+
+def test_labels_that_are_not_text_are_kept():
+    frame = pd.DataFrame(X, columns=pd.MultiIndex.from_tuples([("p", 1), ("p", 2), ("q", 1)]))
+    assert tracking().run(frame).predictions.columns.equals(frame.columns)
+    model = regression()
+    model.run(pd.DataFrame(X), Y)
+    assert_array_equal(model.predict(pd.DataFrame(X)[[2, 0, 1]]), model.predict(X))
+
+
+def test_only_learning_names_the_columns():
+    model = regression()
+    model.predict(FRAME)
+    with pytest.raises(ValueError, match="NaN"):
+        model.run(FRAME * np.nan, LABELS)
+    assert model.run(X, LABELS).predictions.index.equals(DAYS)
+    assert model.columns is None
+    model.update(FRAME.iloc[0], 1.0)
+    assert model.columns == ("a", "b", "c")
+    model.reset()
+    assert model.columns is None
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame({"a": [1, 2], "b": [True, None], "c": [0.5, 1.5]}).convert_dtypes(),
+        pd.DataFrame({"a": [1, 2], "b": [1, None], "c": [Decimal("0.5"), 1.5]}, dtype=object),
+        pl.DataFrame({"a": [1, 2], "b": [True, None], "c": [Decimal("0.5"), Decimal("1.5")]}),
+    ],
+)
+def test_nulls_are_missing_values(frame):
+    model, plain = regression(on_missing="skip"), regression()
+    assert model.run(frame, [1.0, 2.0]).skipped == 1
+    model.update(frame.iloc[1] if hasattr(frame, "iloc") else frame.row(1, named=True), 2.0)
+    plain.update([1, 1, 0.5], 1.0)
+    assert_array_equal(model.coef, plain.coef)
+
+
+@pytest.mark.parametrize(
+    ("frame", "labels", "message"),
+    [
+        (FRAME.rename(columns={"b": "B"}), LABELS, r"lacks \['b'\] and has \['B'\]"),
+        (FRAME.assign(y=LABELS), LABELS, r"but X has \['y'\]"),
+        (FRAME[["a", "b", "a"]], LABELS, "more than one column named 'a'"),
+        (FRAME.assign(b="7"), LABELS, r"row 0, column 1 \('b'\): it is text"),
+        (FRAME.assign(c=DAYS), LABELS, r"row 0, column 2 \('c'\)"),
+        (FRAME.assign(c=np.nan)[SHUFFLED], LABELS, r"NaN at row 0, column 0 \('c'\)"),
+        (FRAME, LABELS[::-1], "different indexes"),
+        (data(pl)[0].with_columns(a=pl.lit("x")), Y, r"column 0 \('a'\): it is text"),
+        (data(pl)[0].lazy(), Y, "collect"),
+    ],
+)
+def test_a_frame_that_does_not_fit_is_refused(frame, labels, message):
+    model = regression()
+    model.run(FRAME, LABELS)
+    with pytest.raises((TypeError, ValueError), match=message):
+        model.run(frame, labels)
+    assert model.rounds == len(FRAME)
+
+
+def test_a_run_that_ends_early_gives_its_finished_rows():
+    def loss(score, label):
+        if label == Y[5]:
+            raise RuntimeError
+        return (score - label) ** 2, 2 * (score - label)
+
+    model = ff.Single(ff.OGD(step=0.1), ff.CustomScore(loss), 3)
+    with pytest.raises(RuntimeError) as raised:
+        model.run(FRAME, LABELS, record="coef", every=2)
+    assert raised.value.result.predictions.index.equals(DAYS[:5])
+    assert model.columns == ("a", "b", "c")
+
+
+@both_libraries
+def test_a_result_converts_to_a_frame(library):
+    result = regression().run(*data(library), record=("coef", "window"), every=2)
+    frame = result.to_frame()
+    assert type(frame) is library.DataFrame
+    assert list(frame.columns) == ["prediction", "loss", "coef_a", "coef_b", "coef_c", "window"]
+    assert_array_equal(frame["coef_b"].to_numpy()[::2], result.coef["b"].to_numpy())
+    assert np.isnan(frame["window"].to_numpy()[1::2]).all()
+    assert library is pl or frame.index.equals(DAYS)
+    of_arrays = tracking(2).run(X[:, :2]).to_frame(library=library.__name__)
+    assert type(of_arrays) is library.DataFrame
+    assert list(of_arrays.columns) == ["prediction_0", "prediction_1", "loss"]
+
+
+def test_without_the_extra_the_install_command_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "narwhals", None)
+    with pytest.raises(ImportError, match=r'pip install "fastflh\[frames\]"'):
+        regression().run(FRAME, LABELS)
