@@ -1,0 +1,263 @@
+"""Pictures of a run. Each function draws on `ax`, or on a new axes, and returns it.
+
+Long series are thinned to the highest and lowest value in each stretch of rows, so ten million
+rounds draw quickly and no spike is lost. `time` has a number or date for each row of the run; it
+defaults to the index of pandas data, or else to the round, from 1.
+
+Needs matplotlib: pip install "fastflh[plot]".
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._extras import require
+from ._thinning import extremes
+from ._typing import Floats, Ints
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from ._result import Result
+
+__all__ = ["coefficients", "predictions", "regret", "timing", "weights"]
+
+_LEGEND_ENTRIES = 12
+_WEIGHT_COLUMNS, _WEIGHT_ROWS = 600, 150
+
+
+def predictions(
+    result: Result | ArrayLike,
+    y: ArrayLike,
+    *,
+    time: ArrayLike | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the predictions of a result, or an array of them, over the labels `y`.
+
+    The vertical axis fits the labels, so a first prediction of 0 does not flatten the picture.
+    """
+    predicted: Any = getattr(result, "predictions", result)
+    labels, forecasts = _columns(y, "y"), _columns(predicted, "predictions")
+    if labels.shape != forecasts.shape:
+        raise ValueError(f"y has shape {np.shape(y)}, but the predictions {np.shape(predicted)}")
+    clock = _Clock(len(labels), time, y, predicted)
+    ax = _axes(ax)
+    names = _names(y, labels.shape[1], "series")
+    for column, name in enumerate(names):
+        colour = f"C{column}"
+        if len(names) == 1:
+            _line(ax, clock, labels[:, 0], color="0.65", linewidth=0.9, label="data")
+        else:
+            _line(ax, clock, labels[:, column], color=colour, linewidth=0.9, alpha=0.3)
+        label = "prediction" if len(names) == 1 else name
+        _line(ax, clock, forecasts[:, column], color=colour, linewidth=1.3, label=label)
+    _fit_vertically(ax, labels, forecasts[len(forecasts) // 10 + 1 :])
+    return _finish(ax, clock, str(getattr(y, "name", None) or "value"))
+
+
+def coefficients(
+    result: Result,
+    *,
+    names: Sequence[str] | None = None,
+    time: ArrayLike | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw each coefficient over time, from a run with `record=("coef",)`."""
+    coef = _recorded(result, "coef")
+    values = _columns(coef, "coef")
+    names = _names(coef, values.shape[1], "coef") if names is None else names
+    if len(names) != values.shape[1]:
+        raise ValueError(f"there are {values.shape[1]} coefficients, but {len(names)} names")
+    clock = _Clock(len(result.losses), time, result.losses)
+    ax = _axes(ax)
+    rows = np.asarray(result.recorded_rows)
+    for name, column in zip(names, values.T, strict=True):
+        kept = extremes(column)
+        ax.plot(clock.at(rows[kept]), column[kept], linewidth=1.3, label=name)
+    _fit_vertically(ax, values[len(values) // 50 :])  # The first estimates are wild.
+    return _finish(ax, clock, "coefficient")
+
+
+def weights(result: Result, *, time: ArrayLike | None = None, ax: Axes | None = None) -> Axes:
+    """Draw the experts' weights by round and birth, from a run with `record=("weights",)`.
+
+    After a change, the weight leaves the old experts for those born near it: a new band starts at
+    the height of the change. Experts older than the run are drawn at its first row.
+    """
+    shares = np.asarray(_recorded(result, "weights"))
+    count = len(result.losses)
+    clock = _Clock(count, time, result.losses)
+    records = _spread(len(shares), _WEIGHT_COLUMNS)
+    rows = np.asarray(result.recorded_rows)[records]
+    born = np.asarray(result.born)[records]
+    birth_rows = _birth_rows(born, rows, np.asarray(result.losses))
+    bands = _spread(count, _WEIGHT_ROWS)
+    picture = np.zeros((len(bands), len(rows)))
+    band_of = np.searchsorted(bands, birth_rows, side="right") - 1
+    np.add.at(picture, (band_of, np.arange(len(rows))[:, None]), shares[records])
+    ax = _axes(ax)
+    mesh = ax.pcolormesh(
+        clock.at(rows),
+        clock.at(bands),
+        np.ma.masked_where(bands[:, None] > rows, picture),
+        shading="nearest",
+        cmap="magma_r",
+        # Hundreds of similar experts share the weight, so small values must show.
+        norm=require("matplotlib.colors", extra="plot").PowerNorm(0.5, vmin=0),
+        rasterized=True,
+    )
+    ax.figure.colorbar(mesh, ax=ax, label="weight")
+    return _finish(ax, clock, "expert's birth")
+
+
+def regret(
+    curve: ArrayLike,
+    bound: ArrayLike | None = None,
+    *,
+    time: ArrayLike | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a regret curve beside its bound, which is a number or has a value per round.
+
+    The vertical axis is logarithmic beyond 1 if the bound would otherwise dwarf the curve.
+    """
+    values = _columns(curve, "curve")
+    if values.shape[1] != 1:
+        raise ValueError(f"curve must have one value per round, not shape {values.shape}")
+    clock = _Clock(len(values), time, curve)
+    limits = None if bound is None else np.asarray(bound, dtype=float)
+    if limits is not None and limits.shape not in ((), (len(values),)):
+        raise ValueError(f"curve has {len(values)} rounds, but bound has shape {limits.shape}")
+    ax = _axes(ax)
+    _line(ax, clock, values[:, 0], label="regret")
+    if limits is not None:
+        limits = np.broadcast_to(limits, len(values))
+        _line(ax, clock, limits, color="0.3", linestyle="--", label="bound")
+        if np.fmax.reduce(limits) > 20 * max(np.fmax.reduce(np.abs(values[:, 0])), 1):
+            ax.set_yscale("symlog", linthresh=1)
+            ax.set_ylim(min(np.fmin.reduce(values[:, 0]) * 2, 0), np.fmax.reduce(limits) * 3)
+    return _finish(ax, clock, "regret")
+
+
+def timing(rounds: ArrayLike, seconds: Mapping[str, ArrayLike], *, ax: Axes | None = None) -> Axes:
+    """Draw time against the number of rounds T, on logarithmic axes.
+
+    `seconds` maps a name such as "FLH" to a time for each T, with NaN where there is none.
+    """
+    horizons = np.asarray(rounds, dtype=float)
+    for name, times in seconds.items():
+        if np.shape(times) != horizons.shape:
+            raise ValueError(f"{name} has {np.size(times)} times for {horizons.size} horizons")
+    ax = _axes(ax)
+    for name, times in seconds.items():
+        ax.loglog(horizons, np.asarray(times, dtype=float), marker="o", label=name)
+    ax.set(xlabel="rounds T", ylabel="seconds")
+    ax.grid(alpha=0.3)
+    ax.legend()
+    return ax
+
+
+class _Clock:
+    """The horizontal position of each row."""
+
+    def __init__(self, count: int, time: ArrayLike | None, *indexed: object) -> None:
+        indexes = (
+            each.index for each in indexed if hasattr(each, "iloc") and hasattr(each, "index")
+        )
+        given = next(indexes, None) if time is None else time
+        self.label = str(getattr(given, "name", None) or "time")
+        self._times = None if given is None else _positions(given)
+        if self._times is None and time is not None:
+            raise TypeError("time must hold numbers or dates")
+        if self._times is None:
+            self.label = "round"
+        elif self._times.shape != (count,):
+            raise ValueError(f"time has shape {self._times.shape}, but the run has {count} rows")
+        self.has_dates = self._times is not None and self._times.dtype.kind == "M"
+
+    def at(self, rows: NDArray[np.intp]) -> NDArray[Any]:
+        return rows + 1 if self._times is None else self._times[rows]
+
+
+def _positions(time: Any) -> NDArray[Any] | None:
+    if hasattr(time, "to_timestamp") and hasattr(time, "freqstr"):  # pandas periods
+        time = time.to_timestamp()
+    if getattr(getattr(time, "dtype", None), "tz", None) is not None:
+        time = getattr(time, "dt", time).tz_localize(None)
+    values = np.asarray(time)
+    if values.dtype.kind in "iufM":
+        return values
+    try:
+        return values.astype("datetime64[us]")
+    except (TypeError, ValueError):
+        return None
+
+
+def _birth_rows(born: Ints, rows: Ints, losses: Floats) -> Ints:
+    """The row at which each expert joined. The newest of a record is of that record's row."""
+    learned = np.flatnonzero(~np.isnan(losses))
+    ages: Ints = born.max(axis=1, keepdims=True) - born
+    if not len(learned):
+        return np.zeros_like(ages)
+    earlier = np.clip(np.searchsorted(learned, rows)[:, None] - ages, 0, len(learned) - 1)
+    return np.asarray(np.minimum(learned[earlier], rows[:, None]))
+
+
+def _spread(count: int, most: int) -> NDArray[np.intp]:
+    return np.arange(0, count, -(-count // most))
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is None:
+        pyplot = require("matplotlib.pyplot", extra="plot")
+        ax = pyplot.subplots(figsize=(8, 4), layout="constrained")[1]
+    return ax
+
+
+def _columns(values: Any, name: str) -> Floats:
+    array: Floats = np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
+    if array.ndim not in (1, 2) or not array.size:
+        raise ValueError(f"{name} must have a row per round, not shape {array.shape}")
+    return array.reshape(len(array), -1)
+
+
+def _names(values: object, count: int, stem: str) -> list[str]:
+    return [str(name) for name in getattr(values, "columns", [f"{stem} {j}" for j in range(count)])]
+
+
+def _recorded(result: Result, name: str) -> Any:
+    values = getattr(result, name, None)
+    if values is None or not len(values):
+        raise ValueError(f'this plot needs the result of run(..., record=("{name}",))')
+    return values
+
+
+def _line(ax: Axes, clock: _Clock, values: Floats, **style: Any) -> None:
+    rows = extremes(values)
+    ax.plot(clock.at(rows), values[rows], **style)
+
+
+def _fit_vertically(ax: Axes, *arrays: Floats) -> None:
+    """Fit the axis to these values, unless the caller has drawn on it or set its limits."""
+    low = np.fmin.reduce([np.fmin.reduce(array, axis=None, initial=np.inf) for array in arrays])
+    high = np.fmax.reduce([np.fmax.reduce(array, axis=None, initial=-np.inf) for array in arrays])
+    ours = sum(array.shape[1] for array in arrays)
+    alone = len(ax.lines) == ours and not ax.collections and ax.get_autoscaley_on()
+    if alone and np.isfinite(high - low) and low < high:
+        ax.set_ylim(low - 0.05 * (high - low), high + 0.05 * (high - low), auto=None)
+
+
+def _finish(ax: Axes, clock: _Clock, quantity: str) -> Axes:
+    ax.set(xlabel=clock.label, ylabel=quantity)
+    if clock.has_dates:
+        formatter = require("matplotlib.dates", extra="plot").ConciseDateFormatter
+        ax.xaxis.set_major_formatter(formatter(ax.xaxis.get_major_locator()))
+    entries = len(ax.get_legend_handles_labels()[1])
+    if 0 < entries <= _LEGEND_ENTRIES:
+        ax.legend(loc="best", ncols=-(-entries // 4), fontsize="small", framealpha=0.85)
+    return ax

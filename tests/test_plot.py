@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastflh as ff
+from fastflh import plot
+from fastflh._thinning import STRETCHES, extremes
+
+Figure = pytest.importorskip("matplotlib.figure").Figure
+YEARS = np.arange(1871, 1971)
+
+
+@pytest.fixture
+def ax():
+    return Figure().subplots()
+
+
+def running_means(**options):
+    learner, loss = ff.OGD(strong_convexity=2.0), ff.SquaredDistance()
+    return ff.FLH(learner, loss, 1, warm_start=True, **options)
+
+
+def heaviest_birth(ax):
+    """The middle of the heaviest cell in the picture's last column."""
+    mesh = ax.collections[0]
+    edges = mesh.get_coordinates()[:, -1, 1]
+    band = mesh.get_array()[:, -1].argmax()
+    return edges[band : band + 2].mean()
+
+
+def test_the_weights_show_the_niles_change(ax):
+    result = running_means().run(ff.datasets.nile(), record=("weights",))
+    assert plot.weights(result, time=YEARS, ax=ax) is ax
+    assert abs(heaviest_birth(ax) - 1899) <= 2
+    assert_allclose(ax.collections[0].get_array().sum(axis=0), 1)
+
+
+def test_births_are_drawn_at_their_rows_in_a_continued_run_with_gaps(ax):
+    model = running_means(on_missing="skip")
+    noise = np.random.default_rng(0).normal(size=140)
+    model.run(noise[:40])
+    y = noise[40:] + 50 * (np.arange(100) >= 60)
+    y[10:30] = y[70:80] = np.nan
+    plot.weights(model.run(y, record=("weights",)), time=np.arange(100), ax=ax)
+    assert abs(heaviest_birth(ax) - 60) <= 2
+
+
+def test_predictions_are_drawn_over_the_data(ax):
+    y = ff.datasets.nile()
+    result = running_means().run(y)
+    data, predicted = plot.predictions(result, y, time=YEARS, ax=ax).lines
+    assert_array_equal(data.get_xydata(), np.column_stack([YEARS, y]))
+    assert_array_equal(predicted.get_ydata(), result.predictions)
+    assert 400 < ax.get_ylim()[0] < y.min()  # The first prediction, 0, is off the picture.
+
+
+def test_a_long_series_is_thinned_and_keeps_its_spikes(ax):
+    y = np.zeros(1_000_000)
+    y[[123_456, 123_457, 777_777]] = np.nan, 9, -4
+    data = plot.predictions(np.zeros_like(y), y, ax=ax).lines[0].get_xydata().tolist()
+    assert len(data) <= 2 * STRETCHES + 2
+    assert [123_458, 9] in data
+    assert [777_778, -4] in data
+
+
+def test_thinning_again_spreads_points_by_position():
+    positions = np.concatenate([np.arange(0, 900_000, 300), np.arange(900_000, 1_000_000)])
+    kept = positions[extremes(np.sin(positions), positions)]
+    assert np.mean(kept < 900_000) > 0.8
+
+
+def test_coefficients_are_drawn_at_their_recorded_rows(ax):
+    X = np.random.default_rng(0).normal(size=(50, 2))
+    model = ff.AFLH(ff.Ridge(), ff.SquaredError(), 2)
+    result = model.run(X, X @ [1, 2], record=("coef",), every=10)
+    lines = plot.coefficients(result, names=["a", "b"], ax=ax).lines
+    assert [line.get_label() for line in lines] == ["a", "b"]
+    assert_array_equal(lines[1].get_xdata(), [1, 11, 21, 31, 41])
+    assert_array_equal(lines[1].get_ydata(), result.coef[:, 1])
+
+
+def test_pandas_data_bring_their_index_and_names(ax):
+    pd = pytest.importorskip("pandas")
+    days = pd.date_range("2024-01-01", periods=3, tz="Europe/Oslo", name="day")
+    y = pd.Series([1.0, 2.0, 3.0], index=days, name="flow")
+    plot.predictions([0, 1, 2], y, ax=ax)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("day", "flow")
+    assert ax.lines[0].get_xdata()[0] == np.datetime64("2024-01-01")
+
+
+@pytest.mark.parametrize(("bound", "scale"), [(5.0, "linear"), ([1e3, 2e3, 3e3], "symlog")])
+def test_regret_stays_visible_beside_its_bound(ax, bound, scale):
+    curve, limit = plot.regret([1, 2, 3], bound, ax=ax).lines
+    assert_array_equal(curve.get_ydata(), [1, 2, 3])
+    assert_array_equal(limit.get_ydata(), np.broadcast_to(bound, 3))
+    assert ax.get_yscale() == scale
+
+
+def test_timing(ax):
+    plot.timing([10, 100], {"FLH": [1, np.nan], "AFLH": [0.1, 1]}, ax=ax)
+    assert [line.get_label() for line in ax.lines] == ["FLH", "AFLH"]
+    assert (ax.get_xscale(), ax.get_yscale()) == ("log", "log")
+
+
+@pytest.mark.parametrize(
+    ("draw", "message"),
+    [
+        (lambda result, ax: plot.weights(result, ax=ax), r'record=\("weights",\)'),
+        (lambda result, ax: plot.coefficients(result, ax=ax), r'record=\("coef",\)'),
+        (lambda result, ax: plot.predictions(result, [1, 2], ax=ax), "y has shape"),
+        (lambda result, ax: plot.predictions(result, [1, 2, 3], time=[1], ax=ax), "time has shape"),
+        (lambda result, ax: plot.regret([1, 2], [1, 2, 3], ax=ax), "bound has shape"),
+        (lambda result, ax: plot.timing([1, 2], {"FLH": [1]}, ax=ax), "FLH has 1 times"),
+    ],
+)
+def test_what_does_not_fit_is_refused(ax, draw, message):
+    with pytest.raises(ValueError, match=message):
+        draw(running_means().run([1.0, 2.0, 3.0]), ax)
