@@ -1,6 +1,6 @@
 """Online learning under drift: Follow-the-Leading-History in vectorised Cython."""
 
-from . import datasets, regret, streams
+from . import datasets, regret, rivals, streams, theory
 from ._composed import AFLH, FLH, Single
 from ._domains import Ball, Box, Simplex
 from ._engine import instruction_set
@@ -44,5 +44,7 @@ __all__ = [
     "datasets",
     "instruction_set",
     "regret",
+    "rivals",
     "streams",
+    "theory",
 ]

@@ -9,9 +9,14 @@ on ill-conditioned data, unaware of threads, and they do not enforce `memory_lim
 """
 
 from ._composed import AFLH, FLH, Single
+from ._rivals import Ader, DiscountedOGD, DiscountedONS, RestartedOGD
 
 __all__ = [
     "AFLH",
     "FLH",
+    "Ader",
+    "DiscountedOGD",
+    "DiscountedONS",
+    "RestartedOGD",
     "Single",
 ]

@@ -33,14 +33,16 @@ class RidgeExpert(Expert):
     def learn(self, row: Row, derivative: Floats) -> None:
         x, y, c = row
         if isinstance(self.settings, Ridge) and self.settings.forget < 1:
-            self._forget(self.settings.forget)
+            self.matrix = faded(self.matrix, self.settings.forget, self.settings.reg)
         self.matrix = self.matrix + c * np.outer(x, x)
         self.point = self.point + c * np.linalg.solve(self.matrix, x) * (y - self.point @ x)
 
-    def _forget(self, factor: float) -> None:
-        root = np.linalg.cholesky(factor * self.matrix)
-        lower, pivots = root / np.diag(root), np.diag(root) ** 2
-        self.matrix = lower * np.maximum(pivots, _LEAST_PIVOT * self.settings.reg) @ lower.T
+
+def faded(matrix: Floats, factor: float, reg: float) -> Floats:
+    """Return factor * matrix, with each pivot kept at or above a small share of `reg`."""
+    root = np.linalg.cholesky(factor * matrix)
+    lower, pivots = root / np.diag(root), np.diag(root) ** 2
+    return np.asarray(lower * np.maximum(pivots, _LEAST_PIVOT * reg) @ lower.T)
 
 
 class KernelExpert(Expert):

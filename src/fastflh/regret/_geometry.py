@@ -1,7 +1,10 @@
 """What the comparators need to know of a domain."""
 
+import math
+
 import numpy as np
 
+from .. import _parts
 from .._domains import Ball, Box, Domain, Simplex
 from .._typing import Floats
 
@@ -32,6 +35,22 @@ def is_bounded(domain: Domain | None) -> bool:
     if isinstance(domain, Box):
         return bool(np.isfinite(domain.low).all() and np.isfinite(domain.high).all())
     return domain is not None
+
+
+def diameter(domain: Domain | None, dim: int, at_most: float | None = None) -> float:
+    """Return the domain's diameter or, once it is checked, the bound `at_most` that a user gave."""
+    check_domain(domain, dim)
+    if not is_bounded(domain):
+        raise ValueError(f"the domain must be bounded, not {domain!r}")
+    exact = math.sqrt(2)
+    if isinstance(domain, Ball):
+        exact = 2 * domain.radius
+    elif isinstance(domain, Box):
+        exact = math.hypot(*np.broadcast_to(np.subtract(domain.high, domain.low), dim))
+    given = _parts.positive("the diameter D", exact if at_most is None else at_most)
+    if given < exact * (1 - 1e-12):
+        raise ValueError(f"D is {given:g}, but {domain!r} has the diameter {exact:g}")
+    return given
 
 
 def support(domain: Domain | None, directions: Floats) -> Floats:

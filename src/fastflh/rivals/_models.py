@@ -1,0 +1,223 @@
+"""Each rival is a choice of schedule, pool, loss and weights for the engine's one round loop."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .. import _parts
+from .._composition import Composition
+from .._domains import Domain
+from .._engine import core
+from .._learners import OGD, ONS, Problem
+from .._losses import Loss
+from .._model import DEFAULT_MEMORY_LIMIT, Model, OnMissing
+from ..regret._geometry import diameter
+from ._tuning import check_discount
+
+EngineParts: TypeAlias = tuple[core.Schedule, core.Pool, core.Loss, core.Weights]
+
+_LONGEST = 2**53  # The engine counts no further.
+
+
+class Rival(Model):
+    def __init__(self, composition: Composition, memory_limit: int, **settings: Any) -> None:
+        self._composition = composition
+        problem = {name: getattr(composition, name) for name in ("loss", "dim", "domain")}
+        limit = int(_parts.number("memory_limit", memory_limit, 1))
+        super().__init__(**problem, memory_limit=limit, **settings)
+
+    def _assemble(self, store: core.Store, problem: Problem, loss: core.Loss) -> EngineParts:
+        raise NotImplementedError
+
+    def _build(self) -> core.Mixture:
+        parts, store = self._composition, core.Store(self._settings["memory_limit"])
+        domain = None if parts.domain is None else parts.domain._build(store, parts.dim)
+        problem = Problem(parts.loss, parts.dim, domain, lone=self._settings.get("zeta") is None)
+        loss = parts.loss._build(store, parts.dim)
+        return core.Mixture(store, *self._assemble(store, problem, loss), parts.dim)
+
+
+class RestartedOGD(Rival):
+    """OGD, started afresh every `period` rounds (Besbes, Gur and Zeevi).
+
+    Its rate is 1 / (strong_convexity age), or step / sqrt(age). `period_for` gives the period.
+
+    >>> import fastflh as ff
+    >>> model = ff.rivals.RestartedOGD(ff.SquaredDistance(), 1, period=3, strong_convexity=2.0)
+    >>> model.run([1, 3, 5, 7, 9]).predictions.tolist()
+    [0.0, 1.0, 2.0, 0.0, 7.0]
+    """
+
+    def __init__(
+        self,
+        loss: Loss,
+        dim: int,
+        *,
+        period: int,
+        strong_convexity: float | None = None,
+        step: float | None = None,
+        domain: Domain | None = None,
+        delay: int = 0,
+        on_missing: OnMissing = "raise",
+        memory_limit: int = DEFAULT_MEMORY_LIMIT,
+    ) -> None:
+        ogd = OGD(strong_convexity=strong_convexity, step=step, decay=step is not None)
+        super().__init__(
+            Composition(ogd, loss, dim, domain),
+            memory_limit,
+            period=_parts.count("period", period),
+            strong_convexity=ogd.strong_convexity,
+            step=ogd.step,
+            delay=delay,
+            on_missing=on_missing,
+        )
+
+    def _assemble(self, store: core.Store, problem: Problem, loss: core.Loss) -> EngineParts:
+        schedule = core.Restarts(min(self._settings["period"], _LONGEST))
+        pool = self._composition.learner._build(store, problem)
+        return schedule, pool, loss, core.LoneWeight(store)
+
+
+class Ader(Rival):
+    """Exponential weights over OGD with a grid of steps (Zhang, Lu and Zhou), for convex losses.
+
+    With T the horizon, G a bound on gradients and D the diameter, which defaults to the domain's,
+    expert i = 1, ..., ceil(log2(1 + 4 T / 7) / 2) + 1 has the step 2^(i-1) (D / G) sqrt(7 / (2 T))
+    and a prior weight proportional to 1 / (i (i + 1)). One gradient g is taken, at the play p.
+    An expert at w steps along it, and is weighted by exp(-sqrt(2 / T) g.(w - p) / (G D)).
+    """
+
+    def __init__(
+        self,
+        loss: Loss,
+        dim: int,
+        *,
+        horizon: int,
+        G: float,
+        domain: Domain,
+        D: float | None = None,
+        delay: int = 0,
+        on_missing: OnMissing = "raise",
+        memory_limit: int = DEFAULT_MEMORY_LIMIT,
+    ) -> None:
+        composition = Composition(OGD(step=1.0), loss, dim, domain)
+        self._diameter = diameter(domain, composition.dim, at_most=D)
+        super().__init__(
+            composition,
+            memory_limit,
+            horizon=_parts.count("horizon", horizon),
+            G=_parts.positive("G", G),
+            D=None if D is None else self._diameter,
+            delay=delay,
+            on_missing=on_missing,
+        )
+
+    def _assemble(self, store: core.Store, problem: Problem, loss: core.Loss) -> EngineParts:
+        T, G, D = self._settings["horizon"], self._settings["G"], self._diameter
+        ranks = np.arange(1.0, math.ceil(math.log2(1 + 4 * T / 7) / 2) + 2)
+        steps = 2 ** (ranks - 1) * D / G * math.sqrt(3.5 / T)
+        prior = 1 / (ranks * (ranks + 1))
+        return (
+            core.FixedExperts(len(ranks)),
+            core.OGD(store, problem.dim, problem.domain, steps, core.Decay.CONSTANT),
+            core.Surrogate(store, loss),
+            core.ExponentialWeights(store, math.sqrt(2 / T) / (G * D), prior),
+        )
+
+
+class Discounted(Rival):
+    """One learner that forgets, or exponential weights over several from a uniform prior."""
+
+    def _pool(self, store: core.Store, problem: Problem) -> core.Pool:
+        raise NotImplementedError
+
+    def _assemble(self, store: core.Store, problem: Problem, loss: core.Loss) -> EngineParts:
+        experts, zeta = np.size(self._settings["discount"]), self._settings["zeta"]
+        weights: core.Weights
+        if zeta is None:
+            weights = core.LoneWeight(store)
+        else:
+            weights = core.ExponentialWeights(store, zeta, np.ones(experts))
+        return core.FixedExperts(experts), self._pool(store, problem), loss, weights
+
+
+class DiscountedOGD(Discounted):
+    """OGD whose age fades (Yuan and Lamperski), for strongly convex losses. For a row of weight c:
+
+        age <- discount age + c
+        w <- the feasible point nearest to w - c g / (strong_convexity age)
+
+    Under `SquaredDistance` that is the exponentially weighted mean. A sequence of discounts, such
+    as `discount_grid` gives, runs an expert for each, weighted by exp(-zeta loss).
+
+    >>> import fastflh as ff
+    >>> model = ff.rivals.DiscountedOGD(ff.SquaredDistance(), 1, strong_convexity=2, discount=0.5)
+    >>> model.run([1, 4, 0]).predictions.tolist()
+    [0.0, 1.0, 3.0]
+    """
+
+    def __init__(
+        self,
+        loss: Loss,
+        dim: int,
+        *,
+        strong_convexity: float,
+        discount: float | Sequence[float],
+        zeta: float | None = None,
+        domain: Domain | None = None,
+        delay: int = 0,
+        on_missing: OnMissing = "raise",
+        memory_limit: int = DEFAULT_MEMORY_LIMIT,
+    ) -> None:
+        strong_convexity = _parts.positive("strong_convexity", strong_convexity)
+        super().__init__(
+            Composition(OGD(strong_convexity=strong_convexity), loss, dim, domain),
+            memory_limit,
+            strong_convexity=strong_convexity,
+            **check_discount(discount, zeta),
+            delay=delay,
+            on_missing=on_missing,
+        )
+
+    def _pool(self, store: core.Store, problem: Problem) -> core.Pool:
+        step, discount = 1 / self._settings["strong_convexity"], self._settings["discount"]
+        return core.OGD(store, problem.dim, problem.domain, step, core.Decay.AGE, discount)
+
+
+class DiscountedONS(Discounted):
+    """`ONS` whose matrix fades (Yuan and Lamperski): A <- discount A + c g g'.
+
+    As in `Ridge`, the pivots of A are kept at or above 1e-8 eps, so that it cannot wind up.
+    `discount` and `zeta` are as in `DiscountedOGD`.
+    """
+
+    def __init__(
+        self,
+        loss: Loss,
+        dim: int,
+        *,
+        gamma: float,
+        eps: float,
+        discount: float | Sequence[float],
+        zeta: float | None = None,
+        domain: Domain | None = None,
+        delay: int = 0,
+        on_missing: OnMissing = "raise",
+        memory_limit: int = DEFAULT_MEMORY_LIMIT,
+    ) -> None:
+        ons = ONS(gamma=gamma, eps=eps)
+        super().__init__(
+            Composition(ons, loss, dim, domain),
+            memory_limit,
+            gamma=ons.gamma,
+            eps=ons.eps,
+            **check_discount(discount, zeta),
+            delay=delay,
+            on_missing=on_missing,
+        )
+
+    def _pool(self, store: core.Store, problem: Problem) -> core.Pool:
+        gamma, eps, discount = (self._settings[name] for name in ("gamma", "eps", "discount"))
+        return core.ONS(store, problem.dim, problem.domain, gamma, eps, problem.lone, discount)

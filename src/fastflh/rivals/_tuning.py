@@ -1,0 +1,54 @@
+"""The rivals' settings, from what is known in advance about a problem."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from .. import _parts
+
+
+def period_for(horizon: int, variation: float, *, strongly_convex: bool = True) -> int:
+    """Return `RestartedOGD`'s period for a known function variation C_T.
+
+    It is sqrt(T ln T / C_T) for strongly convex losses and (T / C_T)^(2/3) for convex ones, rounded
+    up, and at most T.
+    """
+    horizon = _parts.whole("horizon", horizon, 2)
+    calm = horizon / max(_parts.non_negative("variation", variation), _parts.SMALLEST)
+    if _parts.flag("strongly_convex", strongly_convex):
+        return min(horizon, math.ceil(math.sqrt(calm * math.log(horizon))))
+    return min(horizon, math.ceil(calm ** (2 / 3)))
+
+
+def discount_for(horizon: int, variation: float, *, D: float) -> float:
+    """Return the discount for a known path variation V_T, in a domain of diameter D.
+
+    It is 1 - sqrt(max(V_T, ln(T)^2 / T) / (2 D T)) / 2, and at least 1/2.
+    """
+    return 1 - _forgetting(horizon, variation, D)
+
+
+def discount_grid(horizon: int, *, D: float) -> tuple[float, ...]:
+    """Return discounts to mix when V_T is unknown: 1, and a doubling grid of 1 - discount.
+
+    The grid starts at the discount for V_T = 0 and ends at 1/2.
+    """
+    least = _forgetting(horizon, 0.0, D)
+    doublings = math.ceil(math.log2(0.5 / least))
+    return (1.0, *(1 - min(0.5, least * 2**k) for k in range(doublings + 1)))
+
+
+def _forgetting(horizon: int, variation: float, D: float) -> float:
+    horizon, D = _parts.whole("horizon", horizon, 2), _parts.positive("D", D)
+    variation = max(_parts.non_negative("variation", variation), math.log(horizon) ** 2 / horizon)
+    return min(0.5, math.sqrt(variation / (2 * D * horizon)) / 2)
+
+
+def check_discount(discount: float | Sequence[float], zeta: float | None) -> dict[str, Any]:
+    """Return both settings, checked: one discount alone, or several with a rate to mix them."""
+    discount = _parts.coordinates("discount", discount, _parts.fraction)
+    if discount == ():
+        raise ValueError("discount is empty")
+    if isinstance(discount, tuple) != (zeta is not None):
+        raise ValueError("zeta= mixes a sequence of discounts: give both, or one discount alone")
+    return {"discount": discount, "zeta": None if zeta is None else _parts.positive("zeta", zeta)}

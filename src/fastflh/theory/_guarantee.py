@@ -1,0 +1,78 @@
+"""From a base learner's static regret to FLH's interval and dynamic regret."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+from typing import overload
+
+import numpy as np
+
+from .. import _parts
+from .._composed import AFLH, FLH
+from .._typing import Floats, Ints
+
+
+@dataclasses.dataclass(frozen=True)
+class Guarantee:
+    """A new `model`, and bounds on its regret. Rows count from 0, and ranges are half-open."""
+
+    model: FLH | AFLH
+    _zeta: float = dataclasses.field(repr=False)
+    _lipschitz: float = dataclasses.field(repr=False)
+    _base_regret: Callable[[Floats], Floats] = dataclasses.field(repr=False)
+    _horizon: float = dataclasses.field(default=math.inf, repr=False)
+
+    @overload
+    def interval_bound(self, start: int, stop: int) -> float: ...
+    @overload
+    def interval_bound(self, start: Ints, stop: Ints) -> Floats: ...
+    def interval_bound(self, start: int | Ints, stop: int | Ints) -> float | Floats:
+        """Bound the regret on the rows `start:stop` against any fixed comparator (Proposition 3).
+
+        It is m (ln(stop) / zeta + R(n)) for n rows, where R is the base learner's bound. FLH has
+        m = 1. AFLH covers the rows with m = ceil(log2(n) / 2) + 1 experts' lifetimes.
+        """
+        first, end = np.asarray(start), np.asarray(stop)
+        if first.dtype.kind not in "iu" or end.dtype.kind not in "iu":
+            raise TypeError("start and stop must be integers")
+        if np.any((first < 0) | (end <= first)):
+            raise ValueError("an interval needs 0 <= start < stop")
+        if np.any(end > self._horizon):
+            raise ValueError(f"the bounds hold only up to the horizon, {self._horizon} rounds")
+        length = np.asarray(end - first, np.float64)
+        bound: Floats = np.log(end, dtype=np.float64) / self._zeta + self._base_regret(length)
+        if isinstance(self.model, AFLH):
+            bound = bound * (np.ceil(np.log2(length) / 2) + 1)
+        return bound if np.ndim(bound) else float(bound)
+
+    def partition_bound(self, bins: Sequence[tuple[int, int]], budget: float) -> float:
+        """Bound the dynamic regret against a path, given `regret.partition(path, budget)`.
+
+        This is Lemma 7: the sum of the bins' interval bounds, plus G budget T.
+        """
+        budget = _parts.non_negative("budget", budget)
+        edges = np.asarray(bins)
+        if edges.shape[1:] != (2,) or not np.array_equal(edges[:, 0], [0, *edges[:-1, 1]]):
+            raise ValueError("bins must be consecutive (start, stop) ranges from row 0")
+        static = self.interval_bound(edges[:, 0], edges[:, 1]).sum()
+        return float(static + self._lipschitz * budget * edges[-1, 1])
+
+    def dynamic_bound(self, rounds: int, variation: float) -> float:
+        """Bound the dynamic regret against every path whose V_T is at most `variation`.
+
+        It is c + 2 sqrt(c G T V_T), with c the interval bound on all the rounds.
+        """
+        static = self.interval_bound(0, _parts.count("rounds", rounds))
+        drift = self._lipschitz * rounds * _parts.non_negative("variation", variation)
+        return static + 2 * math.sqrt(static * drift)
+
+    def function_variation_bound(self, rounds: int, variation: float) -> float:
+        """Bound the regret against each round's own minimiser, when C_T is at most `variation`.
+
+        It is ceil(T / W) c + 2 W C_T for windows of W = sqrt(c T / (2 C_T)) rounds, rounded up.
+        """
+        static = self.interval_bound(0, _parts.count("rounds", rounds))
+        if _parts.non_negative("variation", variation) == 0:
+            return static
+        window = min(rounds, math.ceil(math.sqrt(static * rounds / (2 * variation))))
+        return math.ceil(rounds / window) * static + 2 * window * variation
