@@ -50,3 +50,31 @@ def test_a_bad_option_is_one_line(capsys, option):
     error = capsys.readouterr().err
     assert error.startswith(f"fastflh compare: {option} must be at least")
     assert error.count("\n") == 1
+
+
+def test_a_file_is_standardised_and_given_an_intercept(capsys, tmp_path):
+    table = np.random.default_rng(0).normal(size=(50, 3)) * [1, 1e3, 5] + 100
+    np.savetxt(tmp_path / "data.csv", table, delimiter=";", header="a;b;y")
+    report = report_of(capsys, str(tmp_path / "data.csv"), "--rounds", "40")
+    assert (report["file"]["features"], report["file"]["target"]) == (["a", "b"], "y")
+    assert "first 40 complete rows" in report["file"]["notes"][0]
+    a, b, y = ((table[:40] - table[:40].mean(axis=0)) / table[:40].std(axis=0)).T
+    flh = reference.FLH(ff.Ridge(), ff.SquaredError(), 3, warm_start=True)
+    losses = flh.run(np.column_stack([a, b, np.ones(40)]), y).losses
+    assert report["streams"][0]["flh"]["mean_loss"] == pytest.approx(losses.mean(), rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("options", "shape"), [([], (5, 1)), (["--learner", "vaw", "--dim", "2"], (3, 2))]
+)
+def test_a_series_is_tracked_or_regressed_on_its_lags(capsys, tmp_path, options, shape):
+    (tmp_path / "series.txt").write_text("1\n2\nNA\n4\n3\n5\n")
+    report = report_of(capsys, str(tmp_path / "series.txt"), "--on-missing", "skip", *options)
+    assert (report["streams"][0]["rounds"], report["streams"][0]["dim"]) == shape
+
+
+def test_plot_draws_both_times(capsys, tmp_path):
+    pytest.importorskip("matplotlib")
+    report_of(capsys, "--rounds", "30", "--plot", str(tmp_path / "time.svg"))
+    picture = (tmp_path / "time.svg").read_text(encoding="utf-8")
+    assert all(text in picture for text in ("<!-- FLH", "<!-- AFLH", "rounds T"))

@@ -73,11 +73,32 @@ def regresses(learner: Learner) -> bool:
 
 def sunspots(learner: Learner, dim: int) -> Task:
     """Track the series, or regress it on its last `dim` values."""
-    name, series = "monthly sunspots / 100", datasets.sunspots() / 100
+    return _of_series(learner, dim, "monthly sunspots / 100", datasets.sunspots() / 100)
+
+
+def standardised(learner: Learner, dim: int, name: str, X: Floats, y: Floats) -> Task:
+    """Bring a user's data to unit size. Without features, treat it as the sunspots are."""
+    table = np.column_stack([X, y])
+    spread = np.where(np.ptp(table, axis=0) > 0, table.std(axis=0), 1.0)
+    table = (table - table.mean(axis=0)) / spread
+    name, y = f"{name}, standardised", table[:, -1].copy()
+    if not X.shape[1]:
+        return _of_series(learner, dim, name, y)
+    return Task(name, np.column_stack([table[:, :-1], np.ones(len(y))]), y)
+
+
+def growth(learner: Learner, task: Task, whole: Comparison) -> list[Comparison]:
+    """Return the comparisons on ever longer starts of the task, ending with `whole`."""
+    lengths = sorted({whole.rounds // 3**power for power in range(1, 6)} - {0})
+    starts = (Task(task.name, None if task.X is None else task.X[:n], task.y[:n]) for n in lengths)
+    return [*(compare(learner, start) for start in starts), whole]
+
+
+def _of_series(learner: Learner, dim: int, name: str, series: Floats) -> Task:
     if not regresses(learner):
         return Task(name, None, series)
     if dim >= len(series):
-        raise ValueError(f"the sunspot series is too short for {dim} lags")
+        raise ValueError(f"{name} is too short for {dim} lags")
     windows = np.lib.stride_tricks.sliding_window_view(series, dim + 1)
     return Task(name, windows[:, :-1].copy(), windows[:, -1].copy())
 

@@ -1,55 +1,135 @@
-"""Run FLH and AFLH on real and simulated data, and compare their loss and time."""
+"""Run FLH and AFLH on real and simulated data or on a file, and compare their loss and time."""
 
 import argparse
 import dataclasses
 import json
+from pathlib import Path
+from typing import Any
 
-from .. import _comparison, _parts
-from .._comparison import LEARNERS, Comparison
+import numpy as np
+
+from .. import _comparison, _parts, plot
+from .._atomic import replacing
+from .._comparison import LEARNERS, Comparison, Task
 from .._engine import instruction_set
+from .._files import Stream, counted, open_table
+from .._learners import Learner
+from .file_options import add_file_options, describe, description_lines, file_settings
+from .pictures import Canvas
+
+_LAGS = 4
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
+        "file",
+        nargs="?",
+        metavar="FILE",
+        help="a table, read as by `fastflh run`; the target defaults to its last column",
+    )
+    parser.add_argument(
         "--learner",
         choices=LEARNERS,
-        default="ogd",
-        help="ogd (the default) tracks a series; the others regress on features or lags",
+        help="ogd tracks a series, and the others regress on features or lags "
+        "(default: ridge for a file with features, otherwise ogd)",
     )
     parser.add_argument("--dim", type=int, help="dimension (default: 1 for ogd, otherwise 4)")
     parser.add_argument(
-        "--rounds", type=int, help="length of the simulated stream (default: a few seconds of FLH)"
+        "--rounds", type=int, help="rows to simulate or read (default: a few seconds of FLH)"
     )
     parser.add_argument("--seed", type=int, default=0, help="seed of the simulated stream")
     parser.add_argument("--json", action="store_true", help="print JSON in place of a table")
+    parser.add_argument("--plot", metavar="PICTURE", help="draw time against T to this file")
+    add_file_options(parser, needs_target=False)
 
 
 def main(options: argparse.Namespace) -> int:
-    learner = LEARNERS[options.learner]
-    dim, rounds = options.dim, options.rounds
-    if dim is None:
-        dim = 4 if _comparison.regresses(learner) else 1
-    _parts.count("--dim", dim)
-    if rounds is None:
-        rounds = _comparison.affordable_rounds(learner, dim)
-    _parts.count("--rounds", rounds)
-    tasks = [
-        _comparison.sunspots(learner, dim),
-        _comparison.simulated(learner, dim, rounds, _parts.whole("--seed", options.seed)),
-    ]
-    comparisons = (_comparison.compare(learner, task) for task in tasks)
+    canvas = Canvas(options.plot) if options.plot else None
+    for name in ("dim", "rounds"):
+        if getattr(options, name) is not None:
+            _parts.count(f"--{name}", getattr(options, name))
+    description = None
+    if options.file is None:
+        learner, tasks = _built_in_tasks(options)
+    else:
+        learner, task, description = _file_task(options)
+        tasks = [task]
+    if not options.json:
+        print(f"Experts: {learner!r}. Instruction set: {instruction_set()}.")
+        if description:
+            print("", *description_lines(description), sep="\n")
+    comparisons = []
+    for task in tasks:
+        comparisons.append(_comparison.compare(learner, task))
+        if not options.json:
+            print(_table(comparisons[-1]), flush=True)
+    if canvas:
+        _draw(_comparison.growth(learner, tasks[-1], comparisons[-1]), canvas)
+        with replacing(options.plot) as file:
+            canvas.save(file)
     if options.json:
         report = {
             "instruction_set": instruction_set(),
             "learner": repr(learner),
             "streams": [dataclasses.asdict(comparison) for comparison in comparisons],
         }
-        print(json.dumps(report, indent=2))
-    else:
-        print(f"Experts: {learner!r}. Instruction set: {instruction_set()}.")
-        for comparison in comparisons:
-            print(_table(comparison), flush=True)
+        print(json.dumps(report | ({"file": description} if description else {}), indent=2))
     return 0
+
+
+def _built_in_tasks(options: argparse.Namespace) -> tuple[Learner, list[Task]]:
+    if options.target or options.features:
+        raise ValueError("--target and --features need a FILE")
+    learner = LEARNERS[options.learner or "ogd"]
+    dim = options.dim or (_LAGS if _comparison.regresses(learner) else 1)
+    rounds = options.rounds or _comparison.affordable_rounds(learner, dim)
+    return learner, [
+        _comparison.sunspots(learner, dim),
+        _comparison.simulated(learner, dim, rounds, _parts.whole("--seed", options.seed)),
+    ]
+
+
+def _file_task(options: argparse.Namespace) -> tuple[Learner, Task, dict[str, Any]]:
+    """Read as many complete rows as FLH can afford, or as were asked for."""
+    settings = dataclasses.replace(file_settings(options), target=options.target or "0")
+    if options.learner == "ogd":
+        if options.features:
+            raise ValueError("--learner ogd tracks the target, and takes no --features")
+        settings = dataclasses.replace(settings, features=[])
+    with open_table(options.file, settings) as table:
+        settings = dataclasses.replace(settings, target=options.target or table.labels[-1])
+        stream = Stream(table, settings)
+        width = len(stream.roles.features)
+        learner = LEARNERS[options.learner or ("ridge" if width else "ogd")]
+        lagged = _comparison.regresses(learner) and not width
+        if options.dim and not lagged:
+            raise ValueError("with a FILE, --dim is the number of lags of a series to regress on")
+        dim = (options.dim or _LAGS) if lagged else width + 1
+        rounds = options.rounds or _comparison.affordable_rounds(learner, dim)
+        parts = []
+        for batch in stream:
+            rows = np.column_stack([batch.features, batch.labels])
+            parts.append(rows[~np.isnan(rows).any(axis=1)])
+            if sum(map(len, parts)) > rounds:
+                table.note(f"used the first {counted(rounds, 'complete row')}; --rounds sets that")
+                break
+    rows = np.concatenate(parts)[:rounds]
+    if not len(rows):
+        raise ValueError(f"{table.source} has no row without a missing value")
+    name = Path(table.source).name
+    task = _comparison.standardised(learner, dim, name, rows[:, :-1], rows[:, -1])
+    return learner, task, describe(stream)
+
+
+def _draw(comparisons: list[Comparison], canvas: Canvas) -> None:
+    seconds = {
+        "FLH": [each.flh.ns_per_round * each.rounds / 1e9 for each in comparisons],
+        "AFLH": [each.aflh.ns_per_round * each.rounds / 1e9 for each in comparisons],
+    }
+    plot.timing([each.rounds for each in comparisons], seconds, ax=canvas.ax)
+    canvas.ax.set_title(
+        f"{comparisons[0].stream}; dimension {comparisons[0].dim}", parse_math=False
+    )
 
 
 def _table(comparison: Comparison) -> str:
