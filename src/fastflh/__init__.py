@@ -10,6 +10,8 @@ from ._learners import OGD, ONS, VAW, InvariantONS, PortfolioONS, Ridge
 from ._losses import Custom, CustomScore, Logistic, LogWealth, SquaredDistance, SquaredError
 from ._model import Model
 from ._result import Result
+from ._storage.checkpoint import load
+from ._storage.description import rebuild as _rebuild  # noqa: F401 (pickles call it)
 
 __version__ = "1.0.0"
 
@@ -43,6 +45,7 @@ __all__ = [
     "SquaredError",
     "datasets",
     "instruction_set",
+    "load",
     "regret",
     "rivals",
     "streams",

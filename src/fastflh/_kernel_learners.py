@@ -120,9 +120,12 @@ class PKAWV(KernelLearner):
             return core.NystromFeatures(store, self._build_kernel(dim), np.array(self.landmarks))
         assert isinstance(self.kernel, Gaussian)
         degree = self._taylor_degree()
-        size = math.comb(degree + dim, dim)
+        # The exact count could take hours, and beyond 1,000 factors it is out of reach anyway.
+        factors = min(degree, dim, 1000)
+        size = math.comb(degree + dim, factors)
         store.alternative = "landmarks= in place of Taylor features, or a lower degree"
-        shown = f"{size:,}" if size < 10**15 else f"about 1e{math.log10(size):.0f}"
+        nearly = "about" if factors == min(degree, dim) else "over"
+        shown = f"{size:,}" if size < 10**15 else f"{nearly} 1e{math.log10(size):.0f}"
         store.check(4 * size**2, f"one expert with {shown} Taylor features (degree {degree})")
         return core.TaylorFeatures(store, dim, size, self.kernel.bandwidth, self.center or 0.0)
 

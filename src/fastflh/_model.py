@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import inspect
+import os
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeAlias, TypeVar
 
@@ -10,9 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _frames, _inputs, _parts
+from ._atomic import replacing
 from ._engine import core
 from ._progress import progress_bar
 from ._result import Experts, Result, oldest_first
+from ._storage import checkpoint
+from ._storage.description import reduce_model
 from ._typing import Floats
 
 OnMissing: TypeAlias = Literal["raise", "skip"]
@@ -117,7 +121,15 @@ class Model(core.Model):
 
     def copy(self: AnyModel) -> AnyModel:
         """Return an independent model in the same state."""
-        return _rebuild(type(self), self._settings, self._dump(), self._notes)
+        rebuild, (*description, notes), attributes = reduce_model(self)
+        model: AnyModel = rebuild(*description, copy.deepcopy(notes))
+        vars(model).update(copy.deepcopy(attributes or {}, {id(self): model}))
+        return model
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a checkpoint for `fastflh.load`. If that fails, an older file stays whole."""
+        with replacing(path) as file:
+            checkpoint.write(self, file)
 
     def reset(self) -> None:
         """Forget all rows, and keep the settings."""
@@ -125,7 +137,7 @@ class Model(core.Model):
         self._notes = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (type(self), self._settings, self._dump(), self._notes)
+        return reduce_model(self)
 
     def __repr__(self) -> str:
         shown = []
@@ -196,12 +208,3 @@ class Model(core.Model):
         return Result(
             predictions[:, 0] if is_flat else predictions, batch.losses[: batch.done], **records
         )
-
-
-def _rebuild(
-    kind: type[AnyModel], settings: dict[str, Any], state: State, notes: dict[str, Any]
-) -> AnyModel:
-    model = kind(**settings)
-    model._restore(state)
-    model._notes = copy.deepcopy(notes)
-    return model

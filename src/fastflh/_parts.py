@@ -3,9 +3,11 @@
 import dataclasses
 import numbers
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, SupportsIndex, TypeVar
 
 import numpy as np
+
+from ._storage.description import reduce_public
 
 # With data and settings inside these limits, no product that the engine forms can overflow.
 LARGEST = 1e30
@@ -26,6 +28,9 @@ class Part:
             if (value := getattr(self, field.name)) != field.default
         )
         return f"{type(self).__name__}({', '.join(shown)})"
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        return reduce_public(self) or super().__reduce_ex__(protocol)
 
     def _check(self, check: Callable[[str, Any], object], *names: str) -> None:
         """Replace each named setting by its checked form. None passes where it is the default."""

@@ -1,11 +1,12 @@
 """What a model reports."""
 
 import dataclasses
-from typing import Any, Literal
+from typing import Any, Literal, SupportsIndex
 
 import numpy as np
 
 from . import _frames, _parts
+from ._storage.description import reduce_public
 from ._typing import Floats, Ints
 
 
@@ -60,6 +61,9 @@ class Result:
         if library is not None:
             _parts.choice("library", library, ("pandas", "polars"))
         return _frames.result_frame(self, library)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        return reduce_public(self) or super().__reduce_ex__(protocol)
 
     def __repr__(self) -> str:
         losses = np.asarray(self.losses)

@@ -2,12 +2,15 @@
 
 import enum
 from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from typing import Any, final
 
 from numpy.typing import ArrayLike
 from typing_extensions import disjoint_base
 
 from .._typing import Floats, Ints
+
+loading_allowance: ContextVar[float]
 
 @final
 class Store:

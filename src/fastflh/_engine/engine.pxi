@@ -15,6 +15,7 @@ from libc.string cimport memcmp, memcpy, memset
 
 from .lanes cimport *
 
+import contextvars
 import warnings
 
 import numpy as np

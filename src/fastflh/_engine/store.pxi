@@ -4,6 +4,9 @@
 cdef enum:
     ALIGNMENT = 64
 
+# The bytes that a model may take while it is built from a file, which chooses its own limit.
+loading_allowance = contextvars.ContextVar("loading_allowance", default=INFINITY)
+
 
 cdef cnp.ndarray aligned_zeros(Py_ssize_t count):
     cdef cnp.ndarray padded = np.zeros(count + ALIGNMENT // sizeof(double))
@@ -125,6 +128,11 @@ cdef class Store:
 
     cpdef int check(self, extra, str subject="this model", str alternative=None) except -1:
         """Refuse to use `extra` more bytes if they would pass the limit."""
+        if loading_allowance.get() < min(self.used + extra, self.limit):
+            raise ValueError(
+                f"its settings need {readable_size(self.used + extra)}, far more than its size "
+                "explains; if you trust the file, pass memory_limit="
+            )
         if self.used + extra > self.limit:
             raise MemoryError(
                 f"{subject} would need {readable_size(self.used + extra)}, above the memory_limit "
