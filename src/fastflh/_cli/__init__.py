@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from .. import __version__
-from . import compare
+from . import compare, reproduce
 
-_COMMANDS: dict[str, ModuleType] = {"compare": compare}
+_COMMANDS: dict[str, ModuleType] = {"compare": compare, "reproduce": reproduce}
 
 _EXPLAINED_ERRORS = (ValueError, OSError, ImportError, MemoryError, FloatingPointError)
 

@@ -1,0 +1,26 @@
+"""Ways to turn a model and a sample into predictions."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from .._composed import AFLH, FLH, Single
+from .._typing import Floats
+from ..streams import Sample
+
+Composed: TypeAlias = FLH | AFLH | Single
+Player: TypeAlias = Callable[[Composed, Sample], Floats]
+
+
+def as_prescribed(model: Composed, sample: Sample) -> Floats:
+    """Run a copy of the model."""
+    return model.copy().run(*sample.data).predictions
+
+
+def single_learner(model: Composed, sample: Sample) -> Floats:
+    """Run the model's base learner alone. It cannot adapt, so it should break adaptive bounds."""
+    return base_learner(model).run(*sample.data).predictions
+
+
+def base_learner(model: Composed) -> Single:
+    parts = model._composition
+    return Single(parts.learner, parts.loss, parts.dim, domain=parts.domain)
