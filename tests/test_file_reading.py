@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fastflh._files import Settings, Stream, csv_writer, grid, numbers, open_table, parquet
+from fastflh._files import Settings, Stream, csv_writer, dates, grid, numbers, open_table, parquet
 
 PUBLISHED = Path(__file__).parents[2] / "shared" / "data" / "as_published"
 
@@ -233,6 +233,17 @@ def test_numbers(cell, value):
 )
 def test_times(read, cell, time):
     assert read(f'time,y\n"{cell}",1.5\n').times == [time]
+
+
+def test_the_fast_reading_of_iso_times_agrees_with_the_general_one():
+    clocks = ["", "T10:00", " 10:20:30", "T10:20:30.000Z", "T10:20:30.0500", "T10:20:30.123456789"]
+    cells = [f"{year}-10-20{clock}" for year in (1600, 2020) for clock in clocks]
+    expected = []
+    for day, clock in map(dates.split, cells):
+        start, text = dates.read_day(day, "%Y %m %d")
+        offset, time = dates.read_clock(clock) if clock else (0, "")
+        expected.append((start + offset, f"{text}T{time}".rstrip("T")))
+    assert list(zip(*dates.read_iso_column(cells), strict=True)) == expected
 
 
 def test_times_in_several_columns(read):

@@ -1,8 +1,13 @@
 """Dates and times of day as people write them."""
 
 import re
-from datetime import date, datetime, timedelta
+from collections.abc import Sequence
+from datetime import date, datetime
 from functools import lru_cache
+
+import numpy as np
+
+YEAR_ONE = np.datetime64("0001-01-01", "us")
 
 _CLOCK = re.compile(
     r"(?P<hour>\d\d?)(?:(?P<mark>[:.])(?P<minute>\d\d)(?:(?P=mark)(?P<second>\d\d)"
@@ -14,6 +19,9 @@ _CLOCK = re.compile(
 _CLOCK_START = re.compile(
     r"(?:(?<=\d)[T_]|,? )(?=\d\d?(?::\d\d|\.\d\d(?:\.\d\d)?(?![.\d])| ?[ap]\.?m))", re.IGNORECASE
 )
+_PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?Z?)?", re.ASCII)
+_NO_SECONDS = re.compile(r"T\d\d:\d\d(?!:)")
+_TRAILING_ZEROS = re.compile(r"\.(?:0+|\d*[1-9]0+)(?!\d)")
 _PACKED = re.compile(r"(\d{8})[T_ ](\d\d)(\d\d)(\d\d)?(.*)")
 _YEAR_LAST = re.compile(r"([A-Za-z ]+ \d\d?) (\d\d:.*) (\d{4})")  # As C's ctime writes it.
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*")
@@ -118,5 +126,15 @@ def read_clock(clock: str) -> Moment | None:
     return (60 * minutes + second) * 1_000_000 + int(fraction[:6].ljust(6, "0")), text
 
 
-def to_datetime(microseconds: int) -> datetime:
-    return datetime.min + timedelta(microseconds=microseconds)
+def read_iso_column(cells: Sequence[str]) -> tuple[list[int], list[str]] | None:
+    """The moments of a whole column at once, or None unless all cells are plain ISO 8601."""
+    if not all(map(_PLAIN_ISO.fullmatch, cells)):
+        return None
+    try:
+        moments = np.array([cell.removesuffix("Z") for cell in cells], "datetime64[us]")
+    except ValueError:
+        return None
+    text = "\n".join(cells).replace(" ", "T")
+    text = _NO_SECONDS.sub(r"\g<0>:00", text)
+    text = _TRAILING_ZEROS.sub(lambda fraction: fraction[0].rstrip("0").rstrip("."), text)
+    return (moments - YEAR_ONE).astype(np.int64).tolist(), text.split("\n")

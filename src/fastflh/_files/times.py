@@ -63,6 +63,8 @@ class TimeReader:
             moments = [self._read_clock(line, cell) for line, cell in pairs_of_cells]
         elif self._spelling:
             columns = [block.columns[column] for column in self._columns]
+            if len(columns) == 1 and (whole := dates.read_iso_column(columns[0])):
+                return whole
             moments = [self._read_date(*row) for row in zip(block.lines, *columns, strict=True)]
         else:
             fields = np.column_stack([self._read_numbers(block, j) for j in self._columns])
