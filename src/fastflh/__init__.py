@@ -9,6 +9,7 @@ from ._kernels import Gaussian, Laplacian, Linear, Polynomial
 from ._learners import OGD, ONS, VAW, InvariantONS, PortfolioONS, Ridge
 from ._losses import Custom, CustomScore, Logistic, LogWealth, SquaredDistance, SquaredError
 from ._model import Model
+from ._ready import Classifier, KernelRegressor, Regressor, Tracker
 from ._result import Result
 from ._storage.checkpoint import load
 from ._storage.description import rebuild as _rebuild  # noqa: F401 (pickles call it)
@@ -26,10 +27,12 @@ __all__ = [
     "VAW",
     "Ball",
     "Box",
+    "Classifier",
     "Custom",
     "CustomScore",
     "Gaussian",
     "InvariantONS",
+    "KernelRegressor",
     "Laplacian",
     "Linear",
     "LogWealth",
@@ -37,12 +40,14 @@ __all__ = [
     "Model",
     "Polynomial",
     "PortfolioONS",
+    "Regressor",
     "Result",
     "Ridge",
     "Simplex",
     "Single",
     "SquaredDistance",
     "SquaredError",
+    "Tracker",
     "datasets",
     "instruction_set",
     "load",

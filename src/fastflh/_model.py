@@ -44,7 +44,7 @@ class Model(core.Model):
         self._notes: dict[str, Any] = {}  # JSON-able facts that are kept with the state
         self._restore(None)
 
-    def _build(self) -> core.Mixture:
+    def _build(self) -> core.Mixture | None:
         raise NotImplementedError
 
     def run(

@@ -9,7 +9,7 @@ from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawRealloc
 from cpython.sequence cimport PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE
 from cpython.time cimport monotonic
-from libc.math cimport INFINITY, NAN, exp, fabs, isnan, log, log1p, sqrt
+from libc.math cimport INFINITY, NAN, cos, exp, fabs, isnan, log, log1p, sin, sqrt
 from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memcmp, memcpy, memset
 
@@ -42,6 +42,12 @@ include "learners/least_squares.pxi"
 include "learners/kernel_factor.pxi"
 include "learners/exact_kernel.pxi"
 include "mixture.pxi"
+include "ready/screen.pxi"
+include "ready/experts.pxi"
+include "ready/fourier.pxi"
+include "ready/correction.pxi"
+include "ready/blend.pxi"
+include "ready/columns.pxi"
 include "rows.pxi"
 include "batch.pxi"
 include "model.pxi"

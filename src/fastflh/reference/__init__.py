@@ -9,14 +9,19 @@ on ill-conditioned data, unaware of threads, and they do not enforce `memory_lim
 """
 
 from ._composed import AFLH, FLH, Single
+from ._ready import Classifier, KernelRegressor, Regressor, Tracker
 from ._rivals import Ader, DiscountedOGD, DiscountedONS, RestartedOGD
 
 __all__ = [
     "AFLH",
     "FLH",
     "Ader",
+    "Classifier",
     "DiscountedOGD",
     "DiscountedONS",
+    "KernelRegressor",
+    "Regressor",
     "RestartedOGD",
     "Single",
+    "Tracker",
 ]

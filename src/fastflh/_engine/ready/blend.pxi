@@ -1,0 +1,128 @@
+# How the ready-made models weight their experts.
+
+cdef double NEWBORN_WEIGHT = 0.004
+cdef double REGRET_FADE = 0.9998
+# Floors keep both totals positive. The second also outweighs a regret that is only rounding error.
+cdef double LEAST_BIRTH_WEIGHT = 1e-100, LEAST_SLOT_WEIGHT = 1e-6
+
+
+@cython.final
+cdef class BlendedWeights(Weights):
+    """The sum of two weightings, each with a total near 1, and the correction on top.
+
+    By birth, as in FLH: a weight is multiplied by its expert's likelihood, which for the squared
+    error is Student's (1 + e^2 / (10 variance))^-5. This finds jumps.
+
+    By slot, as in ML-Poly: with g_i the linearised regret of this weighting against slot i, R_i and
+    V_i are fading sums of g_i and g_i^2, R_i is kept from falling below 0, and the weight is
+    R_i / (1 + V_i). The sums outlive the experts, so this finds the memory that suits a drift.
+
+    A restart silences every expert but the newborn.
+    """
+
+    cdef Screen screen
+    cdef Correction correction
+    cdef Table by_birth, by_slot, regrets, regret_squares
+    cdef double slot_fit
+    cdef Py_ssize_t heir
+
+    def __init__(self, Store store, ScaledExperts pool, FourierFilters filters):
+        super().__init__(store)
+        self.screen = pool.screen
+        self.correction = Correction(store, self.screen, filters)
+        self.by_birth = pool.birth_weights = store.table("birth_weight", 1)
+        self.by_slot = store.table("slot_weight", 1)
+        self.regrets = store.table("regret", 1)
+        self.regret_squares = store.table("regret_squares", 1)
+
+    cdef void start(self, Py_ssize_t live) noexcept nogil:
+        self.silence_all_but(blocks_for(live), 0)
+
+    cdef double mix_scores(self, const Round* r) noexcept nogil:
+        cdef double fit, slot_fit
+        weighted_sums(1, r.blocks, self.weights.data, 1.0 / self.total, r.scores, 1, &fit)
+        weighted_sums(1, r.blocks, self.by_slot.data, 1.0, r.scores, 1, &slot_fit)
+        self.screen.fit, self.slot_fit = fit, slot_fit
+        return fit + self.correction.remainder(r.x, 2.0 * (fit - slot_fit))
+
+    cdef void update(self, const Round* r) noexcept nogil:
+        if r.weight > 0:
+            if not self.screen.restarts:
+                self.reweight(r)
+            self.correction.learn(r)
+
+    cdef inline void reweight(self, const Round* r) noexcept nogil:
+        cdef vec* by_birth = self.by_birth.data
+        cdef vec* by_slot = self.by_slot.data
+        cdef vec* regrets = self.regrets.data
+        cdef vec* squares = self.regret_squares.data
+        cdef vec* weights = self.weights.data
+        cdef const vec* losses = r.losses
+        cdef const vec* scores = r.scores
+        cdef bint is_logistic = self.screen.is_logistic
+        cdef double rate = r.weight * self.screen.trust * self.screen.precision, fit = self.slot_fit
+        cdef double pull = rate * (r.y[0] - self.screen.loss.link(fit))
+        cdef vec zero = splat(0.0), birth_total = zero, slot_total = zero
+        cdef vec before, likelihood, gain
+        cdef Py_ssize_t b, blocks = r.blocks
+        for b in range(blocks):
+            before = by_birth[b]
+            if is_logistic:
+                likelihood = vec_exp(-rate * losses[b], -300.0)
+            else:
+                likelihood = fifth_power(splat(1.0) / (1.0 + 0.1 * rate * losses[b]))
+            by_birth[b] = where_less(zero, before, before * likelihood + LEAST_BIRTH_WEIGHT, zero)
+            birth_total += by_birth[b]
+            gain = where_less(zero, before, pull * (scores[b] - fit), zero)
+            regrets[b] = vec_max(zero, REGRET_FADE * regrets[b] + gain)
+            squares[b] = REGRET_FADE * squares[b] + gain * gain
+            by_slot[b] = where_less(
+                zero, before, regrets[b] / (1.0 + squares[b]) + LEAST_SLOT_WEIGHT, zero
+            )
+            slot_total += by_slot[b]
+        cdef double per_birth = 1.0 / lane_sum(birth_total), per_slot = 1.0 / lane_sum(slot_total)
+        for b in range(blocks):
+            by_birth[b] *= per_birth
+            by_slot[b] *= per_slot
+            weights[b] = by_birth[b] + by_slot[b]
+        self.total = 2.0
+
+    cdef void retire(self, const Round* r, Py_ssize_t slot, Py_ssize_t heir) noexcept nogil:
+        # `weights` is left for `admit`, since the warm start includes the retiring expert.
+        self.heir = heir
+
+    cdef void admit(self, const Round* r, Py_ssize_t slot) noexcept nogil:
+        cdef double* by_birth = <double*>self.by_birth.data
+        cdef double* weights = <double*>self.weights.data
+        if self.screen.restarts:
+            self.silence_all_but(r.blocks, slot)
+            return
+        if by_birth[slot] > 0:
+            by_birth[self.heir] += by_birth[slot]
+            weights[self.heir] += by_birth[slot]
+        by_birth[slot] = NEWBORN_WEIGHT
+        weights[slot] = NEWBORN_WEIGHT + (<double*>self.by_slot.data)[slot]
+        self.total += NEWBORN_WEIGHT
+
+    cdef void silence_all_but(self, Py_ssize_t blocks, Py_ssize_t slot) noexcept nogil:
+        cdef Py_ssize_t b
+        for b in range(blocks):
+            self.by_birth.data[b] = self.by_slot.data[b] = self.weights.data[b] = splat(0.0)
+            self.regrets.data[b] = self.regret_squares.data[b] = splat(0.0)
+        self.by_birth.fill(slot, 1.0)
+        self.by_slot.fill(slot, 1.0)
+        self.weights.fill(slot, 2.0)
+        self.total = 2.0
+
+
+cdef inline vec fifth_power(vec v) noexcept nogil:
+    return (v * v) * (v * v) * v
+
+
+def ready_mixture(Store store, Loss loss, inputs, is_nonlinear=False):
+    """Return the mixture of a ready-made model. With no inputs it tracks one series."""
+    cdef Screen screen = Screen(store, loss, inputs)
+    cdef FourierFilters filters = FourierFilters(store, screen) if is_nonlinear else None
+    cdef ScaledExperts pool = ScaledExperts(store, screen)
+    cdef Weights weights = BlendedWeights(store, pool, filters)
+    return Mixture(store, TwoPerLevel(), pool, loss, weights, inputs, warm_start=True)

@@ -1,0 +1,108 @@
+# The ready-made models' experts: ridge or logistic regressions, each with a prior of its own.
+
+# The intercept's prior variance, relative to that of a standardised feature's coefficient.
+cdef double INTERCEPT_FREEDOM = 10.0
+
+
+@cython.final
+cdef class TwoPerLevel(Schedule):
+    """Expert i plays rounds i to i + 4 lowbit(i) - 1, and hands over to expert i + lowbit(i).
+
+    Its successor in the slot has the same lowbit, so a slot stands for one length of memory.
+    """
+
+    cdef Py_ssize_t slots[64][2]
+
+    cdef inline Py_ssize_t* slot_of(self, int64_t expert) noexcept nogil:
+        cdef int level = trailing_zeros(expert)
+        return &self.slots[level][(expert >> level >> 1) & 1]
+
+    cdef Turnover after(self, int64_t t, Py_ssize_t live) noexcept nogil:
+        cdef int64_t expiring = t + 1 - 4 * lowbit(t + 1)
+        cdef Py_ssize_t* slot = self.slot_of(t + 1)
+        if expiring > 0:
+            return Turnover(slot[0], self.slot_of(expiring + lowbit(expiring))[0], slot[0])
+        slot[0] = live
+        return Turnover(NOBODY, NOBODY, live)
+
+    cdef bint grows_after(self, int64_t t) noexcept nogil:
+        return t + 1 < 4 * lowbit(t + 1)
+
+    def births(self, t):
+        alive = []
+        for level in range(t.bit_length()):
+            multiples = range(max((t >> level) - 3, 1), (t >> level) + 1)
+            alive += [r << level for r in multiples if r % 2]
+        return np.array(sorted(alive), np.int64)
+
+    cdef int seat(self, born) except -1:
+        for slot, expert in enumerate(born):
+            self.slot_of(expert)[0] = slot
+        return 0
+
+
+@cython.final
+cdef class ScaledExperts(Pool):
+    """A point is an intercept and the coefficients, in the user's units.
+
+    Scale goes into the prior, and the data are left alone. With s = lowbit(birth)^-1/2, a newborn's
+    coefficient j has the variance s / var(x_j), and its score at the features' mean has 10 s.
+    """
+
+    cdef Screen screen
+    cdef LaneFactors factors
+    cdef Table birth_weights  # set by the weights; 0 for an expert that is idle or silenced
+    cdef double* row  # 1, and then x
+    cdef double* prior
+    cdef vec* direction
+    cdef int64_t next_birth
+
+    def __init__(self, Store store, Screen screen):
+        size = screen.inputs + 1
+        self.factors = LaneFactors(store, size)
+        super().__init__(store, size, None, LARGEST_LOG_ODDS if screen.is_logistic else None)
+        self.screen = screen
+        self.row, self.prior = store.doubles(size, 1.0), store.doubles(size)
+        self.direction = store.vectors(size)
+        self.next_birth = 1
+
+    cdef void reset(self, Py_ssize_t slot, const double* start) noexcept nogil:
+        cdef const Gauge* gauges = self.screen.features
+        cdef double freedom = 1.0 / sqrt(<double>lowbit(self.next_birth))
+        cdef double* ud = self.factors.table.at(slot)
+        cdef Py_ssize_t j
+        self.points.put(slot, start)
+        if self.screen.restarts:
+            self.points.at(slot)[0] += self.screen.shift
+        self.prior[0] = INTERCEPT_FREEDOM * freedom
+        for j in range(self.size - 1):
+            self.prior[j + 1] = freedom / gauges[j].variance if gauges[j].variance > 0 else 0.0
+        self.factors.reset(slot, self.prior)
+        # With -mean in the first row of U, U'(1, x) is (1, x - mean).
+        for j in range(self.size - 1):
+            ud[triangle(j + 1) * LANES] = -gauges[j].mean
+
+    cdef int propose(self, Round* r) except -1 nogil:
+        cdef Py_ssize_t j
+        for j in range(self.size - 1):
+            self.row[j + 1] = r.x[j]
+        linear_scores(r, self.row, r.scores)
+        self.next_birth, self.screen.restarts = r.number + 1, False
+        return 0
+
+    cdef int learn(self, Round* r) except -1 nogil:
+        self.screen.judge(r.x, r.y[0])
+        if self.screen.restarts:
+            return 0
+        cdef vec weight = splat(r.weight * self.screen.trust), zero = splat(0.0), c, step
+        cdef Py_ssize_t b
+        splat_all(r.size, self.row, self.direction)
+        for b in range(r.blocks):
+            c = where_less(zero, self.birth_weights.data[b], weight, zero)
+            if self.screen.is_logistic:
+                step = -c * r.slopes[b]
+                c *= logistic_curvature(vec_abs(r.slopes[b]))
+            else:
+                step = c * (r.y[0] - r.scores[b])
+            self.factors.absorb(b, self.direction, c, step, self.points.block(b))
+        return 0
