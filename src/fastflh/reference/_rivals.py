@@ -7,10 +7,10 @@ from typing import Literal
 from .. import _parts
 from .._composition import Composition
 from .._domains import Domain
+from .._geometry import diameter
 from .._learners import OGD, ONS
 from .._losses import Loss
 from .._typing import Floats
-from ..regret._geometry import diameter
 from ..rivals._tuning import check_discount
 from ._composed import Composed, Member
 from ._experts import Expert, OGDExpert, ONSExpert

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from .. import _parts
 from .._domains import Ball, Box, Domain, Simplex
+from .._geometry import check_domain, is_bounded, project, support
 from .._losses import LogWealth, Loss, SquaredDistance, SquaredError
 from .._typing import Floats
-from ._geometry import check_domain, is_bounded, project, support
 from ._problem import Problem
 
 _EPSILON = float(np.finfo(np.float64).eps)

@@ -3,30 +3,26 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._inputs import as_numbers
 from .._parts import LARGEST
 from .._typing import Floats
 
 
 def checked(name: str, values: ArrayLike, rounds: int | None = None) -> Floats:
     """Return `values` as finite floats with a row per round, in one or two dimensions."""
-    if np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked entries; leave those rounds out")
-    array = np.asarray(values)
-    if array.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+    array = as_numbers(name, values)
     if array.ndim not in (1, 2) or array.size == 0:
         raise ValueError(f"{name} must have a row per round, but its shape is {array.shape}")
     if rounds is not None and len(array) != rounds:
         raise ValueError(f"{name} has {len(array)} rows, but there are {rounds} rounds")
-    floats = array.astype(np.float64, copy=False)
-    if not -LARGEST <= floats.min() <= floats.max() <= LARGEST:
-        table = floats.reshape(len(floats), -1)
+    if not -LARGEST <= array.min() <= array.max() <= LARGEST:
+        table = array.reshape(len(array), -1)
         row, column = np.argwhere(~(np.abs(table) <= LARGEST))[0]
         raise ValueError(
             f"{name} has {table[row, column]} at row {row}, column {column}; "
             f"it must be finite and at most {LARGEST:g} in size"
         )
-    return floats
+    return array
 
 
 def table(

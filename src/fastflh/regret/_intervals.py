@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from .. import _parts
 from .._domains import Ball, Domain
+from .._geometry import check_domain, project
 from .._losses import Loss, SquaredDistance, SquaredError
 from .._typing import Floats, Ints
-from ._geometry import check_domain, project
 from ._hindsight import fixed_losses, minimiser, shrink_into_ball
 from ._problem import Problem
 

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from .. import _parts
 from .._domains import Domain
+from .._geometry import check_domain, is_bounded, support
 from .._gram import kernel_spectrum
 from .._kernels import KernelFunction
 from .._typing import Floats
-from ._geometry import check_domain, is_bounded, support
 from ._inputs import table
 
 _ROWS_PER_BATCH = 2**16

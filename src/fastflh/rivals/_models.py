@@ -10,10 +10,10 @@ from .. import _parts
 from .._composition import Composition
 from .._domains import Domain
 from .._engine import core
+from .._geometry import diameter
 from .._learners import OGD, ONS, Problem
 from .._losses import Loss
 from .._model import DEFAULT_MEMORY_LIMIT, Model, OnMissing
-from ..regret._geometry import diameter
 from ._tuning import check_discount
 
 EngineParts: TypeAlias = tuple[core.Schedule, core.Pool, core.Loss, core.Weights]

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from .. import _parts
 from .._composed import AFLH, FLH
 from .._domains import Domain
+from .._geometry import diameter
 from .._kernel_learners import PKAWV
 from .._kernels import Gaussian
 from .._learners import OGD, ONS, InvariantONS
 from .._losses import Loss, SquaredError
 from .._typing import Floats
-from ..regret._geometry import diameter
 from ..regret._inputs import table
 from ._guarantee import Guarantee
 

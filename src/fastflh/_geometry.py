@@ -1,12 +1,12 @@
-"""What the comparators need to know of a domain."""
+"""Projections, diameters and support functions of domains, in numpy."""
 
 import math
 
 import numpy as np
 
-from .. import _parts
-from .._domains import Ball, Box, Domain, Simplex
-from .._typing import Floats
+from . import _parts
+from ._domains import Ball, Box, Domain, Simplex
+from ._typing import Floats
 
 
 def check_domain(domain: Domain | None, dim: int) -> None:
