@@ -104,6 +104,28 @@ def test_tracked_columns_come_out_in_the_callers_order(library):
     assert type(tracking(1).run(frame["a"]).predictions) is library.Series
 
 
+@both_libraries
+@pytest.mark.parametrize("kind", [ff.Regressor, ff.KernelRegressor, ff.Classifier])
+def test_ready_made_models_take_their_dimension_from_a_frame(library, kind, tmp_path):
+    frame, model, plain = data(library)[0], kind(), kind()
+    assert type(model.predict(frame)) is library.Series
+    result, expected = model.run(frame, Y > 0, record="coef"), plain.run(X, Y > 0, record="coef")
+    assert list(result.coef.columns) == ["a", "b", "c"]
+    assert_array_equal(result.intercept.to_numpy(), expected.intercept)
+    model.save(tmp_path / "model")
+    model = ff.load(tmp_path / "model")
+    assert_array_equal(model.predict(frame[SHUFFLED]).to_numpy(), plain.predict(X))
+    assert_array_equal(model.remainder(frame[SHUFFLED]).to_numpy(), plain.remainder(X))
+
+
+@pytest.mark.parametrize("make", NAMED_ROWS.values(), ids=NAMED_ROWS)
+def test_ready_made_models_take_their_dimension_from_a_named_row(make):
+    row, model, tracker = make({"b": 1.0, "a": 2.0}), ff.Regressor(), ff.Tracker()
+    assert model.step(row, 1.0) == 0
+    assert type(tracker.step(row)) is type(row)
+    assert model.columns == tracker.columns == ("b", "a")
+
+
 def test_labels_that_are_not_text_are_kept():
     frame = pd.DataFrame(X, columns=pd.MultiIndex.from_tuples([("p", 1), ("p", 2), ("q", 1)]))
     assert tracking().run(frame).predictions.columns.equals(frame.columns)

@@ -124,6 +124,11 @@ def read_row(name: str, value: Any, known: Sequence[str] | None) -> Argument:
     return Argument(name, value, values, columns, order)
 
 
+def read_any(name: str, value: Any, known: Sequence[str] | None = None) -> Argument:
+    """Unwrap a frame as many rows, and anything else with names as one."""
+    return (read_rows if is_frame(value) else read_row)(name, value, known)
+
+
 def check_same_rows(*arguments: Argument) -> None:
     """Rows are paired by position, so pandas indexes that differ are a mistake."""
     indexed = [argument for argument in arguments if argument.index is not None]

@@ -157,8 +157,7 @@ class Model(core.Model):
             raise TypeError("this model has no features: call predict()")
         if not given:
             raise TypeError("this model has features: call predict(x)")
-        read = _frames.read_rows if _frames.is_frame(given[0]) else _frames.read_row
-        named = read("x", given[0], self.columns)
+        named = _frames.read_any("x", given[0], self.columns)
         with named.naming_errors():
             x = _inputs.as_numbers("x", named.values, one_row=True)
             if x.ndim < 2:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _inputs, _parts
+from . import _frames, _inputs, _parts
 from ._engine import core
 from ._model import _NOT_GIVEN, DEFAULT_MEMORY_LIMIT, Model, OnMissing, State
 from ._result import Result
@@ -62,12 +62,12 @@ class Ready(Model):
         given = [part for part in (X, y) if part is not _NOT_GIVEN]
         self._check_arguments("run", given)
         name = "X" if self._has_features else "y"
-        rows = _inputs.as_numbers(name, given[0])
+        rows = _inputs.as_numbers(name, _frames.read_rows(name, given[0]).values)
         dim = self._columns(name, rows.shape[1:])
         if rows.size == 0:
-            return self._fresh(dim).run(rows, *given[1:], **options)
+            return self._fresh(dim).run(*given, **options)
         with self._trying(dim):
-            return super().run(rows, *given[1:], **options)
+            return super().run(*given, **options)
 
     run.__doc__ = Model.run.__doc__
 
@@ -112,15 +112,15 @@ class Ready(Model):
             return super()._predict_converted(*given)
         if not (given and self._has_features):
             return self._fresh(1).predict(*given)
-        x = _inputs.as_numbers("x", given[0], one_row=True)
-        return self._fresh(self._columns("x", x.shape[-1:])).predict(x)
+        x = _inputs.as_numbers("x", _frames.read_any("x", given[0]).values, one_row=True)
+        return self._fresh(self._columns("x", x.shape[-1:])).predict(given[0])
 
     def _tick_converted(self, tick: Callable[..., Any], given: tuple[Any, ...], weight: Any) -> Any:
         if self._dim is not None:
             return super()._tick_converted(tick, given, weight)
         self._check_arguments(tick.__name__, list(given))
         name = "x" if self._has_features else "y"
-        row = _inputs.as_numbers(name, given[0], one_row=True)
+        row = _inputs.as_numbers(name, _frames.read_any(name, given[0]).values, one_row=True)
         with self._trying(self._columns(name, row.shape[-1:])):
             return super()._tick_converted(tick, given, weight)
 
@@ -167,11 +167,12 @@ class ReadyWithFeatures(Ready):
 
     def remainder(self, x: ArrayLike) -> Any:
         """Return what the score for `x`, or for each row of it, adds to coef . x + intercept."""
-        score, rows = self._score_of(self.predict(x)), _inputs.as_numbers("x", x)
-        if self._dim is None:
-            return score
-        linear = rows.reshape(*np.shape(score), self._dim) @ self.coef + self.intercept
-        return score - linear if np.ndim(score) else float(score - linear)
+        named = _frames.read_any("x", x, self.columns)
+        score = self._score_of(self.predict(named.values))
+        if self._dim is not None:
+            rows = _inputs.as_numbers("x", named.values).reshape(*np.shape(score), self._dim)
+            score = score - (rows @ self.coef + self.intercept)
+        return named.rows_like(score, "remainder") if np.ndim(score) else float(score)
 
     def _score_of(self, prediction: Any) -> Any:
         return prediction

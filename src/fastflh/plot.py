@@ -48,6 +48,7 @@ def predictions(
     clock = _Clock(len(labels), time, y, predicted)
     ax = _axes(ax)
     names = _names(y, labels.shape[1], "series")
+    width = 1.3 if len(labels) < 1000 else 0.7  # or the predictions would hide the data
     for column, name in enumerate(names):
         colour = f"C{column}"
         if len(names) == 1:
@@ -55,7 +56,7 @@ def predictions(
         else:
             _line(ax, clock, labels[:, column], color=colour, linewidth=0.9, alpha=0.3)
         label = "prediction" if len(names) == 1 else name
-        _line(ax, clock, forecasts[:, column], color=colour, linewidth=1.3, label=label)
+        _line(ax, clock, forecasts[:, column], color=colour, linewidth=width, label=label)
     _fit_vertically(ax, labels, forecasts[len(forecasts) // 10 + 1 :])
     return _finish(ax, clock, str(getattr(y, "name", None) or "value"))
 
