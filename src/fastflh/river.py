@@ -1,0 +1,117 @@
+"""Models for river, whose rows are dicts of features.
+
+Needs river: pip install "fastflh[river]".
+"""
+
+import numbers
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ._adapting import fresh_model
+from ._extras import require
+from ._model import Model
+from ._typing import Floats
+
+require("river", extra="river")
+
+from river import base  # noqa: E402
+
+__all__ = ["FLHClassifier", "FLHRegressor"]
+
+_REPLAYED_ROWS = 1000
+
+
+class FLHRegressor(base.Regressor):
+    """A fastflh model with features, by default `Regressor()`, as a river regressor.
+
+    `model` is a template and is never changed. As in river's linear models, a feature that a row
+    lacks is 0, and one that was never learned is ignored. A new feature takes a free column of
+    a model that was given a `dim`. Any other model is rebuilt wider, from the last 1,000 rows.
+    """
+
+    def __init__(self, model: Model | None = None) -> None:
+        self.model = model
+        self._learner = _DictLearner(model, of_classes=False)
+
+    def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
+        self._learner.learn(x, y, w)
+
+    def predict_one(self, x: Mapping[Any, Any]) -> float:
+        return self._learner.predict(x)
+
+
+class FLHClassifier(base.Classifier):
+    """A fastflh model of a probability, by default `Classifier()`, as a river classifier.
+
+    Labels are False and True, or 0 and 1. Features are treated as by `FLHRegressor`.
+    """
+
+    def __init__(self, model: Model | None = None) -> None:
+        self.model = model
+        self._learner = _DictLearner(model, of_classes=True)
+
+    def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
+        self._learner.learn(x, y, w)
+
+    def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
+        probability = self._learner.predict(x)
+        return {False: 1 - probability, True: probability}
+
+
+class _DictLearner:
+    """Gives each feature name a column of a model."""
+
+    def __init__(self, template: Model | None, *, of_classes: bool) -> None:
+        self._model = fresh_model(template, of_classes=of_classes)
+        self._fixed_width = self._model._settings["dim"]
+        self._columns: dict[Hashable, int] = {}
+        # A ring of the last rows: features, then the label and the weight.
+        self._recent = np.zeros((0 if self._fixed_width else _REPLAYED_ROWS, 3))
+        self._rows = 0
+
+    def predict(self, x: Mapping[Any, Any]) -> float:
+        return float(self._model.predict(self._row(x, self._columns)))
+
+    def learn(self, x: Mapping[Any, Any], y: Any, weight: float) -> None:
+        model, columns, recent = self._model, self._columns, self._recent
+        if not x.keys() <= columns.keys():
+            # Sorted, so that the order within a dict changes no bit of any prediction.
+            new = sorted(x.keys() - columns.keys(), key=repr)
+            columns = columns | {name: column for column, name in enumerate(new, len(columns))}
+            if not self._fixed_width:
+                model, recent = self._widened(len(columns))
+            elif len(columns) > self._fixed_width:
+                raise ValueError(
+                    f"the model has {self._fixed_width} features, so no room for {new[-1]!r}"
+                )
+        row = self._row(x, columns)
+        model.update(row, y, weight=weight)
+        # Only now, so that a refused row changes nothing.
+        self._model, self._columns, self._recent = model, columns, recent
+        if len(recent):
+            place = recent[self._rows % len(recent)]
+            place[:-2], place[-2], place[-1] = row, y, weight
+        self._rows += 1
+
+    def _widened(self, width: int) -> tuple[Model, Floats]:
+        old = self._recent
+        zeros = np.zeros((len(old), width + 2 - old.shape[1]))
+        recent = np.hstack([old[:, :-2], zeros, old[:, -2:]])
+        rows = recent[np.arange(max(self._rows - len(old), 0), self._rows) % len(old)]
+        model = self._model.copy()
+        model.reset()
+        if len(rows):
+            model.run(rows[:, :-2], rows[:, -2], weight=rows[:, -1])
+        return model, recent
+
+    def _row(self, x: Mapping[Any, Any], columns: Mapping[Hashable, int]) -> Floats:
+        row = np.zeros(self._fixed_width or max(len(columns), 1))
+        for name, value in x.items():
+            if name not in columns:
+                continue
+            if not isinstance(value, float | numbers.Real | np.bool_ | None):
+                raise TypeError(f"feature {name!r} is {value!r}, not a number")
+            row[columns[name]] = np.nan if value is None else value
+        return row

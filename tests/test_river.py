@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import fastflh as ff
+
+pytest.importorskip("river")
+
+from river import checks, evaluate, metrics, preprocessing
+
+import fastflh.river
+from fastflh.river import FLHClassifier, FLHRegressor
+
+X = np.random.default_rng(0).normal(size=(200, 3))
+Y = X @ [1.0, -2.0, 0.5] + 3
+DICTS = [dict(zip("abc", row, strict=True)) for row in X.tolist()]
+
+
+@pytest.mark.parametrize("model", [FLHRegressor, FLHClassifier])
+def test_rivers_own_checks(model):
+    checks.check_estimator(model())
+
+
+def test_progressive_validation_gives_the_models_own_error():
+    score = evaluate.progressive_val_score(
+        zip(DICTS, Y, strict=True), FLHRegressor(), metrics.MSE()
+    )
+    assert_allclose(score.get(), np.mean((ff.Regressor().run(X, Y).predictions - Y) ** 2))
+
+
+def test_a_classifier_in_a_pipeline():
+    pipeline = preprocessing.StandardScaler() | FLHClassifier()
+    rows = zip(DICTS, (Y > 3).tolist(), strict=True)
+    assert evaluate.progressive_val_score(rows, pipeline, metrics.Accuracy()).get() > 0.85
+
+
+@pytest.mark.parametrize(("dim", "first_row"), [(3, 0), (None, 70)])
+def test_a_new_feature_was_zero_until_then(monkeypatch, dim, first_row):
+    monkeypatch.setattr(fastflh.river, "_REPLAYED_ROWS", 30)
+    adapter, model = FLHRegressor(ff.Regressor(dim)), ff.Regressor()
+    for row, (x, y) in enumerate(zip(DICTS, Y, strict=True)):
+        adapter.learn_one(x if row >= 100 else {"b": x["b"], "a": x["a"]}, y)
+    padded = X.copy()
+    padded[:100, 2] = 0
+    model.run(padded[first_row:], Y[first_row:])
+    assert adapter.predict_one({"c": 2, "a": 1, "unknown": 5}) == model.predict([1, 0, 2])
+
+
+@pytest.mark.parametrize(
+    ("dim", "x", "message"),
+    [(None, {"d": "7"}, "'d' is '7'"), (None, {"d": None}, "NaN"), (3, {"d": 1}, "no room")],
+)
+def test_a_refused_row_changes_nothing(dim, x, message):
+    adapter = FLHRegressor(ff.Regressor(dim))
+    adapter.learn_one(DICTS[0], 1.0)
+    adapter.learn_one(DICTS[1], 2.0)
+    before = adapter.predict_one(DICTS[2] | x)
+    with pytest.raises((TypeError, ValueError), match=message):
+        adapter.learn_one(x, 1.0)
+    assert adapter.predict_one(DICTS[2] | x) == before

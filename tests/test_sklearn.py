@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import fastflh as ff
+
+pytest.importorskip("sklearn")
+
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from fastflh.sklearn import FLHClassifier, FLHRegressor
+
+X = np.random.default_rng(0).normal(size=(200, 3))
+Y = X @ [1.0, -2.0, 0.5] + 3
+
+ORDER_DEPENDENT = {
+    "check_sample_weight_equivalence_on_dense_data": "it shuffles the weighted rows, "
+    "and expects the fit of the repeated rows in their first order",
+}
+
+
+@parametrize_with_checks(
+    [FLHRegressor(), FLHClassifier()], expected_failed_checks=lambda _: ORDER_DEPENDENT
+)
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+def test_fit_and_partial_fit_give_the_models_own_predictions():
+    model = ff.Regressor()
+    model.run(X, Y)
+    in_parts = FLHRegressor().partial_fit(X[:70], Y[:70]).partial_fit(X[70:], Y[70:])
+    refitted = FLHRegressor().fit(X[:, :2], -Y).fit(X, Y)
+    for estimator in (in_parts, refitted):
+        assert_array_equal(estimator.predict(X), model.predict(X))
+        assert_array_equal(estimator.coef_, model.coef)
+
+
+def test_a_template_is_cloned_in_a_pipeline_and_never_changed():
+    template = ff.AFLH(ff.Ridge(), ff.SquaredError(), 3)
+    template.run(X[:5], Y[:5])
+    pipeline = clone(make_pipeline(StandardScaler(), FLHRegressor(template))).fit(X, Y - Y.mean())
+    assert pipeline.score(X, Y - Y.mean()) > 0.99
+    assert FLHRegressor(template).fit(X, Y).model_.rounds == len(X)
+    assert template.rounds == 5
+
+
+def test_any_two_classes():
+    names = np.where(Y > 3, "up", "down")
+    model = ff.Classifier()
+    model.run(X, Y > 3)
+    estimator = FLHClassifier().partial_fit(X[:1], names[:1], classes=["up", "down"])
+    estimator.partial_fit(X[1:], names[1:])
+    assert_array_equal(estimator.predict_proba(X)[:, 1], model.predict(X))
+    assert estimator.score(X, names) > 0.9
+    with pytest.raises(ValueError, match="flat in row 0"):
+        estimator.partial_fit(X[:1], ["flat"])
+    with pytest.raises(ValueError, match="classes="):
+        FLHClassifier().partial_fit(X[:1], names[:1])
+
+
+@pytest.mark.parametrize("estimator", [FLHRegressor(ff.Tracker()), FLHClassifier(ff.Regressor())])
+def test_a_model_of_the_wrong_kind_is_refused(estimator):
+    with pytest.raises(TypeError, match="model must"):
+        estimator.fit(X, Y > 3)
