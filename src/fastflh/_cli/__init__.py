@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from .. import __version__
-from . import compare, reproduce
+from . import compare, reproduce, run
 
-_COMMANDS: dict[str, ModuleType] = {"compare": compare, "reproduce": reproduce}
+_COMMANDS: dict[str, ModuleType] = {"compare": compare, "reproduce": reproduce, "run": run}
 
 _EXPLAINED_ERRORS = (ValueError, OSError, ImportError, MemoryError, FloatingPointError)
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -66,7 +67,7 @@ class Table(ABC):
     @cached_property
     def labels(self) -> list[str]:
         """A distinct name for each column."""
-        repeated = {name for name in set(self.names) if self.names.count(name) > 1}
+        repeated = {name for name, count in Counter(self.names).items() if count > 1}
         return [
             f"column {number}"
             if not name

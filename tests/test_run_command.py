@@ -1,0 +1,266 @@
+"""`fastflh run`, from the command line to the files that it leaves."""
+
+import csv
+import io
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastflh as ff
+from fastflh._cli import main
+from fastflh._files import grid
+
+ROWS = 120
+RANDOM = np.random.default_rng(0)
+X = RANDOM.normal(size=(ROWS, 2)) * [1, 1e4] + [0, 1e6]
+Y = np.where(np.arange(ROWS) < 60, 1, -1) * X[:, 0] + RANDOM.normal(size=ROWS) / 10 + 50
+DAYS = (np.datetime64("2024-01-01") + np.arange(ROWS)).astype(str)
+COLUMNS = {"day": DAYS, "a": X[:, 0], "b": X[:, 1], "y": Y}
+TIMELESS = {name: COLUMNS[name] for name in "aby"}
+
+
+@pytest.fixture(autouse=True)
+def _small_blocks_in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(grid, "BLOCK_CELLS", 100)
+
+
+def write(columns=COLUMNS, rows=slice(None)):
+    cells = [np.asarray(column)[rows].tolist() for column in columns.values()]
+    with Path("in.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([columns, *zip(*cells, strict=True)])
+
+
+def output():
+    with Path("out.csv").open(newline="", encoding="utf-8") as file:
+        return {name: cells for name, *cells in zip(*csv.reader(file), strict=True)}
+
+
+def predictions():
+    return np.array([float(cell or "nan") for cell in output()["prediction"]])
+
+
+def command(options):
+    return main(["run", "in.csv", "--target", "y", "--output", "out.csv", *options.split()])
+
+
+@pytest.fixture
+def run(capsys):
+    def run(options=""):
+        status = command(f"--json {options}")
+        printed = capsys.readouterr()
+        assert (status, printed.err) == (0, "")
+        return json.loads(printed.out)
+
+    return run
+
+
+@pytest.fixture
+def refusal(capsys):
+    """The one line of a failed run, which must leave every file as it was."""
+
+    def refusal(options=""):
+        before = {path: path.read_bytes() for path in Path().iterdir()}
+        assert command(options) == 2
+        assert {path: path.read_bytes() for path in Path().iterdir()} == before
+        (line,) = capsys.readouterr().err.splitlines()
+        return line
+
+    return refusal
+
+
+@pytest.mark.parametrize(
+    ("options", "labels", "expected"),
+    [
+        ("", Y, lambda y: ff.Regressor().run(X, y)),
+        ("--delay 3", Y, lambda y: ff.Regressor(delay=3).run(X, y)),
+        ("--features a", Y, lambda y: ff.Regressor().run(X[:, :1], y)),
+        ("--model kernel", Y, lambda y: ff.KernelRegressor().run(X, y)),
+        ("--model tracker", Y, lambda y: ff.Tracker().run(y)),
+        ("--exclude a,b", Y, lambda y: ff.Tracker().run(y)),
+        ("--model classifier", Y > 50, lambda y: ff.Classifier().run(X, y)),
+    ],
+)
+def test_the_output_has_the_librarys_predictions_to_the_bit(run, options, labels, expected):
+    write(COLUMNS | {"y": labels})
+    run(options)
+    assert list(output()) == ["day", "y", "prediction"]
+    assert output()["day"] == DAYS.tolist()
+    assert_array_equal(predictions(), expected(labels.astype(float)).predictions)
+
+
+@pytest.mark.parametrize("delay", [0, 4])
+def test_the_errors_are_those_of_the_three_forecasts(run, delay):
+    write()
+    summary = run(f"--delay {delay}")
+    rows = np.arange(6 + delay, ROWS)
+    design = np.column_stack([np.ones(ROWS), X - X.mean(axis=0)])
+    fits = [np.linalg.lstsq(design[: t - delay], Y[: t - delay], rcond=None)[0] for t in rows]
+    forecasts = {
+        "model": predictions()[rows],
+        "last_value": Y[rows - 1 - delay],
+        "regression": (design[rows] * fits).sum(axis=1),
+    }
+    assert summary["scored"] == len(rows)
+    for name, forecast in forecasts.items():
+        errors = forecast - Y[rows]
+        expected = [np.sqrt(np.mean(errors**2)), np.mean(np.abs(errors))]
+        assert_allclose(list(summary["errors"][name].values()), expected, rtol=1e-4)
+
+
+def test_the_summary_names_the_columns(capsys):
+    write({"No": np.arange(ROWS), **COLUMNS, "site\x1b[2J": ["north"] * ROWS})
+    assert command("") == 0
+    printed = capsys.readouterr().out
+    assert "features  a, b\ntime      day\n" in printed
+    assert r"left out  No (row number), site\x1b[2J (text)" in printed
+    assert all(name in printed for name in ("Regressor", "last value", "never forgetting"))
+
+
+def test_rows_with_gaps_keep_their_place(run, refusal):
+    a, y = X[:, 0].copy(), Y.copy()
+    a[30], y[40] = -200, np.nan
+    write(COLUMNS | {"a": a, "y": y})
+    assert "line 42, column 4 ('y')" in refusal()
+    assert run("--missing -200 --on-missing skip")["skipped"] == 2
+    assert np.flatnonzero(np.isnan(predictions())).tolist() == [30]
+    assert output()["y"][40] == ""
+
+
+def test_copied_text_stays_text(run):
+    write(COLUMNS | {"=note": ["=cmd()"] * ROWS, "Prediction": ["x"] * ROWS})
+    run("--keep =note prediction")
+    assert list(output()) == ["day", "'=note", "Prediction (input)", "y", "prediction"]
+    assert output()["'=note"][0] == "'=cmd()"
+
+
+def test_standard_input_and_output(capsys, monkeypatch):
+    write()
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("in.csv").read_bytes())))
+    assert main(["run", "-", "--target", "y", "--output", "-"]) == 0
+    printed = capsys.readouterr()
+    assert len(printed.out.splitlines()) == ROWS + 1
+    assert "last value" in printed.err
+
+
+def test_a_terminal_shows_progress(capsys, monkeypatch):
+    write()
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert command("") == 0
+    assert f"{ROWS} rows" in capsys.readouterr().err
+
+
+def test_plot(run, refusal):
+    pytest.importorskip("matplotlib")
+    write()
+    assert ".png" in refusal("--plot picture")
+    run("--plot picture.png")
+    assert Path("picture.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--output in.csv", "would overwrite FILE"),
+        ("--state out.csv", "would overwrite --output"),
+        ("--output no/such/folder.csv --state state", "No such file"),
+        ("--state no/such/state", "No such file"),
+        ("--model classifier", "line 2, column 4 ('y'): a classifier's labels are 0 and 1"),
+        ("--model kernel --exclude a b", "needs features"),
+        ("--delay -1", "delay"),
+    ],
+)
+def test_refusals(run, refusal, options, message):
+    write()
+    run()
+    assert message in refusal(options)
+
+
+class TestState:
+    @pytest.mark.parametrize("columns", [COLUMNS, TIMELESS], ids=["time", "no time"])
+    @pytest.mark.parametrize("delay", [0, 3])
+    def test_day_by_day_equals_all_at_once_whatever_the_order_of_columns(self, run, columns, delay):
+        write(columns)
+        whole, expected = run(f"--delay {delay}"), predictions()
+        write(columns, slice(50))
+        summaries, parts = [run(f"--delay {delay} --state state")], [predictions()]
+        for rows in (slice(50, 51), slice(51, None)):
+            write({name.upper(): columns[name] for name in reversed(columns)}, rows)
+            summaries.append(run("--state state"))
+            parts.append(predictions())
+        assert_array_equal(np.concatenate(parts), expected)
+        for name, errors in whole["errors"].items():
+            total = sum(each["scored"] * each["errors"][name]["mae"] for each in summaries)
+            assert_allclose(total / whole["scored"], errors["mae"])
+        assert ff.load("state").rounds == ROWS - delay
+
+    @pytest.mark.parametrize(
+        "columns",
+        [COLUMNS, TIMELESS, COLUMNS | {"day": DAYS[np.arange(ROWS) // 9]}],
+        ids=["time", "no time", "shared times"],
+    )
+    def test_rows_are_not_learned_twice(self, run, refusal, columns):
+        write(columns, slice(70))
+        run("--state state")
+        assert "starts with 70 rows" in refusal("--state state")
+        assert run("--state state --on-repeat skip")["rows"] == 0
+        for done, stop in ((70, 100), (100, ROWS)):
+            write(columns, slice(stop))
+            assert "--on-repeat skip" in refusal("--state state")
+            assert run("--state state --on-repeat skip")["repeated"] == done
+            assert_array_equal(predictions(), ff.Regressor().run(X, Y).predictions[done:stop])
+        assert run("--state state --on-repeat learn")["rows"] == ROWS
+
+    def test_a_file_may_continue_the_last_day(self, run, refusal):
+        columns = COLUMNS | {"day": DAYS[np.arange(ROWS) // 9]}
+        write(columns, slice(70))
+        run("--state state")
+        write(columns, slice(63, None))
+        assert "starts with 7 rows" in refusal("--state state")
+        write(columns, slice(70, None))
+        assert run("--state state")["rows"] == 50
+
+    def test_an_older_file_without_times_is_recognised(self, run, refusal):
+        for rows in (slice(50), slice(50, None)):
+            write(TIMELESS, rows)
+            run("--state state")
+        write(TIMELESS, slice(50))
+        assert "--on-repeat learn" in refusal("--state state --on-repeat skip")
+
+    @pytest.mark.parametrize("delay", [0, 2])
+    def test_forecast_rows_are_learned_when_their_labels_come(self, run, delay):
+        options = f"--state state --on-missing skip --delay {delay}"
+        unknown = COLUMNS | {"y": np.where(np.arange(ROWS) < 60, Y, np.nan)}
+        for rows in (slice(100), slice(100, 102)):
+            write(unknown, rows)
+            run(options)
+            assert np.isfinite(predictions()).all()
+        write(rows=slice(60, None))
+        run(options)
+        assert_array_equal(predictions(), ff.Regressor(delay=delay).run(X, Y).predictions[60:])
+
+    def test_spellings_and_sentinels_are_remembered(self, run):
+        Path("in.csv").write_text("day;x;y\n30/01/2024;1,5;2\n31/01/2024;2;3\n")
+        run("--state state --missing -200")
+        Path("in.csv").write_text("day;x;y\n01/02/2024;-200;1.250\n")
+        assert run("--state state --on-missing skip")["skipped"] == 1
+        assert output() == {"day": ["2024-02-01"], "y": ["1250"], "prediction": [""]}
+
+    def test_what_does_not_continue_the_state_is_refused(self, run, refusal):
+        write(rows=slice(50))
+        run("--state state")
+        write(rows=slice(50, None))
+        assert "predicts 'y'" in refusal("--state state --target a --features b")
+        assert "features are" in refusal("--state state --exclude a")
+        assert "--delay 0" in refusal("--state state --delay 1")
+        assert "--model regressor" in refusal("--state state --model kernel")
+        write(COLUMNS | {"b": [*X[:-1, 1], "broken"]}, slice(50, None))
+        assert "line 71, column 3" in refusal("--state state")
+        write({name: COLUMNS[name] for name in ("day", "a", "y")})
+        assert "no column 'b'" in refusal("--state state")
+        ff.Regressor().save("state")
+        assert "not a state" in refusal("--state state")
