@@ -4,6 +4,7 @@ FASTFLH_BUILD_ISAS=avx2 (or a comma-separated list) builds only those, which is 
 """
 
 import os
+import subprocess
 import sysconfig
 from pathlib import Path
 
@@ -16,8 +17,14 @@ ENGINE = Path("src/fastflh/_engine")
 
 # No -march=native and no -ffast-math: a wheel must run elsewhere, and NaN must stay visible.
 GNU_FLAGS = ["-ffp-contract=fast", "-fno-math-errno", "-Wno-psabi"]
+# `cdef inline` must inline, or a constant size would not reach a kernel's loops.
+GNU_FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]
 # A sanitized build at -O3 takes many minutes to compile.
 OPTIMISATION = ["-O1", "-g1"] if "-fsanitize" in os.environ.get("CFLAGS", "") else ["-O3", "-g0"]
+# GCC would copy a few vectors as narrower pieces, and each later load of one would stall.
+GCC_FLAGS = ["-fno-tree-loop-distribute-patterns"]
+# Unroll the kernels of a constant size completely.
+GCC_FLAGS += ["--param=max-completely-peeled-insns=1000"]
 ISA_FLAGS = {
     "baseline": [],
     "avx2": ["-mavx2", "-mfma"],
@@ -67,14 +74,17 @@ class BuildEngine(build_ext):
 
     def build_extensions(self) -> None:
         translated = cythonize(self.extensions, build_dir="build", compiler_directives=DIRECTIVES)
+        flags = [] if self.compiler.compiler_type == "msvc" else self.gnu_flags()
         for module, in_c in zip(self.extensions, translated, strict=True):
             module.sources = in_c.sources
-            if self.compiler.compiler_type != "msvc":
-                module.extra_compile_args += OPTIMISATION + GNU_FLAGS
-                # `cdef inline` must inline, or a constant size would not reach a kernel's loops.
-                module.define_macros += [("CYTHON_INLINE", "inline __attribute__((always_inline))")]
+            module.extra_compile_args += flags
         self.parallel = self.parallel or True
         super().build_extensions()
+
+    def gnu_flags(self) -> list[str]:
+        command = [*self.compiler.compiler_so, "-dM", "-E", "-x", "c", os.devnull]
+        macros = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        return OPTIMISATION + GNU_FLAGS + ([] if "__clang__" in macros else GCC_FLAGS)
 
 
 setup(

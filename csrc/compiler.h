@@ -21,6 +21,7 @@ static __forceinline int trailing_zeros(long long n) {
 
 /* Call the inline function kernel(size, ...) with `size` as a constant where it is small. The
  * compiler then unrolls the kernel's loops and keeps its arrays in registers. */
+#define LARGEST_CONSTANT_SIZE 9
 #define with_constant_size(kernel, size, ...)                                                     \
     ((size) == 1   ? kernel(1, __VA_ARGS__)                                                       \
      : (size) > 9  ? kernel(size, __VA_ARGS__)                                                    \

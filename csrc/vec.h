@@ -167,4 +167,10 @@ static ALWAYS_INLINE vec lane_numbers(void) {
     return numbers;
 }
 
+/* v with one lane replaced. Storing the whole vector lets the CPU forward it to the next load,
+ * which a store to the one lane would stall. */
+static ALWAYS_INLINE vec with_lane(vec v, int lane, double value) {
+    return where_less(vec_abs(lane_numbers() - (double)lane), splat(0.5), splat(value), v);
+}
+
 #endif

@@ -112,10 +112,12 @@ cdef inline vec sized_transform(
 
 
 cdef inline void sized_update(
-    Py_ssize_t size, own_vecs ud, const vec* f, vec c, vec step, own_vecs w, own_vecs k
+    Py_ssize_t size, own_vecs ud, const vec* f, vec c, vec step, own_vecs w, own_vecs work
 ) noexcept nogil:
     cdef Py_ssize_t group, j, odd = size % GROUP
     cdef vec alpha = splat(1.0), inverse = splat(1.0)
+    cdef vec in_registers[LARGEST_CONSTANT_SIZE]
+    cdef vec* k = &in_registers[0] if size <= LARGEST_CONSTANT_SIZE else work
     update_columns(0, odd, ud, f, c, k, &alpha, &inverse)
     for group in range(size // GROUP):
         update_columns(odd + group * GROUP, GROUP, ud, f, c, k, &alpha, &inverse)
@@ -125,10 +127,12 @@ cdef inline void sized_update(
 
 
 cdef inline void sized_absorb(
-    Py_ssize_t size, own_vecs ud, const vec* a, vec c, vec step, own_vecs w, own_vecs f, own_vecs k
+    Py_ssize_t size, own_vecs ud, const vec* a, vec c, vec step, own_vecs w, own_vecs work
 ) noexcept nogil:
+    cdef vec in_registers[LARGEST_CONSTANT_SIZE]
+    cdef vec* f = &in_registers[0] if size <= LARGEST_CONSTANT_SIZE else work + size
     sized_transform(size, ud, a, f)
-    sized_update(size, ud, f, c, step, w, k)
+    sized_update(size, ud, f, c, step, w, work)
 
 
 @cython.final
@@ -136,33 +140,31 @@ cdef class LaneFactors(Factors):
     """One expert per lane. Column j is stored at triangle(j), with D_j in place of its 1."""
 
     cdef Table table
-    cdef vec* transformed
-    cdef vec* gain
+    cdef vec* work
 
     def __init__(self, Store store, size):
         self.table = store.table("factors", size * (size + 1) // 2)
         self.size = size
-        self.transformed, self.gain = store.vectors(size), store.vectors(size)
+        self.work = store.vectors(2 * size)
 
     cdef void reset(self, Py_ssize_t slot, const double* diagonal) noexcept nogil:
-        cdef double* numbers = self.table.at(slot)
+        cdef vec* ud = self.table.block(<size_t>slot // LANES)
         cdef Py_ssize_t j
         self.table.fill(slot, 0.0)
         for j in range(self.size):
-            numbers[(triangle(j) + j) * LANES] = diagonal[j]
+            ud[triangle(j) + j] = with_lane(ud[triangle(j) + j], <size_t>slot % LANES, diagonal[j])
 
     cdef vec transform(self, Py_ssize_t block, const vec* a, vec* f) noexcept nogil:
         return vec_with_constant_size(sized_transform, self.size, self.table.block(block), a, f)
 
     cdef void update(self, Py_ssize_t block, const vec* f, vec c, vec step, vec* w) noexcept nogil:
         with_constant_size(
-            sized_update, self.size, self.table.block(block), f, c, step, w, self.gain
+            sized_update, self.size, self.table.block(block), f, c, step, w, self.work
         )
 
     cdef void absorb(self, Py_ssize_t block, const vec* a, vec c, vec step, vec* w) noexcept nogil:
         with_constant_size(
-            sized_absorb, self.size, self.table.block(block), a, c, step, w,
-            self.transformed, self.gain,
+            sized_absorb, self.size, self.table.block(block), a, c, step, w, self.work
         )
 
     cdef void forget(self, Py_ssize_t block, vec growth, double ceiling) noexcept nogil:

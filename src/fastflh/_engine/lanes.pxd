@@ -21,6 +21,7 @@ cdef extern from "vec.h" nogil:
     double lane_sum(vec v)
     double lane_max(vec v)
     vec lane_numbers()
+    vec with_lane(vec v, int lane, double value)
 
 cdef extern from "vec_math.h" nogil:
     vec vec_exp(vec x, double lowest)
@@ -35,6 +36,7 @@ cdef extern from "dense.h" nogil:
     void ldl_solve(const vec* factors, Py_ssize_t n, vec* v)
 
 cdef extern from "compiler.h" nogil:
+    enum: LARGEST_CONSTANT_SIZE
     int trailing_zeros(long long n)
     bint try_lock(long* flag)
     void unlock(long* flag)

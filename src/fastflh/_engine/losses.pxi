@@ -101,7 +101,8 @@ cdef inline vec sized_distances(
 ) noexcept nogil:
     cdef vec total = splat(0.0)
     cdef Py_ssize_t b
-    for b in range(blocks):
+    # Backwards, between two forward passes: each starts with what the last left in the cache.
+    for b in range(blocks - 1, -1, -1):
         out[b] = squared_distance(size, points + b * size, y)
         total += out[b]
     return total

@@ -92,7 +92,7 @@ cdef class Mixture:
         if change.newborn == r.live:
             r.live += 1
             r.blocks = blocks_for(r.live)
-        (<double*>self.born.data)[change.newborn] = r.number
+        self.born.set(change.newborn, r.number)
         self.weights.admit(r, change.newborn)
         self.pool.reset(change.newborn, start)
 

@@ -87,7 +87,8 @@ cdef inline void sized_scores(
     Py_ssize_t size, Py_ssize_t blocks, const vec* points, const double* x, own_vecs out
 ) noexcept nogil:
     cdef Py_ssize_t b
-    for b in range(blocks):
+    # Backwards, since `learn` goes forwards: each starts with what the other left in the cache.
+    for b in range(blocks - 1, -1, -1):
         out[b] = dot(size, points + b * size, x)
 
 

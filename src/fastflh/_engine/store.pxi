@@ -63,17 +63,21 @@ cdef class Table(Entry):
     cdef inline double* at(self, Py_ssize_t slot) noexcept nogil:
         return lane_at(self.data, self.width, slot)
 
-    cdef inline void put(self, Py_ssize_t slot, const double* values) noexcept nogil:
-        cdef double* numbers = self.at(slot)
+    cdef inline void put(self, size_t slot, const double* values) noexcept nogil:
+        cdef vec* block = self.block(slot // LANES)
         cdef Py_ssize_t j
         for j in range(self.width):
-            numbers[j * LANES] = values[j]
+            block[j] = with_lane(block[j], slot % LANES, values[j])
 
-    cdef inline void fill(self, Py_ssize_t slot, double value) noexcept nogil:
-        cdef double* numbers = self.at(slot)
+    cdef inline void fill(self, size_t slot, double value) noexcept nogil:
+        cdef vec* block = self.block(slot // LANES)
         cdef Py_ssize_t j
         for j in range(self.width):
-            numbers[j * LANES] = value
+            block[j] = with_lane(block[j], slot % LANES, value)
+
+    cdef inline void set(self, size_t slot, double value) noexcept nogil:
+        """Do `fill` in a table of width 1."""
+        self.data[slot // LANES] = with_lane(self.data[slot // LANES], slot % LANES, value)
 
     cdef object grown(self, Py_ssize_t blocks):
         array = aligned_zeros(blocks * self.width * LANES).reshape(blocks, self.width, LANES)

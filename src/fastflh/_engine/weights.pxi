@@ -5,19 +5,18 @@ cdef double NEGLIGIBLE = -80.0
 # The weights' total may drift this far from 1 before the log-weights are recentred.
 cdef double LEAST_TOTAL = 2.0 ** -30, MOST_TOTAL = 2.0 ** 30
 
-cdef enum:
-    SUMS_AT_ONCE = 9
-
 
 cdef inline void weighted_sums(
     Py_ssize_t count, Py_ssize_t blocks, const vec* weights, double scale,
     const vec* values, Py_ssize_t stride, double* out
 ) noexcept nogil:
-    cdef vec sums[SUMS_AT_ONCE]
+    cdef vec sums[LARGEST_CONSTANT_SIZE]
     cdef Py_ssize_t b, j
     for j in range(count):
         sums[j] = splat(0.0)
     for b in range(blocks):
+        if count > 2 and not any_less(splat(0.0), weights[b]):
+            continue
         for j in range(count):
             sums[j] += weights[b] * values[b * stride + j]
     for j in range(count):
@@ -47,7 +46,7 @@ cdef class Weights:
         """Write the weighted mean of a table's rows."""
         cdef Py_ssize_t count, first = 0
         while first < width:
-            count = min(width - first, <Py_ssize_t>SUMS_AT_ONCE)
+            count = min(width - first, <Py_ssize_t>LARGEST_CONSTANT_SIZE)
             with_constant_size(
                 weighted_sums, count, r.blocks, self.weights.data, 1.0 / self.total,
                 values + first, width, out + first,
@@ -119,10 +118,12 @@ cdef class ExponentialWeights(Weights):
         for b in range(r.blocks):
             log_weight = log_weights[b] - (rate * losses[b] + shift)
             log_weights[b] = log_weight
-            # The cap keeps exp in its range. A weight that reaches it forces recentring.
-            weight = vec_exp(vec_min(splat(100.0), log_weight), NEGLIGIBLE)
+            weight = splat(0.0)
+            if any_less(splat(NEGLIGIBLE), log_weight):
+                # The cap keeps exp in its range. A weight that reaches it forces recentring.
+                weight = vec_exp(vec_min(splat(100.0), log_weight), NEGLIGIBLE)
+                total += weight
             weights[b] = weight
-            total += weight
         self.total = lane_sum(total)
         if not LEAST_TOTAL < self.total < MOST_TOTAL:
             self.recentre(r.blocks)
@@ -149,8 +150,8 @@ cdef class ExponentialWeights(Weights):
 
     @cython.final
     cdef inline void assign(self, Py_ssize_t slot, double weight, double log_weight) noexcept nogil:
-        (<double*>self.weights.data)[slot] = weight
-        (<double*>self.log_weights.data)[slot] = log_weight
+        self.weights.set(slot, weight)
+        self.log_weights.set(slot, log_weight)
 
     @cython.final
     cdef void inherit(self, Py_ssize_t heir, double weight, double log_weight) noexcept nogil:
