@@ -96,6 +96,7 @@ cdef class Box(Domain):
     cdef const double* low
     cdef const double* high
     cdef vec* sides  # -1 where a coordinate is held at `low`, 1 at `high`, and 0 where it is free
+    cdef vec* feasible
     cdef Py_ssize_t* held  # the coordinates that any lane holds
 
     def __init__(self, Store store, size, low, high):
@@ -103,7 +104,7 @@ cdef class Box(Domain):
         self.low, self.high = store.doubles(size, low), store.doubles(size, high)
 
     cdef int allow_matrix_norms(self, Store store) except -1:
-        self.sides = store.vectors(self.size)
+        self.sides, self.feasible = store.vectors(self.size), store.vectors(self.size)
         self.held = <Py_ssize_t*>store.doubles(self.size)
         return Domain.allow_matrix_norms(self, store)
 
@@ -116,7 +117,7 @@ cdef class Box(Domain):
         if self.hold_violations(w):
             factors.expand(block, self.inverse, self.work)
             self.pivot(w)
-            self.project(w)
+            self.repair(w)
 
     @cython.final
     cdef bint hold_violations(self, const vec* w) noexcept nogil:
@@ -133,32 +134,72 @@ cdef class Box(Domain):
         cdef vec above = where_less(self.high[j] + slack, value, splat(1.0), splat(0.0))
         return where_less(value, self.low[j] - slack, splat(-1.0), above)
 
+    cdef void repair(self, vec* w) noexcept nogil:
+        """Make each point feasible, leaving at its limit any coordinate that is there."""
+        self.project(w)
+
     @cython.final
     cdef void pivot(self, vec* w) noexcept nogil:
         """Find the coordinates to hold, by block principal pivoting.
 
         All the wrong ones change at once while that keeps making them fewer. After three failures
-        only the last wrong one changes, a rule that cannot cycle.
+        a lane gives up, and `descend` finishes it.
         """
         cdef vec* wanted = self.work
         cdef vec zero = splat(0.0), fewest = splat(INFINITY), patience = splat(0.0)
-        cdef vec wrong, last_wrong, change
-        cdef Py_ssize_t j, _
+        cdef vec wrong
+        cdef Py_ssize_t j
         memcpy(self.outside, w, self.size * sizeof(vec))
-        for _ in range(50 + 10 * self.size):
+        while True:
             self.solve_held(w, wanted)
-            wrong = last_wrong = zero
+            wrong = zero
             for j in range(self.size):
-                change = vec_abs(wanted[j] - self.sides[j])
-                wrong += change
-                last_wrong = vec_max(last_wrong, change * <double>j)
-            if not any_less(zero, wrong):
-                return
+                wrong += vec_abs(wanted[j] - self.sides[j])
             patience = where_less(wrong, fewest, splat(3.0), patience - 1.0)
             fewest = vec_min(fewest, wrong)
-            last_wrong = where_less(patience, zero, last_wrong, zero)
+            if not any_less(zero, zero_where_less(patience, zero, wrong)):
+                break
             for j in range(self.size):
-                self.sides[j] = where_less(splat(j), last_wrong, self.sides[j], wanted[j])
+                self.sides[j] = where_less(patience, zero, self.sides[j], wanted[j])
+        if any_less(zero, wrong):
+            self.descend(w)
+
+    @cython.final
+    cdef void descend(self, vec* w) noexcept nogil:
+        """The primal active-set method: one coordinate changes at a time, and the distance falls.
+
+        A feasible point moves towards the solution with the present sides, as far as the first
+        limit, which is then held. If it arrives, the limit that pulls outwards most is released.
+        """
+        cdef Py_ssize_t j, _, size = self.size
+        cdef vec* wanted = self.work
+        cdef vec* mu = self.work + size
+        cdef vec* point = self.feasible
+        cdef vec zero = splat(0.0), one = splat(1.0)
+        cdef vec step, room, pull, blocked, released, chosen, others
+        memcpy(point, w, size * sizeof(vec))
+        self.repair(point)
+        for j in range(size):
+            room = vec_abs(self.limit_or(j, point[j]) - point[j])
+            self.sides[j] = zero_where_less(zero, room, self.sides[j])
+        for _ in range(50 + 10 * size):
+            self.solve_held(w, wanted)
+            step, pull, blocked, released = splat(2.0), zero, -one, -one
+            for j in range(size):
+                room = (vec_clip(w[j], self.low[j], self.high[j]) - point[j]) / (w[j] - point[j])
+                room = where_less(vec_abs(self.sides[j]), vec_abs(wanted[j]), room, step)
+                blocked = where_less(room, step, splat(j), blocked)
+                step = where_less(room, step, room, step)
+                released = where_less(pull, self.sides[j] * mu[j], splat(j), released)
+                pull = vec_max(pull, self.sides[j] * mu[j])
+            chosen = where_less(blocked, zero, released, blocked)
+            if not any_less(-one, chosen):
+                return
+            for j in range(size):
+                point[j] = where_less(step, one, point[j] + step * (w[j] - point[j]), w[j])
+                others = vec_abs(chosen - <double>j)
+                self.sides[j] = where_less(zero, others, self.sides[j], wanted[j])
+        memcpy(w, point, size * sizeof(vec))
 
     @cython.final
     cdef void solve_held(self, vec* w, vec* wanted) noexcept nogil:
@@ -213,8 +254,11 @@ cdef class Box(Domain):
 cdef class Simplex(Box):
     """The box w >= 0, cut by the plane sum(w) = 1."""
 
+    cdef vec* row_sums  # of P
+
     def __init__(self, Store store, size):
         super().__init__(store, size, 0.0, INFINITY)
+        self.row_sums = store.vectors(size)
 
     cdef void project(self, vec* w) noexcept nogil:
         # The result is max(w - level, 0). Michelot's iteration raises the level from below, each
@@ -243,24 +287,39 @@ cdef class Simplex(Box):
         # Conditioning on sum(w) = 1 is a rank-one change of w and P. What is left is the box.
         cdef Py_ssize_t j, size = self.size
         cdef vec* ones = self.work
-        cdef vec* row_sums = self.solution
+        cdef vec missing
         factors.expand(block, self.inverse, self.work)
         for j in range(size):
             ones[j] = splat(1.0)
             # Keeps the conditioned diagonal positive through rounding.
             self.inverse[triangle(j) + j] *= 1.0 + 1e-15
-        symmetric_times(self.inverse, size, ones, row_sums)
-        cdef vec scale = splat(1.0) / lane_dot(size, ones, row_sums)
-        cdef vec shift = scale * (1.0 - lane_dot(size, ones, w))
-        for j in range(size):
-            w[j] += shift * row_sums[j]
+        symmetric_times(self.inverse, size, ones, self.row_sums)
+        cdef vec scale = splat(1.0) / lane_dot(size, ones, self.row_sums)
+        self.shift(w, scale * self.shortfall(w), w)
         if self.hold_violations(w):
-            add_outer(self.inverse, size, -scale * (1.0 - 1e-15), row_sums)
+            add_outer(self.inverse, size, -scale * (1.0 - 1e-15), self.row_sums)
             self.pivot(w)
-        self.restore_sum(w)
+            # An ill-conditioned P leaves the sum off. Projecting again from so near mends that.
+            missing = self.shortfall(w)
+            missing = zero_where_less(vec_abs(missing), splat(1e-12), missing)
+            if any_less(splat(0.0), vec_abs(missing)):
+                self.shift(w, scale * missing, self.outside)
+                self.solve_held(w, self.work)
+        self.repair(w)
 
-    cdef void restore_sum(self, vec* w) noexcept nogil:
-        """Remove what rounding has left outside the simplex, keeping exact zeros."""
+    cdef inline vec shortfall(self, const vec* w) noexcept nogil:
+        cdef vec total = splat(0.0)
+        cdef Py_ssize_t j
+        for j in range(self.size):
+            total += w[j]
+        return 1.0 - total
+
+    cdef inline void shift(self, const vec* w, vec amount, vec* out) noexcept nogil:
+        cdef Py_ssize_t j
+        for j in range(self.size):
+            out[j] = w[j] + amount * self.row_sums[j]
+
+    cdef void repair(self, vec* w) noexcept nogil:
         cdef vec total = splat(0.0)
         cdef Py_ssize_t j
         for j in range(self.size):
