@@ -14,11 +14,12 @@ from .._domains import Domain, Simplex
 from .._kernel_learners import KAWV, KRR, PKAWV
 from .._learners import OGD, ONS, VAW, InvariantONS, Learner, PortfolioONS, Ridge
 from .._losses import Custom, Logistic, LogWealth, Loss
+from .._result import Experts
 from .._typing import Floats
 from ._experts import Expert, InvariantExpert, OGDExpert, ONSExpert, PortfolioExpert
 from ._least_squares import KernelExpert, NystromFeatures, RidgeExpert, TaylorFeatures
 from ._losses import judge, loss_of, sigmoid
-from ._model import Experts, Model
+from ._model import Model
 from ._projections import nearest
 from ._rows import Row, refuse
 
@@ -47,7 +48,7 @@ class Composed(Model):
         memory_limit: int,
     ) -> None:
         self.learner, self.loss, self.domain = settings.learner, settings.loss, settings.domain
-        self.memory_limit = _parts.count("memory_limit", memory_limit)
+        self.memory_limit = int(_parts.number("memory_limit", memory_limit, 1))
         self._has_features = self.loss._has_features
         super().__init__(settings.dim, delay=delay, on_missing=on_missing)
 
@@ -91,11 +92,12 @@ class Composed(Model):
                 f"an expert diverged in round {self.rounds + 1}: "
                 "take smaller steps, scale the data or give a domain"
             )
-        # Copies learn, so that a user's kernel that fails halfway leaves the pool as it was.
-        pool = [Member(old.born, copy.copy(old.expert), old.log_weight) for old in self._pool]
-        for member, derivative in zip(pool, derivatives, strict=True):
-            member.expert.learn(row, derivative)
-        self._pool = pool
+        if row.weight > 0:
+            # Copies learn, so that a user's kernel that fails halfway leaves the pool as it was.
+            pool = [Member(old.born, copy.copy(old.expert), old.log_weight) for old in self._pool]
+            for member, derivative in zip(pool, derivatives, strict=True):
+                member.expert.learn(row, derivative)
+            self._pool = pool
         self._renew_pool(row, own_loss, losses)
         return own_loss
 
@@ -265,8 +267,8 @@ class AFLH(FLH):
         *,
         domain: Domain | None = None,
         zeta: float | Literal["auto"] = "auto",
-        retire: Literal["drop", "hand_over"] = "drop",
         warm_start: bool = False,
+        retire: Literal["drop", "hand_over"] = "drop",
         vovk_bound: float | None = None,
         delay: int = 0,
         on_missing: Literal["raise", "skip"] = "raise",

@@ -25,7 +25,7 @@ class Expert(abc.ABC):
 
     @abc.abstractmethod
     def learn(self, row: Row, derivative: Floats) -> None:
-        """Learn a row, given the derivative of its loss at what this expert played."""
+        """Learn a row of positive weight, given its loss's derivative at this expert's play."""
 
 
 def _gradient(row: Row, derivative: Floats) -> Floats:
@@ -38,10 +38,9 @@ class OGDExpert(Expert):
         self.age = 0.0
 
     def learn(self, row: Row, derivative: Floats) -> None:
-        if row.weight > 0:
-            self.age += row.weight
-            step = self._rate() * row.weight * _gradient(row, derivative)
-            self.point = nearest(self.domain, self.point - step)
+        self.age += row.weight
+        step = self._rate() * row.weight * _gradient(row, derivative)
+        self.point = nearest(self.domain, self.point - step)
 
     def _rate(self) -> float:
         settings = self.settings
@@ -100,12 +99,10 @@ class InvariantExpert(Expert):
 
     def learn(self, row: Row, derivative: Floats) -> None:
         x, g, c = row.x, _gradient(row, derivative), row.weight
-        if not self._leaves_span(x):
-            w = self._nearest_with_bounded_score(x)
-        elif c > 0 and g.any():
-            w = self._widen_span(x)
-        else:
+        is_new = self._leaves_span(x)
+        if is_new and not g.any():
             return
+        w = self._widen_span(x) if is_new else self._nearest_with_bounded_score(x)
         self.matrix = self.matrix + c * self.curvature * np.outer(g, g)
         self.point = w - c * self._solve(g)
 

@@ -63,13 +63,12 @@ class KernelExpert(Expert):
 
     def learn(self, row: Row, derivative: Floats) -> None:
         x, y, c = row
-        if c > 0:
-            k, at_x = self._kernel_with(x)
-            self.matrix = np.pad(self.matrix, (0, 1))
-            self.matrix[-1] = self.matrix[:, -1] = np.append(k, at_x + self.settings.reg / c)
-            self.inputs = np.vstack([self.inputs, x])
-            self.labels, self.weights = np.append(self.labels, y), np.append(self.weights, c)
-            self.point = np.linalg.solve(self.matrix, self.labels).astype(np.float64)
+        k, at_x = self._kernel_with(x)
+        self.matrix = np.pad(self.matrix, (0, 1))
+        self.matrix[-1] = self.matrix[:, -1] = np.append(k, at_x + self.settings.reg / c)
+        self.inputs = np.vstack([self.inputs, x])
+        self.labels, self.weights = np.append(self.labels, y), np.append(self.weights, c)
+        self.point = np.linalg.solve(self.matrix, self.labels).astype(np.float64)
 
     def log_det(self) -> float:
         """Return ln det(I + C^1/2 K C^1/2 / reg)."""

@@ -2,7 +2,6 @@
 
 import abc
 import copy
-import dataclasses
 import inspect
 import math
 from collections.abc import Sequence
@@ -12,35 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _parts
-from .._typing import Floats, Ints
+from .._result import Experts, Result
+from .._typing import Floats
 from . import _rows
 from ._rows import Row
 
 Self = TypeVar("Self", bound="Model")
 _NO_FEATURES = np.empty(0)
-
-
-@dataclasses.dataclass(frozen=True)
-class Experts:
-    """The live experts, oldest first."""
-
-    born: Ints
-    weight: Floats
-
-
-@dataclasses.dataclass(frozen=True)
-class Result:
-    """A run's predictions and losses, a row per round, and what it was asked to record."""
-
-    predictions: Floats
-    losses: Floats
-    skipped: int
-    recorded_rows: Ints | None = None
-    coef: Floats | None = None
-    intercept: Floats | None = None
-    window: Floats | None = None
-    weights: Floats | None = None
-    born: Ints | None = None
 
 
 class Model(abc.ABC):
@@ -141,11 +118,11 @@ class Model(abc.ABC):
         predictions = np.array([model._prediction(model._play_if_known(x))[0] for x in features])
         return float(predictions[0]) if one_row else predictions
 
-    def update(self, *data: ArrayLike, weight: float | None = None) -> None:
+    def update(self, *data: ArrayLike, weight: float = 1.0) -> None:
         """Learn one row: `update(x, y)`, or `update(y)` without features."""
         self.step(*data, weight=weight)
 
-    def step(self, *data: ArrayLike, weight: float | None = None) -> Any:
+    def step(self, *data: ArrayLike, weight: float = 1.0) -> Any:
         """Learn one row, and return the prediction that was made before its label."""
         (row,) = self._read(data, weight, one_row=True)
         prediction, _ = self._round(row)
@@ -154,7 +131,7 @@ class Model(abc.ABC):
     def run(
         self,
         *data: ArrayLike,
-        weight: ArrayLike | None = None,
+        weight: ArrayLike = 1.0,
         record: str | Sequence[str] = (),
         every: int = 1,
     ) -> Result:
@@ -178,8 +155,7 @@ class Model(abc.ABC):
             return Result(
                 predictions[:, 0] if self._is_scalar(predictions, data[-1], 1) else predictions,
                 np.array([loss for _, loss in outcomes]),
-                sum(not row.is_complete for row in rows[:done]),
-                recorded_rows if names else None,
+                recorded_rows=recorded_rows if names else None,
                 **_stacked(records[: len(recorded_rows)]),
             )
 
@@ -235,9 +211,7 @@ class Model(abc.ABC):
 
     # Input and output
 
-    def _read(
-        self, data: Sequence[ArrayLike], weight: ArrayLike | None, *, one_row: bool
-    ) -> list[Row]:
+    def _read(self, data: Sequence[ArrayLike], weight: ArrayLike, *, one_row: bool) -> list[Row]:
         """Check every row, and only then let them set the dimension."""
         if len(data) != 1 + self._has_features:
             raise TypeError(f"{self!r} takes {'x and y' if self._has_features else 'y alone'}")

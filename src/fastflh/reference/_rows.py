@@ -1,11 +1,11 @@
 """Reading what a caller passes into checked rows."""
 
-import numbers
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .._inputs import as_numbers
 from .._parts import LARGEST
 from .._typing import Floats
 
@@ -24,7 +24,7 @@ class Row(NamedTuple):
 
 def table(name: str, data: ArrayLike, width: int | None, *, one_row: bool, gaps: bool) -> Floats:
     """Return a copy of `data` with a row per round, and NaN for what is missing if `gaps`."""
-    cells: Any = np.ma.array(data, copy=True)
+    cells = as_numbers(name, data, one_row=one_row).copy()
     if cells.ndim > (1 if one_row else 2) or (cells.ndim == 0 and not one_row):
         expected = "one row" if one_row else "a row per round"
         raise ValueError(f"{name} must hold {expected}, but has the shape {cells.shape}")
@@ -32,22 +32,15 @@ def table(name: str, data: ArrayLike, width: int | None, *, one_row: bool, gaps:
         cells = cells.reshape(1, -1) if one_row else cells.reshape(-1, 1)
     if cells.shape[1] == 0 or width not in (None, cells.shape[1]):
         raise ValueError(f"{name} has the shape {np.shape(data)}, but rows have {width} columns")
-    if cells.dtype.kind not in "biuf":
-        for (row, column), cell in np.ndenumerate(np.array(data, object).reshape(cells.shape)):
-            if not isinstance(cell, numbers.Real):
-                raise TypeError(f"{name} has {cell!r}, not a number, in row {row}, column {column}")
-    values: Floats = cells.astype(np.float64).filled(np.nan)
-    refuse(np.isinf(values), f"{name} has infinity")
-    refuse(np.abs(values) > LARGEST, f"{name} has a magnitude above {LARGEST:g}")
+    refuse(np.isinf(cells), f"{name} has infinity")
+    refuse(np.abs(cells) > LARGEST, f"{name} has a magnitude above {LARGEST:g}")
     if not gaps:
-        refuse(np.isnan(values), f"{name} has NaN")
-    return values
+        refuse(np.isnan(cells), f"{name} has NaN")
+    return cells
 
 
-def weights(weight: ArrayLike | None, rows: int) -> Floats:
+def weights(weight: ArrayLike, rows: int) -> Floats:
     """Return a weight for each row, from one for all or one for each."""
-    if weight is None:
-        return np.ones(rows)
     is_shared = np.ndim(weight) == 0
     values = table("weight", weight, 1, one_row=is_shared, gaps=False)
     if not is_shared and len(values) != rows:
