@@ -1,0 +1,54 @@
+"""Assertions that two models, or two runs, agree."""
+
+import numpy as np
+from numpy.testing import assert_allclose, assert_array_equal
+
+_RECORDS = ("coef", "intercept", "window", "weights")
+
+
+def state(model):
+    """Return all that a model shows of its state."""
+    experts = model.experts()
+    shown = {"rounds": model.rounds, "born": experts.born, "weight": experts.weight}
+    for name in ("coef", "intercept", "window", "log_det"):
+        if hasattr(model, name):
+            shown[name] = getattr(model, name)
+    return shown
+
+
+def assert_same_state(model, other, tolerance=0.0):
+    """Compare bit for bit, unless there is a tolerance."""
+    actual, expected = state(model), state(other)
+    assert actual.keys() == expected.keys()
+    for name in expected:
+        _assert_close(name, actual[name], expected[name], tolerance)
+
+
+def assert_same_result(result, other, tolerance=0.0):
+    assert result.skipped == other.skipped
+    for name in ("predictions", "losses", "born", "recorded_rows", *_RECORDS):
+        actual, expected = getattr(result, name), getattr(other, name)
+        assert (actual is None) == (expected is None), name
+        if expected is not None:
+            _assert_close(name, actual, expected, tolerance)
+
+
+def assert_same_future(model, other, data):
+    """Check that two models are in one state, the hidden part too, by running both on."""
+    assert_same_result(model.run(*data), other.run(*data))
+    assert_same_state(model, other)
+
+
+def assert_matches_twin(case, data, *, weight=1.0, every=1, tolerance=1e-9, **options):
+    model, twin = case.model(**options), case.twin(**options)
+    arguments = {"weight": weight, "record": case.recordable, "every": every}
+    assert_same_result(model.run(*data, **arguments), twin.run(*data, **arguments), tolerance)
+    assert_same_state(model, twin, tolerance)
+
+
+def _assert_close(name, actual, expected, tolerance):
+    assert np.shape(actual) == np.shape(expected), name
+    if tolerance:
+        assert_allclose(actual, expected, rtol=tolerance, atol=tolerance, err_msg=name)
+    else:
+        assert_array_equal(actual, expected, err_msg=name)
