@@ -42,6 +42,7 @@ cdef class LoneFactors(Factors):
         self.v, self.pull = store.doubles(self.padded_size), store.doubles(self.padded_size)
         self.k, self.alpha = store.doubles(self.padded_size), store.doubles(2 * self.padded_size)
         store.entries["factors"] = LoneFactorsEntry(self)
+        self.reset(0, self.a)  # U's ones are no part of the state, so loading does not write them.
 
     cdef double* column_start(self, Py_ssize_t j) noexcept nogil:
         """Return U_0j. U_ij is `row_offset(i)` further on."""

@@ -172,7 +172,8 @@ class Model(abc.ABC):
     def __repr__(self) -> str:
         shown = []
         for name, parameter in inspect.signature(type(self)).parameters.items():
-            value = getattr(self, name)
+            # An argument named like a method, such as `step`, is kept behind an underscore.
+            value = getattr(self, f"_{name}" if hasattr(Model, name) else name)
             if value != parameter.default:
                 is_option = parameter.kind is parameter.KEYWORD_ONLY
                 shown.append(f"{name}={value!r}" if is_option else repr(value))

@@ -6,9 +6,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._result import Experts
 from .._typing import Floats
 from . import _rows
-from ._model import Experts, Model
+from ._model import Model
 from ._ready_parts import Expert, Filter, FourierFilters, Gauge
 from ._rows import Row
 

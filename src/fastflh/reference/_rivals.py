@@ -37,7 +37,7 @@ class RestartedOGD(Composed):
     ) -> None:
         ogd = OGD(strong_convexity=strong_convexity, step=step, decay=step is not None)
         self.period = _parts.count("period", period)
-        self.strong_convexity = ogd.strong_convexity
+        self.strong_convexity, self._step = ogd.strong_convexity, ogd.step
         super().__init__(Composition(ogd, loss, dim, domain), delay, on_missing, memory_limit)
 
     def _renew_pool(self, row: Row, own_loss: float, losses: Floats) -> None:
