@@ -12,7 +12,7 @@ import pytest
 import sample_streams as streams
 
 import fastflh as ff
-from fastflh import reference
+from fastflh import reference, rivals
 from fastflh._composition import Composition
 
 
@@ -136,6 +136,10 @@ def composed(schedule, learner, loss, dim, **options):
     return Case(LOSSES[loss], dim, cls, learner, loss, dim, **schedule_options, **options)
 
 
+def rival(cls, loss, dim, **options):
+    return Case(LOSSES[loss], dim, cls, loss, dim, **options)
+
+
 _SQUARED, _LOGISTIC, _DISTANCE, _WEALTH, _SCORE, _, _, _SURROGATE = LOSSES
 _OGD, _ONS = ff.OGD(strong_convexity=2.0), ff.ONS(gamma=0.5, eps=0.7)
 _TAYLOR = ff.PKAWV(ff.Gaussian(1.5), degree=3, clip=1.0)
@@ -163,6 +167,16 @@ MODELS = {
     "aflh-portfolio": composed("AFLH", ff.PortfolioONS(), _WEALTH, 3),
     "aflh-custom-score": composed("AFLH", _ONS, _SCORE, 3),
     "flh-custom-surrogate": composed("FLH", _OGD, _SURROGATE, 2, domain=ff.Box(-1, 1)),
+    "regressor": Case(streams.regression, 3, ff.Regressor, 3),
+    "tracker": Case(streams.points, 2, ff.Tracker, 2),
+    "classifier": Case(streams.classification, 3, ff.Classifier, 3),
+    "kernel-regressor": Case(streams.regression, 2, ff.KernelRegressor, 2),
+    "restarted-ogd": rival(rivals.RestartedOGD, _DISTANCE, 2, period=7, strong_convexity=2.0),
+    "ader": rival(rivals.Ader, _SQUARED, 3, horizon=500, G=4.0, domain=ff.Ball(1.0)),
+    "discounted-ogd": rival(rivals.DiscountedOGD, _DISTANCE, 2, strong_convexity=2.0, discount=0.9),
+    "discounted-ons": rival(
+        rivals.DiscountedONS, _SQUARED, 3, gamma=0.5, eps=0.7, discount=(0.8, 0.95, 1.0), zeta=0.5
+    ),
 }
 
 every_model = pytest.mark.parametrize("case", MODELS.values(), ids=MODELS)

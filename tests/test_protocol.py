@@ -109,13 +109,13 @@ def test_experts_come_oldest_first_and_the_window_is_their_mean_age(case):
 
 
 @every_model
-def test_predict_takes_many_rows(case):
+def test_predict_takes_many_rows_or_without_features_gives_the_point(case):
     data, model = case.data(20), case.model()
     model.run(*data)
     if len(data) == 2:
         assert_array_equal(model.predict(data[0]), [model.predict(x) for x in data[0]])
         assert model.predict(data[0][:0]).shape == (0,)
-    else:
+    elif not hasattr(model, "remainder"):
         assert_array_equal(np.ravel(model.predict()), model.coef)
 
 
