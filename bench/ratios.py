@@ -1,0 +1,141 @@
+"""Print the figures of docs/benchmarks.md. Name sections to run only those.
+
+Run it with one BLAS thread, and with nothing else running.
+"""
+
+import argparse
+import time
+import tracemalloc
+
+import numpy as np
+import padasip
+import scipy.linalg
+import textbook
+from timing import seconds, side_by_side
+from workloads import HEADLINE, REGRESSION_LEARNERS, Workload, eight_regimes, regression_runner
+
+import fastflh as ff
+from fastflh import reference
+
+
+def report(name, rounds, ours, theirs, *, same_answers=True, repeats=7):
+    if same_answers:
+        np.testing.assert_allclose(ours(), theirs(), rtol=0, atol=1e-8)
+    our_time, their_time, ratio = side_by_side(ours, theirs, repeats=repeats)
+    print(
+        f"{name:44}{our_time / rounds * 1e9:10,.0f} ns against{their_time / rounds * 1e9:10,.0f}:"
+        f" {ratio:.2f} times the time, {1 / ratio:.1f} times the speed"
+    )
+
+
+def numba():
+    """The engine against numba loops, per round."""
+    for workload in HEADLINE:
+        report(str(workload), workload.rounds, workload.runner(), workload.numba_runner())
+
+
+def twins():
+    """The engine against the pure-Python reference."""
+    for learner in ("OGD", "ONS"):
+        workload = Workload("AFLH", learner, 8, 2_000)
+        report(str(workload), 2_000, workload.runner(), workload.runner(reference), repeats=3)
+
+
+def learners():
+    """AFLH over each learner, against AFLH over ONS."""
+    for dim, rounds in ((4, 100_000), (8, 100_000), (32, 10_000)):
+        runs = {
+            name: regression_runner(learner, dim, rounds)
+            for name, learner in REGRESSION_LEARNERS.items()
+        }
+        ons = runs.pop("ONS")
+        for name, run in runs.items():
+            report(f"{name}, d = {dim}", rounds, run, ons, same_answers=False, repeats=11)
+
+
+def projections():
+    """AFLH-ONS with the truth outside the domain, against no domain."""
+    learner, rounds = ff.ONS(gamma=0.5, eps=1.0), 20_000
+    for domain in (ff.Ball(0.1), ff.Box(-0.05, 0.05), ff.Simplex()):
+        constrained = regression_runner(learner, 8, rounds, domain=domain)
+        free = regression_runner(learner, 8, rounds)
+        report(f"{domain}, d = 8", rounds, constrained, free, same_answers=False)
+
+
+def rls():
+    """Single(Ridge) against a numba RLS and padasip's."""
+    for dim, rounds in ((8, 500_000), (32, 100_000), (128, 20_000)):
+        data = eight_regimes(rounds, dim, features=True)
+        ours = regression_runner(ff.Ridge(), dim, rounds, kind=ff.Single)
+        report(f"numba, d = {dim}", rounds, ours, lambda data=data: textbook.rls(*data))
+    x, y = eight_regimes(20_000, 8, features=True)
+    ours = regression_runner(ff.Ridge(), 8, len(y), kind=ff.Single)
+
+    def padasip_rls():
+        return padasip.filters.FilterRLS(8, mu=1.0, eps=1.0, w="zeros").run(y, x)[0]
+
+    report("padasip, d = 8", len(y), ours, padasip_rls)
+
+
+def kernel():
+    """Exact KRR against one Cholesky factorisation of the finished kernel matrix."""
+    rounds, gaussian = 5_000, ff.Gaussian(1.0)
+    x, y = eight_regimes(rounds, 4, features=True)
+    matrix = gaussian(x, x) + np.eye(rounds)
+
+    def cholesky():
+        return scipy.linalg.cholesky(matrix, lower=True)
+
+    def new_model():
+        return ff.Single(ff.KRR(gaussian), ff.SquaredError(), 4)
+
+    ours, theirs, ratio = side_by_side(
+        lambda: new_model().run(x, y), cholesky, repeats=3, clock=time.perf_counter
+    )
+    print(f"run: {ours:.2f} s against {theirs:.2f} s, {ratio:.2f} times the time")
+    model = new_model()
+    stepping = seconds(lambda: [model.step(*row) for row in zip(x, y, strict=True)])
+    print(f"step: {stepping:.1f} s, reading {8 * rounds**3 / 6 / stepping / 1e9:.1f} GB/s")
+    held = held_bytes(new_model, (x, y))
+    print(f"memory: {held / 1e6:.0f} MB; the triangle is {4 * rounds**2 / 1e6:.0f} MB")
+
+
+def scaling():
+    """Time and memory as the rounds grow."""
+    for rounds in (1_000, 10_000, 100_000):
+        workload = Workload("FLH", "OGD", 1, rounds)
+        best = min(seconds(workload.runner()) for _ in range(3))
+        held = held_bytes(workload.model, workload.data())
+        print(f"FLH-OGD  {rounds:11,} rounds: {best:9.4f} s in all, {held:9,} bytes")
+    workload = Workload("AFLH", "OGD", 1, 10_000)
+    model, chunk = workload.model(), workload.data()
+    for rounds in (10**power for power in range(5, 9)):
+        times = []
+        while model.rounds < rounds:
+            times.append(seconds(lambda: model.run(*chunk)))
+        print(
+            f"AFLH-OGD {rounds:11,} rounds: {np.median(times) / workload.rounds * 1e9:4.0f} ns a"
+            f" round, {len(model.experts())} experts, {held_bytes(model.copy):,} bytes"
+        )
+
+
+def held_bytes(new_model, data=None):
+    """Return the memory that a model holds, after it has run the data."""
+    tracemalloc.start()
+    model = new_model()
+    if data is not None:
+        model.run(*data)
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return held
+
+
+SECTIONS = {f.__name__: f for f in (numba, twins, learners, projections, rls, kernel, scaling)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=", ".join(SECTIONS))
+    print("instruction set:", ff.instruction_set())
+    for section in [SECTIONS[name] for name in parser.parse_args().sections or SECTIONS]:
+        print(f"\n{section.__doc__}")
+        section()

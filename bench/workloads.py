@@ -1,0 +1,80 @@
+"""The streams and models that the benchmarks share."""
+
+from typing import NamedTuple
+
+import numpy as np
+import textbook
+
+import fastflh as ff
+
+ZETA, GAMMA, EPS = 0.125, 0.125, 64.0
+OGD = ff.OGD(strong_convexity=2.0)
+ONS = ff.ONS(gamma=GAMMA, eps=EPS)
+
+
+def eight_regimes(rounds, dim, *, features):
+    """Return `(X, y)` or `(Y,)`: a point that jumps seven times, seen through noise."""
+    rng = np.random.default_rng(dim)
+    regimes = rng.uniform(-1, 1, (8, dim)) / np.sqrt(dim)
+    truth = regimes[np.arange(rounds) * 8 // rounds]
+    if not features:
+        return (truth + 0.1 * rng.normal(size=truth.shape),)
+    x = rng.uniform(-1, 1, truth.shape)
+    return x, (x * truth).sum(axis=1) + 0.1 * rng.normal(size=rounds)
+
+
+class Workload(NamedTuple):
+    """FLH or AFLH, over OGD for tracking or over ONS for regression."""
+
+    schedule: str
+    learner: str
+    dim: int
+    rounds: int
+
+    def __str__(self):
+        return f"{self.schedule}-{self.learner}-d{self.dim}-T{self.rounds}"
+
+    def data(self):
+        return eight_regimes(self.rounds, self.dim, features=self.learner == "ONS")
+
+    def model(self, library=ff):
+        parts = (ONS, ff.SquaredError()) if self.learner == "ONS" else (OGD, ff.SquaredDistance())
+        return getattr(library, self.schedule)(*parts, self.dim, zeta=ZETA)
+
+    def runner(self, library=ff):
+        data = self.data()
+        return lambda: self.model(library).run(*data).predictions
+
+    def numba_runner(self):
+        data, prune = self.data(), self.schedule == "AFLH"
+        if self.learner == "ONS":
+            return lambda: textbook.flh_ons(*data, ZETA, GAMMA, EPS, prune)
+        return lambda: textbook.flh_ogd(*data, ZETA, prune)
+
+
+HEADLINE = [
+    Workload("AFLH", "OGD", 1, 1_000_000),
+    Workload("AFLH", "OGD", 8, 500_000),
+    Workload("FLH", "OGD", 1, 10_000),
+    Workload("FLH", "OGD", 8, 8_000),
+    Workload("AFLH", "ONS", 4, 300_000),
+    Workload("AFLH", "ONS", 8, 200_000),
+    Workload("AFLH", "ONS", 13, 100_000),
+    Workload("AFLH", "ONS", 32, 30_000),
+    Workload("FLH", "ONS", 8, 3_000),
+]
+
+REGRESSION_LEARNERS = {
+    "ONS": ONS,
+    "Ridge": ff.Ridge(),
+    "VAW": ff.VAW(),
+    "InvariantONS-reg1": ff.InvariantONS(bound=2.0, reg=1.0),
+    "InvariantONS-reg0": ff.InvariantONS(bound=2.0),
+}
+
+
+def regression_runner(learner, dim, rounds, *, kind=ff.AFLH, **options):
+    data = eight_regimes(rounds, dim, features=True)
+    if kind is not ff.Single:
+        options["zeta"] = ZETA
+    return lambda: kind(learner, ff.SquaredError(), dim, **options).run(*data).predictions
