@@ -7,7 +7,6 @@ import pkgutil
 
 import catalogue
 import pytest
-from fastflh._model import Model
 
 import fastflh as ff
 from fastflh import reference
@@ -15,6 +14,7 @@ from fastflh._domains import Domain
 from fastflh._kernels import Kernel
 from fastflh._learners import Learner
 from fastflh._losses import Loss
+from fastflh._model import Model
 
 
 @pytest.fixture(scope="module")
