@@ -94,8 +94,7 @@ cdef class Correction:
 
     cdef inline void regress(self, const Round* r) noexcept nogil:
         cdef vec a[MOST_CLUES]
-        cdef vec f[MOST_CLUES]
-        cdef vec k[MOST_CLUES]
+        cdef vec work[2 * MOST_CLUES]
         cdef vec c = splat(r.weight * tolerant(self.screen.trust) * self.screen.precision)
         cdef vec miss = splat(r.y[0] - self.screen.loss.link(r.play[0])), step = c * miss
         cdef vec* entry
@@ -107,9 +106,9 @@ cdef class Correction:
             entry[0] = vec_min(splat(self.prior), entry[0] * CORRECTION_GROWTH)
             a[j] = splat(self.clues[j])
         if self.size == LINEAR_CLUES:
-            sized_absorb(LINEAR_CLUES, self.factors, a, c, step, self.coef, f, k)
+            sized_absorb(LINEAR_CLUES, self.factors, a, c, step, self.coef, work)
         else:
-            sized_absorb(MOST_CLUES, self.factors, a, c, step, self.coef, f, k)
+            sized_absorb(MOST_CLUES, self.factors, a, c, step, self.coef, work)
 
     cdef void loosen(self) noexcept nogil:
         """Keep the coefficients, and forget how sure they were."""
