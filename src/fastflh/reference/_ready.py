@@ -1,7 +1,7 @@
 """Twins of the ready-made models."""
 
 import math
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,8 +10,16 @@ from .._result import Experts
 from .._typing import Floats
 from . import _rows
 from ._model import Model
-from ._ready_parts import Expert, Filter, FourierFilters, Gauge
+from ._ready_parts import Expert, Filter, FourierFilters, Gauge, deviation_of
 from ._rows import Row
+
+
+class Verdict(NamedTuple):
+    """What a label's residual says."""
+
+    trust: float
+    precision: float
+    shift: float | None  # what a restart adds to the intercept, if one is due
 
 
 class Blend:
@@ -40,11 +48,12 @@ class Blend:
     def likelihood(self, score: float, y: float, rate: float) -> float:
         return (1 + rate * (y - score) ** 2 / 10) ** -5
 
-    def judge(self, y: float, fit: float, has_moved: bool) -> tuple[float, float, float | None]:
-        """Return the trust in a label, its precision, and the shift of a restart if one is due."""
-        trust, restarts = self.label.trust(y - fit), self.label.observe(y, y - fit, y - fit)
+    def judge(self, y: float, fit: float, *, trusts_x: bool, x_moved: bool) -> Verdict:
+        deviation = deviation_of(y, fit)
+        trust = self.label.trust(deviation)
+        restarts = trusts_x and self.label.observe(y, deviation, deviation)
         precision = 1 / self.label.variance if self.label.variance else 0.0
-        return trust, precision, y - fit if restarts else None
+        return Verdict(trust, precision, y - fit if restarts else None)
 
     def learn_more(self, x: Floats, y: float, weight: float, level: float | None) -> None:
         """Let any other part learn. `level` is the cleaned label, or None at a restart."""
@@ -85,9 +94,10 @@ class Blend:
         (fit, slot_fit), clues, miss = self.fits(x), self.clues(x), y - self.link(self.score(x))
         trust, has_moved = 1.0, False
         for gauge, value in zip(self.features, x.tolist(), strict=True):
-            trust = min(trust, gauge.trust(value - gauge.mean))
-            has_moved |= gauge.observe(value, value - gauge.mean, value - (gauge.last or 0.0))
-        label_trust, precision, shift = self.judge(y, fit, has_moved)
+            deviation = deviation_of(value, gauge.mean)
+            trust = min(trust, gauge.trust(deviation))
+            has_moved |= gauge.observe(value, deviation, value - (gauge.last or 0.0))
+        label_trust, precision, shift = self.judge(y, fit, trusts_x=trust == 1, x_moved=has_moved)
         trust = min(trust, label_trust)
         if shift is not None:
             self.loosen_correction()
@@ -160,10 +170,15 @@ class LogisticBlend(Blend):
     def likelihood(self, score: float, y: float, rate: float) -> float:
         return math.exp(-rate * _log_loss(score, y))
 
-    def judge(self, y: float, fit: float, has_moved: bool) -> tuple[float, float, float | None]:
-        restarts = self.label.last is None or (has_moved and abs(fit) > self.largest_score)
+    def judge(self, y: float, fit: float, *, trusts_x: bool, x_moved: bool) -> Verdict:
+        restarts = self.label.last is None or (x_moved and abs(fit) > self.largest_score)
         self.label.last = y
-        return 1.0, 1.0, -fit if restarts else None
+        return Verdict(1.0, 1.0, -fit if restarts else None)
+
+    def clues(self, x: Floats) -> Floats:
+        clues = super().clues(x)
+        clues[4] = self.labels[0] - 0.5
+        return clues
 
 
 class KernelBlend(Blend):

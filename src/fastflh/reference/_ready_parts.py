@@ -8,6 +8,11 @@ import numpy as np
 from .._typing import Floats
 
 
+def deviation_of(value: float, centre: float) -> float:
+    """Return value - centre, or 0 if that may be rounding error."""
+    return value - centre if abs(value - centre) > 1e-13 * abs(value) + 1e-50 else 0.0
+
+
 @dataclasses.dataclass
 class Gauge:
     """The running mean and variance of a feature, or the variance of the label's residual.
@@ -18,6 +23,7 @@ class Gauge:
     reach: float
     quiet: float
     last: float | None = None
+    last_deviation: float = 0.0
     mean: float = 0.0
     variance: float = 0.0
     changes: int = 0
@@ -30,12 +36,13 @@ class Gauge:
 
     def observe(self, value: float, deviation: float, step: float) -> bool:
         """Take in a value, and return whether the level starts afresh there."""
-        last, self.last = self.last, value
+        is_repeat = abs(deviation - self.last_deviation) < abs(deviation) / 4
+        last, self.last, self.last_deviation = self.last, value, deviation
         is_suspect = self.trust(deviation) < 1
         is_quiet = not is_suspect and abs(step) < self.quiet * math.sqrt(self.variance)
         if last is None:
             return self._start_at(value)
-        if (value == last and not is_suspect) or abs(deviation) <= 1e-50:
+        if (value == last and not is_suspect) or deviation == 0:
             self.suspect_streak = 0
             return False
         if self.changes < 3:
@@ -44,6 +51,9 @@ class Gauge:
             return self._start_at(value)
         self.suspect_streak = self.suspect_streak + 1 if is_suspect else 0
         self.quiet_streak = self.quiet_streak + 1 if is_quiet else 0
+        if self.suspect_streak >= 2 and not is_repeat:
+            self.variance, self.suspect_streak = min(deviation**2 / 10, 1e4 * self.variance), 0
+            return False
         if self.quiet_streak == 16:
             self.changes = 0
         if self.quiet_streak == 16 or self.suspect_streak == 3:
@@ -78,28 +88,33 @@ class Filter:
 class Expert:
     """A regression that starts at a given point, and the records of its weights.
 
-    It learns a change to that point, on features standardised as they were at its birth.
+    It learns a change to that point, in units of its prior's spreads, about the features' means
+    at its birth.
     """
 
     def __init__(self, born: int, start: Floats, gauges: list[Gauge]) -> None:
         self.born, self.start = born, start
         self.means = np.array([gauge.mean for gauge in gauges])
-        self.scales = np.array([g.variance**-0.5 if g.variance else 0.0 for g in gauges])
-        self.change = Filter(np.zeros(len(start)), prior=(born & -born) ** -0.5)
+        lowbit = born & -born
+        is_bold = gauges and born // lowbit % 4 == 1
+        freedom = 8 / len(gauges) if is_bold else lowbit**-0.5
+        slope_priors = [freedom / gauge.variance if gauge.variance else 0.0 for gauge in gauges]
+        self.spreads = np.sqrt([10 * lowbit**-0.5, *slope_priors])
+        self.change = Filter(np.zeros(len(start)), prior=1.0)
         self.by_birth = self.by_slot = self.regret = self.regret_squares = 0.0
 
     @property
     def point(self) -> Floats:
         """The intercept and then the coefficients."""
-        slopes = self.change.coef[1:] * self.scales
-        level = self.change.coef[0] * math.sqrt(10)
-        return np.array(self.start + np.append(level - slopes @ self.means, slopes))
+        change: Floats = self.change.coef * self.spreads
+        change[0] -= change[1:] @ self.means
+        return self.start + change
 
     def score(self, x: Floats) -> float:
         return float(self.point @ np.append(1.0, x))
 
     def learn(self, x: Floats, curvature: float, step: float) -> None:
-        self.change.learn(np.append(math.sqrt(10), (x - self.means) * self.scales), curvature, step)
+        self.change.learn(np.append(1.0, x - self.means) * self.spreads, curvature, step)
 
 
 class FourierFilters:

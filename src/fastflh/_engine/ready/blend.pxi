@@ -92,26 +92,26 @@ cdef class BlendedWeights(Weights):
         self.heir = heir
 
     cdef void admit(self, const Round* r, Py_ssize_t slot) noexcept nogil:
-        cdef double* by_birth = <double*>self.by_birth.data
-        cdef double* weights = <double*>self.weights.data
+        cdef double legacy = self.by_birth.at(slot)[0]
         if self.screen.restarts:
             self.silence_all_but(r.blocks, slot)
             return
-        if by_birth[slot] > 0:
-            by_birth[self.heir] += by_birth[slot]
-            weights[self.heir] += by_birth[slot]
-        by_birth[slot] = NEWBORN_WEIGHT
-        weights[slot] = NEWBORN_WEIGHT + (<double*>self.by_slot.data)[slot]
+        if legacy > 0:
+            self.assign(self.heir, self.by_birth.at(self.heir)[0] + legacy)
+        self.assign(slot, NEWBORN_WEIGHT)
         self.total += NEWBORN_WEIGHT
+
+    cdef inline void assign(self, Py_ssize_t slot, double by_birth) noexcept nogil:
+        self.by_birth.set(slot, by_birth)
+        self.weights.set(slot, by_birth + self.by_slot.at(slot)[0])
 
     cdef void silence_all_but(self, Py_ssize_t blocks, Py_ssize_t slot) noexcept nogil:
         cdef Py_ssize_t b
         for b in range(blocks):
             self.by_birth.data[b] = self.by_slot.data[b] = self.weights.data[b] = splat(0.0)
             self.regrets.data[b] = self.regret_squares.data[b] = splat(0.0)
-        self.by_birth.fill(slot, 1.0)
-        self.by_slot.fill(slot, 1.0)
-        self.weights.fill(slot, 2.0)
+        self.by_slot.set(slot, 1.0)
+        self.assign(slot, 1.0)
         self.total = 2.0
 
 

@@ -39,6 +39,7 @@ cdef class Correction:
 
     e_1, e_2, y_1 - p, y_1 - y_2, y_2 - y_3, the gap between the two weightings' fits, and each
     Fourier filter's forecast minus p. All are in the label's unit, so their coefficients have none.
+    For labels of 0 and 1, p is a probability, and y_1 - 1/2 takes the place of y_2 - y_3.
     """
 
     cdef Screen screen
@@ -68,6 +69,8 @@ cdef class Correction:
             fit = self.screen.loss.link(fit)
         clues[0], clues[1], clues[2] = self.residuals[0], self.residuals[1], self.labels[0] - fit
         clues[3], clues[4] = self.labels[0] - self.labels[1], self.labels[1] - self.labels[2]
+        if self.screen.is_logistic:
+            clues[4] = self.labels[0] - 0.5
         clues[5] = gap
         if self.filters is not None:
             self.filters.forecast(x, fit, clues + LINEAR_CLUES)

@@ -1,7 +1,7 @@
 # The ready-made models' experts: ridge or logistic regressions, each with a prior of its own.
 
-# The intercept's prior variance, relative to that of a standardised feature's coefficient.
-cdef double INTERCEPT_FREEDOM = 10.0
+# Prior variances, in units of the noise's.
+cdef double INTERCEPT_FREEDOM = 10.0, BOLD_FREEDOM = 8.0
 
 
 @cython.final
@@ -45,8 +45,10 @@ cdef class TwoPerLevel(Schedule):
 cdef class ScaledExperts(Pool):
     """A point is an intercept and the coefficients, in the user's units.
 
-    Scale goes into the prior, and the data are left alone. With s = lowbit(birth)^-1/2, a newborn's
-    coefficient j has the variance s / var(x_j), and its score at the features' mean has 10 s.
+    Scale goes into the prior, and the data are left alone. A newborn starts at the mixture's point.
+    With s = lowbit(birth)^-1/2, its score at the features' mean has the variance 10 s. Coefficient
+    j has s / var(x_j), so the long-lived move slowly. One slot of each level is bold instead, with
+    8 / (d var(x_j)), which suits clean or collinear data.
     """
 
     cdef Screen screen
@@ -68,13 +70,16 @@ cdef class ScaledExperts(Pool):
 
     cdef void reset(self, Py_ssize_t slot, const double* start) noexcept nogil:
         cdef const Gauge* gauges = self.screen.features
-        cdef double freedom = 1.0 / sqrt(<double>lowbit(self.next_birth))
+        cdef int64_t length = lowbit(self.next_birth)
+        cdef double freedom = 1.0 / sqrt(<double>length)
         cdef double* ud = self.factors.table.at(slot)
         cdef Py_ssize_t j
         self.points.put(slot, start)
         if self.screen.restarts:
             self.points.at(slot)[0] += self.screen.shift
         self.prior[0] = INTERCEPT_FREEDOM * freedom
+        if self.size > 1 and not self.next_birth & (2 * length):
+            freedom = BOLD_FREEDOM / (self.size - 1)
         for j in range(self.size - 1):
             self.prior[j + 1] = freedom / gauges[j].variance if gauges[j].variance > 0 else 0.0
         self.factors.reset(slot, self.prior)

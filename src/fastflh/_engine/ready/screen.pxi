@@ -4,7 +4,7 @@
 cdef double LABEL_REACH = 20.0 ** 2, FEATURE_REACH = 100.0 ** 2  # beyond this a value is suspect
 cdef double LABEL_QUIET = 20.0 ** -2, FEATURE_QUIET = 1e4 ** -2  # below this it is quiet
 cdef double LARGEST_SQUARE = 20.0 ** 2  # no deviation adds more than this to a variance
-cdef double LEAST_SQUARE = 1e-100  # a smaller one counts as 0, so 1 / variance cannot overflow
+cdef double LARGEST_LEAP = 100.0 ** 2  # but a change of scale multiplies it by up to this
 cdef double GAUGE_MEMORY = 200.0
 cdef double FIRST_CHANGES = 3.0, SUSPECT_STREAK = 3.0, QUIET_STREAK = 16.0
 # The correction follows a spike ten times as large as the experts do: trust falls as size^-4.
@@ -15,9 +15,14 @@ cdef double LARGEST_LOG_ODDS = 30.0
 
 cdef struct Gauge:
     # Only changes of value count, so a constant stretch leaves the scale as it was.
-    double last, mean, variance
+    double last, last_deviation, mean, variance
     double changes  # -1 before the first value
     double streak  # suspect values in a row, or minus the quiet ones
+
+
+cdef inline double resolved(double deviation, double value) noexcept nogil:
+    """Return the deviation, or 0 if it may be rounding error or its square could underflow."""
+    return deviation if fabs(deviation) > 1e-13 * fabs(value) + 1e-50 else 0.0
 
 
 cdef inline double trust_in(const Gauge* gauge, double deviation, double reach) noexcept nogil:
@@ -31,8 +36,9 @@ cdef inline bint observe(
 ) noexcept nogil:
     """Take a value into the gauge, and return whether its level starts afresh there."""
     cdef double square = deviation * deviation, rate
-    cdef bint is_change = (value != gauge.last or is_suspect) and square > LEAST_SQUARE
-    gauge.last = value
+    cdef bint is_change = (value != gauge.last or is_suspect) and square > 0
+    cdef bint is_repeat = 4.0 * fabs(deviation - gauge.last_deviation) < fabs(deviation)
+    gauge.last, gauge.last_deviation = value, deviation
     if gauge.changes < 0:
         gauge.changes, gauge.mean = 0.0, value
         return True
@@ -48,6 +54,10 @@ cdef inline bint observe(
         gauge.streak = max(gauge.streak, 0.0) + 1.0
     else:
         gauge.streak = min(gauge.streak, 0.0) - 1.0 if is_quiet else 0.0
+    if gauge.streak >= 2 and not is_repeat:
+        # Suspect values that disagree are a new scale, and not a new level.
+        gauge.streak, gauge.variance = 0.0, min(0.1 * square, LARGEST_LEAP * gauge.variance)
+        return False
     if not -QUIET_STREAK < gauge.streak < SUSPECT_STREAK:
         gauge.changes = gauge.changes if is_suspect else 0.0
         gauge.streak, gauge.mean = 0.0, value
@@ -102,12 +112,14 @@ cdef class Screen:
             self.label.changes, self.shift = 0.0, -self.fit
             return
         self.shift = self.residual = y - self.fit
-        self.label_trust = trust_in(&self.label, self.residual, LABEL_REACH)
-        self.trust = min(self.trust, self.label_trust)
-        self.restarts = observe(
-            &self.label, y, self.residual, self.label_trust < 1,
-            self.residual * self.residual < LABEL_QUIET * self.label.variance,
+        cdef double deviation = resolved(self.residual, y)
+        self.label_trust = trust_in(&self.label, deviation, LABEL_REACH)
+        # The residual at a suspect feature says nothing of the labels.
+        self.restarts = self.trust == 1 and observe(
+            &self.label, y, deviation, self.label_trust < 1,
+            deviation * deviation < LABEL_QUIET * self.label.variance,
         )
+        self.trust = min(self.trust, self.label_trust)
         self.precision = 1.0 / self.label.variance if self.label.variance > 0 else 0.0
 
     cdef inline bint judge_features(self, const double* x) noexcept nogil:
@@ -119,7 +131,7 @@ cdef class Screen:
         self.trust = 1.0
         for j in range(self.inputs):
             gauge = self.features + j
-            deviation, step = x[j] - gauge.mean, x[j] - gauge.last
+            deviation, step = resolved(x[j] - gauge.mean, x[j]), x[j] - gauge.last
             trust = trust_in(gauge, deviation, FEATURE_REACH)
             self.trust = min(self.trust, trust)
             has_moved |= observe(
