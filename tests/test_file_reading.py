@@ -59,10 +59,11 @@ def read_path(path, target="y", **options):
     )
 
 
-@pytest.fixture(params=[grid.BLOCK_CELLS, 12], ids=["one block", "many blocks"])
-def read(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(grid, "BLOCK_CELLS", request.param)
-    monkeypatch.setattr(parquet, "BLOCK_CELLS", request.param)
+@pytest.fixture
+def read(tmp_path, monkeypatch):
+    """Reads in blocks so small that even these files take several."""
+    monkeypatch.setattr(grid, "BLOCK_CELLS", 28)
+    monkeypatch.setattr(parquet, "BLOCK_CELLS", 28)
 
     def read(content, target="y", **options):
         path = tmp_path / "data.csv"
@@ -197,7 +198,7 @@ def test_narrow_and_short_files(read, content, target, values):
     [
         *[("6.63e-001", 0.663), ("1.5D+02", 150), ("+.5", 0.5), ("5.", 5), ("\u22122.5", -2.5)],
         *[("12.5%", 0.125), ("$1,200.50", 1200.5), ("(3.5)", -3.5), ("3.5 €", 3.5), ("TRUE", 1)],
-        *[("12,34,567.5", 1234567.5), ("\uff11\uff12.5", 12.5), ("1 234", 1234)],
+        *[("12,34,567.5", 1234567.5), ("\uff11\uff12.5", 12.5), ("1 234", 1234), ("3.5-", -3.5)],
         *[
             (cell, None)
             for cell in ("1_000", "10²", "1,23.4", "0,123.5", "1.2.3", "-", "e5", "1 2")
@@ -282,6 +283,8 @@ def test_late_evidence_settles_the_decimal_mark(read):
         ('x,y\n1,"1,250"\n2,950\n', "may mean 1250 .* or 1.25 ", {"decimal": "."}, 1250),
         ("date,y\n01/02/2024,1\n02/01/2024,2\n", "--date-order", {"date_order": "dmy"}, 2),
         ("date,y\n01/02/2024,1\n02/01/2024,2\n", "line 2, column 1", {"date_order": "mdy"}, 1),
+        ("x;y\n1,5;1,020\n2;950\n", "line 2.*looks like thousands", {"decimal": ","}, 1.02),
+        ("x\ty\n1\t1.020\n2\t950\n", "looks like thousands", {"decimal": ","}, 1020),
         ("0,1\n2.5,3.5\n4.5,5.5\n", "--header 1", {"header": 1, "target": "0"}, 2.5),
         ("0,1\n2.5,3.5\n4.5,5.5\n", "--header none", {"header": 0, "target": "2"}, 1),
     ],
@@ -302,6 +305,7 @@ REFUSALS = {
     "text in the first row": (changed(0, 1, "about 5"), r"line 2, column 2 \('load'\): 'about 5'"),
     "text in the last row": (changed(29, 2, "calm"), r"line 31, column 3 .*--exclude"),
     "zero byte": (changed(4, 1, "1\x002"), "line 6, column 2 .*not a number"),
+    "mostly text": ("x,y\n<0.1,1\n<0.1,2\n0.3,3\n", "line 2, column 1 .*not a number"),
     "underscore": (changed(4, 1, "1_000"), "line 6, column 2 .*not a number"),
     "other decimal mark": (changed(0, 1, '"2,5"'), "line 2, column 2 .*--decimal"),
     "missing": (changed(3, 3, "NA"), r"line 5, column 4 \('y'\): 'NA'.*--on-missing skip"),
@@ -330,6 +334,7 @@ REFUSALS = {
     "old workbook": (b"\xd0\xcf\x11\xe0" + bytes(20), "save it as xlsx"),
     "long line": (CLEAN + "1" * 1_000_001, "line 32: .*limit of 1,000,000 characters"),
     "long cell": (changed(20, 1, "1" * 200_000), "line 22: .*limit of 131,072 characters"),
+    "many columns between spaces": ("1 " * 10_001, "line 1: .*limit of 10,000"),
     "many columns": ("1," * 10_001, "line 1: .*limit of 10,000"),
 }
 

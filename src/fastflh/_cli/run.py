@@ -143,7 +143,13 @@ class _Run:
     def _step(self, batch: Batch) -> Floats:
         state = self._state
         data = (batch.labels,) if state.kind == "tracker" else (batch.features, batch.labels)
-        result = state.model.run(*data)
+        try:
+            result = state.model.run(*data)
+        except MemoryError as error:
+            raise MemoryError(
+                f"{counted(batch.features.shape[1], 'feature')} are more than the model has "
+                "memory for; choose fewer with --features"
+            ) from error
         predictions: Floats = result.predictions
         *plain, scored = state.baselines.step(batch.features, batch.labels)
         self._scores.add(np.array([predictions, *plain])[:, scored], batch.labels[scored])

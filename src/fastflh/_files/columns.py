@@ -142,10 +142,10 @@ def _samples(table: Table, sentinels: Sequence[str]) -> list[list[str]]:
 
 
 def _kind(cells: list[str]) -> Kind:
-    """What most of the cells are. The exceptions are refused when they are read."""
+    """Other cells are refused when read, which is safer than leaving the column out."""
     if not cells:
         return "empty"
-    if 2 * sum(map(is_number, cells)) >= len(cells):
+    if 4 * sum(map(is_number, cells)) >= len(cells):
         return "numbers"
     # 10.03.04 may be either, but a run of times of day soon has a field that no date has.
     days, clocks = sum(map(dates.is_date, cells)), sum(map(dates.is_clock, cells))

@@ -90,6 +90,8 @@ def parse(cell: str, mark: str) -> float | None:
         return _WORDS[text]
     if text.startswith("(") and text.endswith(")"):  # An accountant's minus.
         text = "-" + text[1:-1]
+    elif text.endswith("-"):
+        text = "-" + text[:-1]
     match = _PATTERNS[mark].fullmatch(text)
     if match is None:
         return None
@@ -172,6 +174,28 @@ def find_decimal_mark(
         return "."
     readings = [f"{parse(cell, mark):g} (pass --decimal '{mark}')" for mark in ".,"]
     raise table.error(line, column, f"{shown(cell)} may mean {' or '.join(readings)}")
+
+
+def refuse_hidden_thousands(table: Table, columns: Iterable[int], mark: str) -> None:
+    """Refuse a column such as 950, 1,020, 987, though other columns have decimal commas."""
+    block = table.first_block
+    for column in columns:
+        cells = [
+            cell.strip() for cell in block.columns[column] if not isinstance(cell, TypedNumber)
+        ]
+        marked = [cell for cell in cells if mark in cell]
+        if not marked or not all(re.fullmatch(r"-?[1-9][.,]\d{3}", cell) for cell in marked):
+            continue
+        plain = [cell for cell in cells if re.fullmatch(r"-?\d+", cell)]
+        if plain and all(len(cell.lstrip("-")) == 3 for cell in plain):
+            line = block.lines[[cell.strip() for cell in block.columns[column]].index(marked[0])]
+            raise table.error(
+                line,
+                column,
+                f"beside {shown(plain[0])}, {shown(marked[0])} looks like thousands; "
+                f"if it has a decimal {_MARK_NAMES[mark]}, pass --decimal '{mark}', "
+                f"and if not, --decimal '{_OTHER_MARK[mark]}'",
+            )
 
 
 def _first_evidence(

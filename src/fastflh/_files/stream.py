@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .._typing import Floats, Ints
 from .columns import assign_roles
-from .numbers import NumberReader, find_decimal_mark, spell
+from .numbers import NumberReader, find_decimal_mark, refuse_hidden_thousands, spell
 from .table import Block, Settings, Table, counted, shown
 from .times import TimeReader
 
@@ -72,6 +72,8 @@ class Stream:
         decimal = settings.decimal or find_decimal_mark(
             table, sorted(read), sorted(set(numeric) - read), earlier=earlier.decimal
         )
+        if decimal and not settings.decimal and not earlier.decimal:
+            refuse_hidden_thousands(table, self._used, decimal)
         self._numbers = NumberReader(table, decimal or ".", settings.missing)
         self.time = None
         if roles.time:

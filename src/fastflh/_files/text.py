@@ -82,7 +82,7 @@ class _Text:
             line, progress = first_line, 0.0
             try:
                 for cells in reader:
-                    if line % 256 == 0:
+                    if (line - first_line) % 256 == 0:
                         progress = file.buffer.tell() / size
                     yield line, cells, progress
                     line = first_line + reader.line_num
@@ -110,7 +110,8 @@ class _Text:
         if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.IGNORECASE)):
             return declared[1]
         for number, line in enumerate(lines, first_line):
-            check_width(1 + max(map(line.count, _SEPARATORS)), f"{self._source}, line {number}")
+            marks = max(map(line.count, _SEPARATORS))
+            check_width(marks + 1 if marks else len(line.split()), f"{self._source}, line {number}")
         body = [line for line in lines if re.search(r"\d", line)]
         body = body[len(body) // 2 :][:40] or [line for line in lines if line.strip()]
         if self._is_one_column_with_commas(lines, body, settings):
