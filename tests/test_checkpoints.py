@@ -1,0 +1,265 @@
+"""A checkpoint gives its model back, says what is wrong with it, and never costs the old file."""
+
+import io
+import math
+import os
+import signal
+import subprocess
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+import sample_streams as streams
+from catalogue import MODELS, cauchy_kernel, every_model, smooth_absolute_error
+from checkpoint_files import own_functions, put_together, saved_and_loaded, sealed, take_apart
+from comparisons import assert_same_future, assert_same_state
+
+import fastflh as ff
+from fastflh._storage import checkpoint
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.flh"
+
+
+def trained(name="aflh-ridge", rows=20, **options):
+    model = MODELS[name].model(**options)
+    model.run(*MODELS[name].data(rows))
+    return model
+
+
+def content_of(model, path):
+    model.save(path)
+    return path.read_bytes()
+
+
+@pytest.mark.engine
+@every_model
+@pytest.mark.parametrize("rows", [0, 1, 37])
+def test_a_loaded_model_goes_on_with_the_same_bits(case, rows, path):
+    model = case.model(delay=2, on_missing="skip")
+    if rows:
+        model.run(*streams.part(streams.with_gaps(case.data(40)), slice(rows)))
+    content = content_of(model, path)
+    loaded = ff.load(path, **own_functions(model))
+    assert type(loaded) is type(model)
+    assert repr(loaded) == repr(model)
+    assert content_of(loaded, path) == content
+    assert_same_future(loaded, model, case.data(20, seed=1))
+
+
+def test_the_file_is_laid_out_as_documented(path):
+    model = ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 2, domain=ff.Box(0, math.inf))
+    model.update([2.0, -2.0])
+    header, arrays = take_apart(content_of(model, path))
+    assert header["model"] == "Single"
+    assert header["settings"]["domain"] == {"part": "Box", "settings": {"low": 0, "high": math.inf}}
+    assert arrays["rounds"].tolist() == [1]
+    assert arrays["point"].tolist() == [[1.0, 0.0]]
+    arrays["point"][0] = [3.0, 4.0]
+    path.write_bytes(put_together(header, arrays))
+    assert ff.load(str(path)).predict().tolist() == [3.0, 4.0]
+
+
+def test_notes_are_kept(path):
+    model = trained()
+    model._notes["facts"] = {"names": ["größe", "\udc80"], "best": math.inf, "rows": 2**70}
+    assert saved_and_loaded(model, path)._notes == model._notes
+
+
+def test_a_users_loss_is_given_again(path):
+    model = trained("aflh-custom-score")
+    model.save(path)
+    with pytest.raises(ValueError, match=r"pass its loss \(smooth_absolute_error\) .* loss="):
+        ff.load(path)
+    for loss in (smooth_absolute_error, ff.CustomScore(smooth_absolute_error)):
+        assert repr(ff.load(path, loss=loss)) == repr(model)
+    with pytest.raises(ValueError, match=r"its loss is CustomScore.* not .*one_gradient=True"):
+        ff.load(path, loss=ff.CustomScore(smooth_absolute_error, one_gradient=True))
+    with pytest.raises(ValueError, match="must be callable"):
+        ff.load(path, loss="absolute")
+
+
+def test_a_users_kernel_is_given_again(path):
+    trained("flh-krr-callback").save(path)
+    with pytest.raises(ValueError, match=r"pass its kernel \(cauchy_kernel\) .* kernel="):
+        ff.load(path)
+
+
+def test_a_function_that_would_be_ignored_is_refused(path):
+    trained("single-krr").save(path)
+    with pytest.raises(ValueError, match="has no kernel of a user's own"):
+        ff.load(path, kernel=cauchy_kernel)
+
+
+def test_a_subclass_is_not_saved_as_something_else(path):
+    class Mine(ff.Single):
+        pass
+
+    class MyBall(ff.Ball):
+        pass
+
+    before = content_of(trained(), path)
+    parts = ff.OGD(step=0.1), ff.SquaredDistance(), 1
+    for model in (Mine(*parts), ff.Single(*parts, domain=MyBall(1.0))):
+        with pytest.raises(TypeError, match="pickle the model instead"):
+            model.save(path)
+    assert path.read_bytes() == before
+
+
+def test_every_truncation_says_so(path):
+    content = content_of(trained("single-ogd"), path)
+    for length in range(len(content)):
+        with pytest.raises(ValueError, match="the file is truncated"):
+            checkpoint.read(io.BytesIO(content[:length]), "the file")
+
+
+def test_a_change_to_any_byte_says_so(path):
+    content = content_of(trained("single-ogd"), path)
+    for index in range(len(content)):
+        changed = bytearray(content)
+        changed[index] ^= 1 << index % 8
+        with pytest.raises(ValueError, match="altered"):
+            checkpoint.read(io.BytesIO(changed), "the file")
+    path.write_bytes(content + b"\n")
+    with pytest.raises(ValueError, match=r"model\.flh was altered"):
+        ff.load(path)
+
+
+def test_a_newer_file_says_so(path):
+    path.write_bytes(sealed(b"a header of the future", b"", version=2))
+    with pytest.raises(ValueError, match=r"newer fastflh, in version 2 .* upgrade"):
+        ff.load(path)
+
+
+def test_other_files_are_not_taken_for_checkpoints(path):
+    with pytest.raises(FileNotFoundError):
+        ff.load(path)
+    path.write_text("year,flow\n1871,1120\n")
+    with pytest.raises(ValueError, match="not a fastflh checkpoint"):
+        ff.load(path)
+
+
+@pytest.mark.parametrize(
+    "name", ["load", "Model", "Ball", "Result", "datasets", "os.system", "_model.Model", "", None]
+)
+def test_a_file_can_name_public_models_only(name, path):
+    header, arrays = take_apart(content_of(trained(), path))
+    path.write_bytes(put_together(header | {"model": name}, arrays))
+    with pytest.raises(ValueError, match="fastflh has no model"):
+        ff.load(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        (b"[" * 100_000, "recursion"),
+        (b'{"arrays": {"a": [%s]}}' % (b"9" * 41), "41 digits"),
+        (b'{"arrays": {"a": [1000000000000]}}', "do not add up"),
+        (b'{"arrays": {"a": [-1, 0]}}', "the shape of 'a'"),
+        (b"\xff", "utf-8"),
+    ],
+    ids=["deep", "long integer", "large array", "negative length", "not text"],
+)
+def test_a_senseless_header_is_refused(text, reason, path):
+    path.write_bytes(sealed(text, b""))
+    with pytest.raises(ValueError, match=reason):
+        ff.load(path)
+
+
+def _taylor(degree):
+    kernel = {"part": "Gaussian", "settings": {"bandwidth": 1}}
+    return {"part": "PKAWV", "settings": {"kernel": kernel, "degree": degree}}
+
+
+def _nystrom(count):
+    kernel = {"part": "Linear", "settings": {}}
+    return {"part": "PKAWV", "settings": {"kernel": kernel, "landmarks": [0] * count}}
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"dim": 10**4},
+        {"delay": 10**8},
+        {"learner": _taylor(10**9), "dim": 10**9},
+        {"learner": _nystrom(10**4), "dim": 1},
+    ],
+    ids=["dim", "delay", "degree", "landmarks"],
+)
+def test_a_small_file_cannot_ask_for_much_memory(settings, path):
+    header, arrays = take_apart(content_of(trained(), path))
+    header["settings"] |= settings | {"memory_limit": 10**30}
+    path.write_bytes(put_together(header, arrays))
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match="far more than its size explains"):
+            ff.load(path)
+        assert tracemalloc.get_traced_memory()[1] < 2**26
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_memory_limit_given_to_load_replaces_the_files(path):
+    roomy = ff.Single(ff.KRR(ff.Linear()), ff.SquaredError(), 400_000)  # no state before a row
+    roomy.save(path)
+    with pytest.raises(ValueError, match="pass memory_limit="):
+        ff.load(path)
+    assert repr(ff.load(path, memory_limit=2**30)).endswith(f"memory_limit={2**30})")
+    with pytest.raises(MemoryError, match="above the memory_limit"):
+        ff.load(path, memory_limit=2**20)
+
+
+def test_a_loaded_model_may_outgrow_what_loading_allowed(path):
+    model = saved_and_loaded(ff.FLH(ff.Ridge(), ff.SquaredError(), 300), path)
+    assert model._mixture.store.check(2**30) == 0
+
+
+_SAVE_LARGE_MODEL = """
+import resource, signal, sys
+import fastflh as ff
+
+signal.signal(signal.SIGXFSZ, getattr(signal, sys.argv[2]))
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+ff.Single(ff.Ridge(), ff.SquaredError(), 100).save(sys.argv[1])
+"""
+
+
+def save_until_the_disk_is_full(path, on_signal):
+    """A limit on a file's size fails a write midway, or kills the process at that point."""
+    command = [sys.executable, "-B", "-c", _SAVE_LARGE_MODEL, path, on_signal]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+@posix_only
+def test_a_full_disk_leaves_the_old_file_and_no_other(path):
+    model = trained()
+    model.save(path)
+    assert "OSError" in save_until_the_disk_is_full(path, "SIG_IGN").stderr
+    assert list(path.parent.iterdir()) == [path]
+    assert_same_state(ff.load(path), model)
+
+
+@posix_only
+def test_a_kill_in_the_middle_of_a_save_leaves_the_old_file(path):
+    model = trained()
+    model.save(path)
+    assert save_until_the_disk_is_full(path, "SIG_DFL").returncode == -signal.SIGXFSZ
+    (draft,) = set(path.parent.iterdir()) - {path}
+    assert draft.stat().st_size == 20_000
+    assert_same_state(ff.load(path), model)
+
+
+def test_a_state_that_could_not_be_loaded_does_not_replace_one_that_can(path, monkeypatch):
+    model = trained()
+    before, state = content_of(model, path), model._dump()
+    state["point"][0, 0] = np.inf
+    monkeypatch.setattr(model, "_dump", lambda: state)
+    with pytest.raises(FloatingPointError, match="diverged"):
+        model.save(path)
+    assert path.read_bytes() == before

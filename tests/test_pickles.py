@@ -1,0 +1,81 @@
+"""Pickles name nothing that a later release could move, and keep what users add to a class."""
+
+import copy
+import dataclasses
+import io
+import pickle
+
+import numpy as np
+import pytest
+from catalogue import LOSSES, domains, every_model, learners
+from comparisons import assert_same_future, assert_same_result
+
+import fastflh as ff
+
+
+def names_in_pickle(value):
+    """Return the names in fastflh that a pickle of `value` needs."""
+    names = set()
+
+    class Spy(pickle.Unpickler):
+        def find_class(self, module, name):
+            names.add(f"{module}.{name}")
+            return super().find_class(module, name)
+
+    Spy(io.BytesIO(pickle.dumps(value))).load()
+    return {name for name in names if name.startswith("fastflh")}
+
+
+@every_model
+def test_a_models_pickle_needs_one_name(case):
+    model = case.model()
+    model.run(*case.data(3))
+    assert names_in_pickle(model) == {"fastflh._rebuild"}
+
+
+def test_pickles_of_parts_streams_and_results_need_one_name():
+    parts = [*learners(2), *LOSSES, *domains(2), ff.streams.Jumps(100, seed=3)]
+    result = Smoother(0.1).run([1.0, 2.0], record="weights")
+    assert names_in_pickle([parts, result]) == {"fastflh._rebuild"}
+    for protocol in range(pickle.HIGHEST_PROTOCOL + 1):
+        assert pickle.loads(pickle.dumps(parts, protocol)) == parts
+        assert_same_result(pickle.loads(pickle.dumps(result, protocol)), result)
+
+
+def test_a_newer_pickle_says_so():
+    rebuild, (version, *description), _ = Smoother(0.1).__reduce__()
+    with pytest.raises(ValueError, match="this pickle was written by a newer fastflh"):
+        rebuild(version + 1, *description)
+    with pytest.raises(ValueError, match="no class 'Oracle'; a newer fastflh may have it"):
+        rebuild(version, "Oracle", {})
+
+
+class Smoother(ff.AFLH):
+    def __init__(self, rate):
+        self._rate = rate
+        super().__init__(ff.OGD(step=rate), ff.SquaredDistance(), 1, domain=LabelledBall(2.0, "b"))
+        self.log, self.itself = [], self
+
+
+@dataclasses.dataclass(frozen=True)
+class LabelledBall(ff.Ball):
+    label: str
+
+
+@pytest.mark.parametrize(
+    "duplicate", [lambda model: pickle.loads(pickle.dumps(model)), copy.deepcopy, ff.Model.copy]
+)
+def test_users_subclasses_and_attributes_survive(duplicate):
+    model = Smoother(0.2)
+    model.log.append(model.step(1.5))
+    other = duplicate(model)
+    assert type(other) is Smoother
+    assert (other._rate, other.log, other.itself) == (0.2, [0.0], other)
+    assert other.log is not model.log
+    assert other._settings["domain"] == LabelledBall(2.0, "b")
+    assert_same_future(other, model, [np.linspace(0, 3, 9)])
+    assert names_in_pickle(model) == {"fastflh._rebuild"}
+
+    plain = ff.Single(ff.OGD(step=0.1), ff.SquaredDistance(), 1)
+    plain.symbol = "EURUSD"
+    assert duplicate(plain).symbol == "EURUSD"
