@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from . import _frames, _inputs, _parts
 from ._atomic import replacing
 from ._engine import core
+from ._native import Pointers, pointers_to
 from ._progress import progress_bar
 from ._result import Experts, Result, oldest_first
 from ._storage import checkpoint
@@ -113,6 +114,14 @@ class Model(core.Model):
     def window(self) -> float:
         """How much history is in use: the experts' weighted mean age, which is 1 at birth."""
         return self._read_experts()[2]
+
+    @property
+    def ctypes(self) -> Pointers:
+        """`predict`, `update` and `step` as C functions, which a `numba.njit` loop can call.
+
+        They stay valid across `reset`, and their `state` keeps the model alive.
+        """
+        return pointers_to(self)
 
     def experts(self) -> Experts:
         """Return the first rounds and the weights of the live experts, oldest first."""

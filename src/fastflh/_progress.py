@@ -2,15 +2,19 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 
 from ._extras import require
+
+# What a run without a bar reports to. A sweep sets it in its threads, which Ctrl-C does not reach.
+watcher: ContextVar[Callable[[int], object] | None] = ContextVar("watcher", default=None)
 
 
 @contextlib.contextmanager
 def progress_bar(shown: bool, total: int, unit: str) -> Iterator[Callable[[int], object] | None]:
-    """Yield a function that takes how many are done, or None if no bar is wanted."""
+    """Yield a function that takes how many are done, or None if nobody wants to know."""
     if not shown:
-        yield None
+        yield watcher.get()
         return
     tqdm = require("tqdm.auto", extra="progress").tqdm
     with tqdm(total=total, unit=unit, unit_scale=total >= 1000) as bar:

@@ -7,7 +7,9 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawRealloc
-from cpython.sequence cimport PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE
+from cpython.sequence cimport (
+    PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS,
+)
 from cpython.time cimport monotonic
 from libc.math cimport INFINITY, NAN, cos, exp, fabs, isnan, log, log1p, sin, sqrt
 from libc.stdint cimport int64_t, uintptr_t
@@ -51,3 +53,5 @@ include "ready/columns.pxi"
 include "rows.pxi"
 include "batch.pxi"
 include "model.pxi"
+include "native.pxi"
+include "bank.pxi"

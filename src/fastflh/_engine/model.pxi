@@ -23,6 +23,7 @@ cdef class Model:
     cdef Backlog backlog  # None without a delay
     cdef double* row_numbers  # a single row's x, y and prediction
     cdef long busy
+    cdef readonly object _failure  # the exception of the last failed call from compiled code
 
     def predict(self, x=ABSENT):
         """Return the prediction for the features `x`, or for each row of a 2-D `x`.
@@ -279,7 +280,7 @@ cdef class Model:
         return verdict
 
     @cython.final
-    cdef inline double* row_prediction(self) noexcept:
+    cdef inline double* row_prediction(self) noexcept nogil:
         return self.row_numbers + self.inspector.inputs + self.inspector.observed
 
     @cython.final

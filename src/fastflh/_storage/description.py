@@ -54,18 +54,21 @@ def check_version(version: int, subject: str) -> None:
 def rebuild(
     version: int,
     kind: str | type[Any],
-    settings: dict[str, Any],
+    settings: dict[str, Any] | None,
     state: dict[str, Floats] | None = None,
     notes: dict[str, Any] | None = None,
 ) -> Any:
     """Return the part, or with a state the model, of a public name or of a user's subclass.
 
+    Without settings it returns a blank object, for `__setstate__` to fill.
     Pickles call this as `fastflh._rebuild`, so that name and these arguments are fixed for ever.
     """
     check_version(version, "this pickle")
     found: Any = public_class(kind) if isinstance(kind, str) else kind
     if found is None:
         raise ValueError(f"fastflh has no class {kind!r}; a newer fastflh may have it")
+    if settings is None:
+        return found.__new__(found)
     if state is None:
         return found(**settings)
     # A subclass's own constructor may take other arguments than the settings.

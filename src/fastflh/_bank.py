@@ -1,0 +1,126 @@
+"""Many copies of a model that advance together."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _frames, _inputs, _parts
+from ._engine import core
+from ._model import _NOT_GIVEN, DEFAULT_MEMORY_LIMIT, Model
+from ._storage.description import VERSION, public_name, rebuild
+from ._typing import Floats
+
+# Roughly what a model's Python objects and the padding of its buffers take.
+_OVERHEAD_BYTES = 10_000
+
+
+class Bank(core.Bank):
+    """Independent copies of a model, in its present state, that advance one tick in one call.
+
+    `predict`, `update` and `step` take a row per copy, and give the bits that separate models
+    would. `weight` is one number, or one per copy. All rows are checked first, so a bad one changes
+    no copy. If copies fail, as by diverging, the others still finish the tick: the first exception
+    is then raised, with the failed `copies` and the predictions as `result`.
+
+    `bank[i]` is copy i itself. Copies that would start above `memory_limit` in all are refused.
+
+    >>> import fastflh as ff
+    >>> bank = ff.Bank(ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 1), 3)
+    >>> bank.step([2.0, 4.0, -6.0]).tolist(), bank.predict().tolist()
+    ([0.0, 0.0, 0.0], [1.0, 2.0, -3.0])
+    """
+
+    _models: tuple[Model, ...]
+
+    def __init__(
+        self, model: Model, copies: int, *, memory_limit: int = DEFAULT_MEMORY_LIMIT
+    ) -> None:
+        if not isinstance(model, Model):
+            raise TypeError(f"a bank needs a model such as Regressor(3), not {model!r}")
+        copies = _parts.count("copies", copies)
+        each = _OVERHEAD_BYTES + (model._mixture.store.used if _is_sized(model) else 0)
+        limit = core.Store(int(_parts.number("memory_limit", memory_limit, 1)), "fewer copies")
+        limit.check(copies * each, f"a bank of {copies:,} copies")
+        super().__init__(model.copy() for _ in range(copies))
+
+    def __len__(self) -> int:
+        return len(self._models)
+
+    def __getitem__(self, index: int) -> Model:
+        return self._models[index]
+
+    def __iter__(self) -> Iterator[Model]:
+        return iter(self._models)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self[0]!r}, {len(self)})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        kind = public_name(type(self)) or type(self)
+        return rebuild, (VERSION, kind, None), (self._models, vars(self))
+
+    def __setstate__(self, state: tuple[Sequence[Model], dict[str, Any]]) -> None:
+        core.Bank.__init__(self, state[0])
+        vars(self).update(state[1])
+
+    def _converted(self, method: str, given: tuple[Any, ...], weight: Any) -> Floats:
+        if not all(map(_is_sized, self)):
+            return self._one_by_one(method, given, weight)
+        model = self[0]
+        if method == "predict":
+            if len(given) != bool(model._mixture.inputs):
+                return np.asarray(model.predict(*given))  # which explains the mistake
+            x, y = given[0], _NOT_GIVEN
+        else:
+            x, y = model._split(method, list(given))
+        named = _frames.read_rows("y" if x is _NOT_GIVEN else "X", given[0], model.columns)
+        width = model._mixture.inputs or model._mixture.loss.observed
+        with named.naming_errors():
+            rows = [self._rows(named.name, named.values, width)]
+            if method == "predict":
+                return self.predict(*rows)
+            if x is not _NOT_GIVEN:
+                rows.append(self._rows("y", _frames.read_rows("y", y).values, 1))
+            weights = _inputs.as_weights(weight, len(self))
+            predictions = self.step(*rows, weight=1.0 if weights is None else weights)
+        self._name_columns(named)
+        return predictions
+
+    def _one_by_one(self, method: str, given: tuple[Any, ...], weight: Any) -> Floats:
+        """Run a tick whose rows will set the dimension of some copies."""
+        if method == "predict" and not given:
+            return np.array(np.broadcast_arrays(*(model.predict() for model in self)))
+        trial = max(self, key=_is_sized).copy()
+        if given:
+            named = _frames.read_rows("X" if len(given) == 2 else "y", given[0], trial.columns)
+            given = named.values, *(_frames.read_rows("y", y).values for y in given[1:])
+        if method == "predict":
+            table = _inputs.as_numbers("X", given[0])
+            table = table[:, None] if table.ndim == 1 else table
+            trial.predict(self._rows("X", table, table.shape[-1] if table.ndim else 1))
+            return np.array([model.predict(x) for model, x in zip(self, table, strict=True)])
+        self._check_count("y", len(trial.run(*given, weight=weight).losses))
+        *tables, weights = (_inputs.as_numbers("y", part) for part in (*given, weight))
+        rows = zip(self, np.broadcast_to(weights, len(self)), *tables, strict=True)
+        predictions = np.array([model.step(*row, weight=c) for model, c, *row in rows])
+        self._name_columns(named)
+        return predictions
+
+    def _rows(self, name: str, value: Any, width: int) -> Floats:
+        rows = _inputs.as_rows(name, value, width)
+        self._check_count(name, len(rows))
+        return rows
+
+    def _check_count(self, name: str, rows: int) -> None:
+        if rows != len(self):
+            raise ValueError(f"{name} has {rows} rows, but the bank has {len(self)} copies")
+
+    def _name_columns(self, named: _frames.Argument) -> None:
+        if named.columns is not None:
+            for model in self:
+                named.name_columns(model._notes)
+
+
+def _is_sized(model: Model) -> bool:
+    return model._mixture is not None
