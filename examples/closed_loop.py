@@ -52,4 +52,5 @@ if __name__ == "__main__":
     print("Distance from the target, where the noise alone gives 0.050:")
     parts = ff.Ridge(reg=0.01), ff.SquaredError(), 2
     for model in (ff.AFLH(*parts, retire="hand_over"), ff.Single(*parts)):
-        print(f"{type(model).__name__:>6}: {simulate(model):.3f}, with (a, b) = {model.coef.round(2)}")
+        distance = simulate(model)
+        print(f"{type(model).__name__:>6}: {distance:.3f}, with (a, b) = {model.coef.round(2)}")
