@@ -34,4 +34,10 @@ static __forceinline int trailing_zeros(long long n) {
      : (size) == 8 ? kernel(8, __VA_ARGS__)                                                       \
                    : kernel(9, __VA_ARGS__))
 
+/* The same for kernels that work on whole tiles, and would be too large to unroll further. */
+#define with_constant_tiles(kernel, tiles, ...)                                                   \
+    ((tiles) == 1   ? kernel(1, __VA_ARGS__)                                                      \
+     : (tiles) == 2 ? kernel(2, __VA_ARGS__)                                                      \
+                    : kernel(tiles, __VA_ARGS__))
+
 #endif

@@ -5,8 +5,6 @@
 #ifndef FASTFLH_DENSE_H
 #define FASTFLH_DENSE_H
 
-#include <stddef.h>
-
 #include "vec.h"
 
 static ALWAYS_INLINE ptrdiff_t triangle(ptrdiff_t n) { return n * (n + 1) >> 1; }

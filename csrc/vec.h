@@ -9,6 +9,7 @@
 #define FASTFLH_VEC_H
 
 #include <math.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -69,6 +70,19 @@ static ALWAYS_INLINE vec splat(double x) {
 }
 
 static ALWAYS_INLINE double first_lane(vec v) { return LANE(v, 0); }
+
+static ALWAYS_INLINE double last_lane(vec v) { return LANE(v, LANES - 1); }
+
+/* The first lanes of `count` vectors, as one vector that is padded with zeros. */
+static ALWAYS_INLINE vec first_lanes(const vec *v, ptrdiff_t count) {
+    vec firsts = {0};
+    if (count >= LANES) {
+        EACH_LANE(i) LANE(firsts, i) = first_lane(v[i]);
+    } else {
+        EACH_LANE(i) LANE(firsts, i) = i < count ? first_lane(v[i]) : 0.0;
+    }
+    return firsts;
+}
 
 /* a < b ? yes : no, in each lane. */
 static ALWAYS_INLINE vec where_less(vec a, vec b, vec yes, vec no) {
@@ -154,6 +168,19 @@ static ALWAYS_INLINE double lane_sum(vec v) {
 #endif
 }
 
+/* The lane sums of LANES vectors, as one vector. */
+static ALWAYS_INLINE vec lane_sums(const vec *v) {
+#if defined(X86) && LANES == 4
+    vec low = _mm256_unpacklo_pd(v[0], v[1]) + _mm256_unpackhi_pd(v[0], v[1]);
+    vec high = _mm256_unpacklo_pd(v[2], v[3]) + _mm256_unpackhi_pd(v[2], v[3]);
+    return _mm256_permute2f128_pd(low, high, 0x21) + _mm256_blend_pd(low, high, 0xc);
+#else
+    vec sums = {0};
+    EACH_LANE(i) LANE(sums, i) = lane_sum(v[i]);
+    return sums;
+#endif
+}
+
 static ALWAYS_INLINE double lane_max(vec v) {
     double most = LANE(v, 0);
     EACH_LANE(i) most = LANE(v, i) > most ? LANE(v, i) : most;
@@ -165,6 +192,14 @@ static ALWAYS_INLINE vec lane_numbers(void) {
     vec numbers = {0};
     EACH_LANE(i) LANE(numbers, i) = i;
     return numbers;
+}
+
+/* In each lane, the sum of the lanes before it. */
+static ALWAYS_INLINE vec sums_before(vec v) {
+    vec sums = splat(-0.0); /* adding to -0.0 is exact, so the compiler drops the first addition */
+    for (int i = 0; i < LANES - 1; i++)
+        sums += zero_where_less(lane_numbers(), splat(i + 1), splat(LANE(v, i)));
+    return sums;
 }
 
 /* v with one lane replaced. Storing the whole vector lets the CPU forward it to the next load,

@@ -14,22 +14,32 @@ cdef enum:
 
 
 cdef class Factors:
-    """Arguments are vectors, or arrays of `size` vectors, with one expert of the block per lane."""
+    """Each lane is an expert. `a` is `size` vectors, and so are each block's `f` and `w`."""
 
     cdef Py_ssize_t size
 
     cdef void reset(self, Py_ssize_t slot, const double* diagonal) noexcept nogil:
         """Make one expert's P diagonal."""
 
-    cdef vec transform(self, Py_ssize_t block, const vec* a, vec* f) noexcept nogil:
-        """Write f = U'a, and return the leverage a'Pa."""
-        return splat(0.0)
+    cdef void transform(self, Py_ssize_t blocks, const vec* a, vec* f, vec* out) noexcept nogil:
+        """Write each block's f = U'a, in a form for `update`, and its leverage a'Pa to `out`."""
 
-    cdef void update(self, Py_ssize_t block, const vec* f, vec c, vec step, vec* w) noexcept nogil:
-        """Given f from `transform`: A += c a a', and then w += step A^-1 a."""
+    cdef void update(
+        self, Py_ssize_t blocks, const vec* f, const vec* c, const vec* step, vec* w
+    ) noexcept nogil:
+        """In each block: A += c a a', and then w += step A^-1 a."""
 
-    cdef void absorb(self, Py_ssize_t block, const vec* a, vec c, vec step, vec* w) noexcept nogil:
-        """Do `transform` and `update` at once."""
+    cdef void absorb_blocks(
+        self, Py_ssize_t first, Py_ssize_t blocks, const vec* a, const vec* c, const vec* step,
+        vec* w
+    ) noexcept nogil:
+        """Do `transform` and `update` in one pass, on blocks from `first` on."""
+
+    @cython.final
+    cdef inline void absorb(
+        self, Py_ssize_t block, const vec* a, vec c, vec step, vec* w
+    ) noexcept nogil:
+        self.absorb_blocks(block, 1, a, &c, &step, w)
 
     cdef void forget(self, Py_ssize_t block, vec growth, double ceiling) noexcept nogil:
         """P *= growth, but no entry of D passes the ceiling."""
@@ -135,6 +145,32 @@ cdef inline void sized_absorb(
     sized_update(size, ud, f, c, step, w, work)
 
 
+cdef inline void transform_each(
+    Py_ssize_t size, Py_ssize_t blocks, const vec* ud, const vec* a, own_vecs f, own_vecs leverage
+) noexcept nogil:
+    cdef Py_ssize_t b
+    for b in range(blocks):
+        leverage[b] = sized_transform(size, ud + b * triangle(size), a, f + b * size)
+
+
+cdef inline void update_each(
+    Py_ssize_t size, Py_ssize_t blocks, own_vecs ud, const vec* f, const vec* c, const vec* step,
+    own_vecs w, own_vecs work
+) noexcept nogil:
+    cdef Py_ssize_t b
+    for b in range(blocks):
+        sized_update(size, ud + b * triangle(size), f + b * size, c[b], step[b], w + b * size, work)
+
+
+cdef inline void absorb_each(
+    Py_ssize_t size, Py_ssize_t blocks, own_vecs ud, const vec* a, const vec* c, const vec* step,
+    own_vecs w, own_vecs work
+) noexcept nogil:
+    cdef Py_ssize_t b
+    for b in range(blocks):
+        sized_absorb(size, ud + b * triangle(size), a, c[b], step[b], w + b * size, work)
+
+
 @cython.final
 cdef class LaneFactors(Factors):
     """One expert per lane. Column j is stored at triangle(j), with D_j in place of its 1."""
@@ -154,17 +190,22 @@ cdef class LaneFactors(Factors):
         for j in range(self.size):
             ud[triangle(j) + j] = with_lane(ud[triangle(j) + j], <size_t>slot % LANES, diagonal[j])
 
-    cdef vec transform(self, Py_ssize_t block, const vec* a, vec* f) noexcept nogil:
-        return vec_with_constant_size(sized_transform, self.size, self.table.block(block), a, f)
+    cdef void transform(self, Py_ssize_t blocks, const vec* a, vec* f, vec* out) noexcept nogil:
+        with_constant_size(transform_each, self.size, blocks, self.table.data, a, f, out)
 
-    cdef void update(self, Py_ssize_t block, const vec* f, vec c, vec step, vec* w) noexcept nogil:
+    cdef void update(
+        self, Py_ssize_t blocks, const vec* f, const vec* c, const vec* step, vec* w
+    ) noexcept nogil:
         with_constant_size(
-            sized_update, self.size, self.table.block(block), f, c, step, w, self.work
+            update_each, self.size, blocks, self.table.data, f, c, step, w, self.work
         )
 
-    cdef void absorb(self, Py_ssize_t block, const vec* a, vec c, vec step, vec* w) noexcept nogil:
+    cdef void absorb_blocks(
+        self, Py_ssize_t first, Py_ssize_t blocks, const vec* a, const vec* c, const vec* step,
+        vec* w
+    ) noexcept nogil:
         with_constant_size(
-            sized_absorb, self.size, self.table.block(block), a, c, step, w, self.work
+            absorb_each, self.size, blocks, self.table.block(first), a, c, step, w, self.work
         )
 
     cdef void forget(self, Py_ssize_t block, vec growth, double ceiling) noexcept nogil:

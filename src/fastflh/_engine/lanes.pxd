@@ -9,6 +9,8 @@ cdef extern from "vec.h" nogil:
 
     vec splat(double x)
     double first_lane(vec v)
+    double last_lane(vec v)
+    vec first_lanes(const vec* v, Py_ssize_t count)
     vec where_less(vec a, vec b, vec yes, vec no)
     vec zero_where_less(vec a, vec b, vec v)
     bint any_less(vec a, vec b)
@@ -19,6 +21,8 @@ cdef extern from "vec.h" nogil:
     vec vec_sqrt(vec v)
     vec minus_product(vec c, vec a, vec b)
     double lane_sum(vec v)
+    vec lane_sums(const vec* v)
+    vec sums_before(vec v)
     double lane_max(vec v)
     vec lane_numbers()
     vec with_lane(vec v, int lane, double value)
@@ -41,4 +45,5 @@ cdef extern from "compiler.h" nogil:
     bint try_lock(long* flag)
     void unlock(long* flag)
     void with_constant_size(...)
+    void with_constant_tiles(...)
     vec vec_with_constant_size "with_constant_size" (...)

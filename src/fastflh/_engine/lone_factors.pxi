@@ -1,163 +1,128 @@
 # The factors of a lone learner, which would fill one lane of a block. Here the lanes hold
 # neighbouring rows of U instead. The update is the one described in factors.pxi.
+#
+# U is stored in square tiles, a column of tiles after another. A tile on the diagonal holds U's
+# ones and zeros, so the loops have no edge cases. Columns that pad the last tile have D = 0, so
+# they never change and add nothing.
 
-cdef enum:
-    LEAST_LONE_SIZE = 10  # below this, the unrolled kernels of LaneFactors are faster
+cdef inline void transform_tiles(
+    Py_ssize_t tiles, Py_ssize_t size, const vec* upper, const vec* given, own_vecs a, own_vecs f
+) noexcept nogil:
+    cdef vec sums[LANES]
+    cdef Py_ssize_t across, down, j
+    for across in range(tiles):
+        a[across] = first_lanes(given + across * LANES, size - across * LANES)
+        for j in range(LANES):
+            sums[j] = upper[j] * a[0]
+        for down in range(1, across + 1):
+            for j in range(LANES):
+                sums[j] += upper[down * LANES + j] * a[down]
+        upper += (across + 1) * LANES
+        f[across] = lane_sums(sums)
 
 
-cdef Factors new_factors(Store store, size, bint lone):
-    if lone and size >= LEAST_LONE_SIZE:
-        return LoneFactors(store, size)
-    return LaneFactors(store, size)
+cdef inline void update_tiles(
+    Py_ssize_t tiles, Py_ssize_t size, own_vecs upper, own_vecs diagonal, const vec* f, double c,
+    vec step, own_vecs w, own_vecs work
+) noexcept nogil:
+    cdef vec* v = work
+    cdef vec* pull = work + tiles
+    cdef vec* k = work + 2 * tiles
+    cdef vec alpha = splat(1.0)
+    cdef vec growth, before, entry, gain
+    cdef Py_ssize_t across, down, j
+    for across in range(tiles):
+        v[across] = diagonal[across] * f[across]
+        growth = c * f[across] * v[across]
+        before = alpha + sums_before(growth)
+        pull[across] = c * f[across] / before
+        diagonal[across] *= before / (before + growth)
+        alpha = splat(last_lane(before + growth))
+    for across in range(tiles):
+        k[across] = splat(0.0)
+        for down in range(across + 1):
+            gain = k[down]
+            for j in range(LANES):
+                entry = upper[j]
+                upper[j] = entry - (<double*>pull)[across * LANES + j] * gain
+                gain += entry * (<double*>v)[across * LANES + j]
+            k[down] = gain
+            upper += LANES
+    step /= alpha
+    for j in range(size):
+        w[j] += step * (<double*>k)[j]
+
+
+cdef inline void absorb_tiles(
+    Py_ssize_t tiles, Py_ssize_t size, own_vecs upper, own_vecs diagonal, const vec* given,
+    double c, vec step, own_vecs w, own_vecs work
+) noexcept nogil:
+    transform_tiles(tiles, size, upper, given, work, work + 3 * tiles)
+    update_tiles(tiles, size, upper, diagonal, work + 3 * tiles, c, step, w, work)
 
 
 @cython.final
 cdef class LoneFactors(Factors):
-    """U is stored by groups of GROUP columns, each group by panels of LANES rows.
-
-    A panel that crosses the diagonal holds U's ones and zeros, so the loops have no edge cases.
-    Columns that pad the last group have D = 0, so they never change and add nothing.
-    """
-
-    cdef Py_ssize_t groups, padded_size
+    cdef Py_ssize_t tiles  # along a side
     cdef vec* upper
-    cdef double* diagonal
-    cdef double* a
-    cdef double* f
-    cdef double* v
-    cdef double* pull
-    cdef double* alpha
-    cdef double* k
+    cdef vec* diagonal
+    cdef vec* work
 
     def __init__(self, Store store, size):
-        store.check(4 * size * size)
-        self.size, self.groups = size, (size + GROUP - 1) // GROUP
-        self.padded_size = blocks_for(self.groups * GROUP) * LANES
-        heights = [blocks_for((group + 1) * GROUP) for group in range(self.groups)]
-        starts = np.cumsum([0, *heights]) * GROUP * LANES
-        cdef cnp.ndarray numbers = store.array(int(starts[self.groups]) + self.padded_size)
-        self.upper = <vec*>cnp.PyArray_DATA(numbers)
-        self.diagonal = <double*>self.upper + <Py_ssize_t>starts[self.groups]
-        self.a, self.f = store.doubles(self.padded_size), store.doubles(self.padded_size)
-        self.v, self.pull = store.doubles(self.padded_size), store.doubles(self.padded_size)
-        self.k, self.alpha = store.doubles(self.padded_size), store.doubles(2 * self.padded_size)
+        tiles = (size + LANES - 1) // LANES
+        self.upper = store.vectors(tiles * (tiles + 1) // 2 * LANES)
+        self.size, self.tiles = size, tiles
+        self.diagonal, self.work = store.vectors(tiles), store.vectors(4 * tiles)
+        self.reset(0, <double*>self.work)  # U's ones are no part of the state.
         store.entries["factors"] = LoneFactorsEntry(self)
-        self.reset(0, self.a)  # U's ones are no part of the state, so loading does not write them.
 
-    cdef double* column_start(self, Py_ssize_t j) noexcept nogil:
-        """Return U_0j. U_ij is `row_offset(i)` further on."""
-        cdef Py_ssize_t group, panels = 0
-        for group in range(j // GROUP):
-            panels += blocks_for((group + 1) * GROUP)
-        return <double*>(self.upper + panels * GROUP + j % GROUP)
+    cdef inline double* entry(self, size_t i, size_t j) noexcept nogil:
+        cdef const vec* tile = self.upper + (triangle(j // LANES) + i // LANES) * LANES
+        return <double*>(tile + j % LANES) + i % LANES
 
     cdef void reset(self, Py_ssize_t slot, const double* diagonal) noexcept nogil:
         cdef Py_ssize_t j
         if slot == 0:
-            memset(self.upper, 0, <char*>self.diagonal - <char*>self.upper)
+            memset(self.upper, 0, triangle(self.tiles) * LANES * sizeof(vec))
             for j in range(self.size):
-                self.column_start(j)[row_offset(j)] = 1.0
-                self.diagonal[j] = diagonal[j]
+                self.entry(j, j)[0] = 1.0
+                (<double*>self.diagonal)[j] = diagonal[j]
 
-    cdef vec transform(self, Py_ssize_t block, const vec* a, vec* f) noexcept nogil:
+    cdef void transform(self, Py_ssize_t blocks, const vec* a, vec* f, vec* out) noexcept nogil:
         cdef vec leverage = splat(0.0)
-        cdef Py_ssize_t p
-        self.transform_own(a)
-        for p in range(self.padded_size // LANES):
-            leverage += (<vec*>self.diagonal)[p] * (<vec*>self.f)[p] * (<vec*>self.f)[p]
-        splat_all(self.size, self.f, f)
-        return splat(lane_sum(leverage))
+        cdef Py_ssize_t tile
+        transform_tiles(self.tiles, self.size, self.upper, a, self.work, f)
+        for tile in range(self.tiles):
+            leverage += self.diagonal[tile] * f[tile] * f[tile]
+        out[0] = splat(lane_sum(leverage))
 
-    cdef void update(self, Py_ssize_t block, const vec* f, vec c, vec step, vec* w) noexcept nogil:
-        first_lanes(self.size, f, self.f)
-        self.update_own(first_lane(c), step, w)
+    cdef void update(
+        self, Py_ssize_t blocks, const vec* f, const vec* c, const vec* step, vec* w
+    ) noexcept nogil:
+        update_tiles(
+            self.tiles, self.size, self.upper, self.diagonal, f, first_lane(c[0]), step[0], w,
+            self.work,
+        )
 
-    cdef void absorb(self, Py_ssize_t block, const vec* a, vec c, vec step, vec* w) noexcept nogil:
-        self.transform_own(a)
-        self.update_own(first_lane(c), step, w)
-
-    cdef void transform_own(self, const vec* lanes) noexcept nogil:
-        cdef const vec* upper = self.upper
-        cdef const vec* a = <vec*>self.a
-        cdef double* f = self.f
-        cdef vec sums[GROUP]
-        cdef Py_ssize_t group, p, j
-        first_lanes(self.size, lanes, self.a)
-        for group in range(self.groups):
-            for j in range(GROUP):
-                sums[j] = splat(0.0)
-            for p in range(blocks_for((group + 1) * GROUP)):
-                for j in range(GROUP):
-                    sums[j] += upper[j] * a[p]
-                upper += GROUP
-            for j in range(GROUP):
-                f[group * GROUP + j] = lane_sum(sums[j])
-
-    cdef void update_own(self, double c, vec step, vec* w) noexcept nogil:
-        cdef vec* upper = self.upper
-        cdef vec* k = <vec*>self.k
-        cdef vec pull[GROUP]
-        cdef vec v[GROUP]
-        cdef vec entry, gain
-        cdef Py_ssize_t group, p, j
-        step *= 1.0 / self.update_diagonal(c)
-        for group in range(self.groups):
-            splat_all(GROUP, self.pull + group * GROUP, pull)
-            splat_all(GROUP, self.v + group * GROUP, v)
-            for p in range(blocks_for((group + 1) * GROUP)):
-                gain = k[p]
-                for j in range(GROUP):
-                    entry = upper[j]
-                    upper[j] = entry - pull[j] * gain
-                    gain += entry * v[j]
-                k[p] = gain
-                upper += GROUP
-        for j in range(self.size):
-            w[j] += step * (<double*>k)[j]
-
-    cdef inline double update_diagonal(self, double c) noexcept nogil:
-        """Set v, pull and the new D for all columns, clear k, and return the last alpha."""
-        cdef vec* diagonal = <vec*>self.diagonal
-        cdef const vec* f = <vec*>self.f
-        cdef double* before = self.alpha
-        cdef double* after = self.alpha + self.padded_size
-        cdef double alpha = 1.0
-        cdef Py_ssize_t p, j
-        for p in range(self.padded_size // LANES):
-            (<vec*>self.v)[p] = diagonal[p] * f[p]
-            (<vec*>after)[p] = c * f[p] * (<vec*>self.v)[p]
-            (<vec*>self.k)[p] = splat(0.0)
-        for j in range(self.padded_size):
-            before[j] = alpha
-            alpha += after[j]
-            after[j] = alpha
-        for p in range(self.padded_size // LANES):
-            (<vec*>self.pull)[p] = c * f[p] / (<vec*>before)[p]
-            diagonal[p] *= (<vec*>before)[p] / (<vec*>after)[p]
-        return alpha
+    cdef void absorb_blocks(
+        self, Py_ssize_t first, Py_ssize_t blocks, const vec* a, const vec* c, const vec* step,
+        vec* w
+    ) noexcept nogil:
+        with_constant_tiles(
+            absorb_tiles, self.tiles, self.size, self.upper, self.diagonal, a, first_lane(c[0]),
+            step[0], w, self.work,
+        )
 
     cdef void forget(self, Py_ssize_t block, vec growth, double ceiling) noexcept nogil:
-        cdef vec* diagonal = <vec*>self.diagonal
-        cdef Py_ssize_t p
-        for p in range(self.padded_size // LANES):
-            diagonal[p] = vec_min(splat(ceiling), diagonal[p] * first_lane(growth))
+        cdef Py_ssize_t tile
+        for tile in range(self.tiles):
+            self.diagonal[tile] = vec_min(splat(ceiling), self.diagonal[tile] * first_lane(growth))
 
     cdef vec column(self, Py_ssize_t block, Py_ssize_t j, vec* out) noexcept nogil:
-        cdef const double* entries = self.column_start(j)
         cdef Py_ssize_t i
         for i in range(j):
-            out[i] = splat(entries[row_offset(i)])
-        return splat(self.diagonal[j])
-
-
-cdef inline Py_ssize_t row_offset(size_t row) noexcept nogil:
-    return row // LANES * GROUP * LANES + row % LANES
-
-
-cdef inline void first_lanes(Py_ssize_t size, const vec* vectors, double* out) noexcept nogil:
-    cdef Py_ssize_t j
-    for j in range(size):
-        out[j] = first_lane(vectors[j])
+            out[i] = splat(self.entry(i, j)[0])
+        return splat((<double*>self.diagonal)[j])
 
 
 @cython.final
@@ -179,13 +144,11 @@ cdef class LoneFactorsEntry(Entry):
         return self.exchange(array.copy(), True)
 
     cdef int exchange(self, double[:, ::1] packed, bint loading) except -1:
-        cdef double* entries
         cdef double* own
         cdef Py_ssize_t i, j
         for j in range(self.factors.size):
-            entries = self.factors.column_start(j)
             for i in range(j + 1):
-                own = entries + row_offset(i) if i < j else self.factors.diagonal + j
+                own = self.factors.entry(i, j) if i < j else <double*>self.factors.diagonal + j
                 if loading:
                     own[0] = packed[0, triangle(j) + i]
                 else:

@@ -15,6 +15,7 @@ cdef object ABSENT = Absent()
 # A round takes time roughly in proportion to the model's memory. The clock is read about once
 # for each time that this many bytes are processed.
 cdef Py_ssize_t BYTES_PER_CLOCK_READING = 1 << 21
+cdef Py_ssize_t ROWS_CHECKED_AT_ONCE = 512
 
 
 cdef class Model:
@@ -145,17 +146,21 @@ cdef class Model:
 
     @cython.final
     cdef int check_batch(self, Batch batch) except -1 nogil:
-        cdef Py_ssize_t index
+        cdef Py_ssize_t index, stop, start = 0
         cdef Verdict verdict
         cdef Row row
-        for index in range(batch.rows):
-            row = batch.row(index)
-            verdict = self.inspector.inspect(&row)
-            if verdict == REFUSED:
-                self.inspector.refuse(index)
-            batch.incomplete += verdict != COMPLETE
-            if index % 1024 == 0:
-                batch.poll_if_due()
+        while start < batch.rows:
+            stop = min(start + ROWS_CHECKED_AT_ONCE, batch.rows)
+            row = batch.row(start)
+            if batch.weights != NULL or not self.inspector.are_plain(&row, stop - start):
+                for index in range(start, stop):
+                    row = batch.row(index)
+                    verdict = self.inspector.inspect(&row)
+                    if verdict == REFUSED:
+                        self.inspector.refuse(index)
+                    batch.incomplete += verdict != COMPLETE
+            batch.poll_if_due()
+            start = stop
         return 0
 
     @cython.final

@@ -24,11 +24,11 @@ cdef struct Fault:
 
 
 cdef inline bint all_in_range(const double* numbers, Py_ssize_t count) noexcept nogil:
-    cdef bint fine = True
+    cdef int64_t fine = 0  # as wide as a double, so that the compiler vectorises the loop
     cdef Py_ssize_t j
     for j in range(count):
-        fine &= fabs(numbers[j]) <= LARGEST_INPUT
-    return fine
+        fine += fabs(numbers[j]) <= LARGEST_INPUT
+    return fine == count
 
 
 @cython.final
@@ -44,13 +44,16 @@ cdef class Inspector:
         self.loss, self.skips_missing = mixture.loss, skips_missing
         self.inputs, self.observed = mixture.inputs, mixture.loss.observed
 
-    cdef inline Verdict inspect(self, const Row* row) noexcept nogil:
-        if (
-            all_in_range(row.x, self.inputs)
-            and (row.y == NULL or all_in_range(row.y, self.observed))
-            and row.weight == 1.0
+    cdef inline bint are_plain(self, const Row* first, Py_ssize_t count) noexcept nogil:
+        """Return whether a quick look shows the x and y of consecutive rows to be good."""
+        return (
+            all_in_range(first.x, count * self.inputs)
+            and (first.y == NULL or all_in_range(first.y, count * self.observed))
             and not self.loss.limits_labels
-        ):
+        )
+
+    cdef inline Verdict inspect(self, const Row* row) noexcept nogil:
+        if row.weight == 1.0 and self.are_plain(row, 1):
             return COMPLETE
         return self.inspect_closely(row)
 

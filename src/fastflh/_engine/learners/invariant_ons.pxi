@@ -7,13 +7,13 @@
 cdef class InvariantONS(SecondOrderPool):
     """The form with reg > 0."""
 
-    cdef Table fits
-    cdef vec* transformed
+    cdef Table fits, transformed, leverages
     cdef double curvature
 
     def __init__(self, Store store, size, bound, curvature, reg, lone):
         super().__init__(store, size, reg, lone, None, bound)
-        self.fits, self.transformed = store.table(None, 1), store.vectors(size)
+        self.fits, self.leverages = store.table(None, 1), store.table(None, 1)
+        self.transformed = store.table(None, size)
         self.curvature = curvature
 
     cdef int propose(self, Round* r) except -1 nogil:
@@ -22,15 +22,20 @@ cdef class InvariantONS(SecondOrderPool):
 
     cdef int learn(self, Round* r) except -1 nogil:
         cdef Py_ssize_t b
-        cdef vec leverage, weighted, c, excess, step
+        cdef vec weighted, c, excess
         splat_all(r.size, r.x, self.direction)
+        self.factors.transform(r.blocks, self.direction, self.transformed.data, self.leverages.data)
         for b in range(r.blocks):
-            leverage = self.factors.transform(b, self.direction, self.transformed)
             weighted = row_weight(r, b) * r.slopes[b]
             c = self.curvature * weighted * r.slopes[b]
             excess = self.fits.data[b] - r.scores[b]
-            step = excess * (reciprocal_or_zero(leverage) + c) + weighted
-            self.factors.update(b, self.transformed, c, -step, self.points.block(b))
+            self.strengths.data[b] = c
+            self.steps.data[b] = (
+                -excess * (reciprocal_or_zero(self.leverages.data[b]) + c) - weighted
+            )
+        self.factors.update(
+            r.blocks, self.transformed.data, self.strengths.data, self.steps.data, r.points
+        )
         return 0
 
 

@@ -5,23 +5,24 @@ cdef class Ridge(SecondOrderPool):
 
     def __init__(self, Store store, size, reg, clip, lone, forget=1.0):
         super().__init__(store, size, reg, lone, None, clip, forget)
-        self.fits = store.table(None, 1)
+        self.fits = self.scores if clip is None else store.table(None, 1)
 
     cdef int propose(self, Round* r) except -1 nogil:
         clipped_scores(r, self.fits.data, self.limit)
         return 0
 
     cdef int learn(self, Round* r) except -1 nogil:
-        cdef Py_ssize_t b
-        cdef vec c
-        splat_all(r.size, r.x, self.direction)
-        for b in range(r.blocks):
-            c = row_weight(r, b)
-            self.fade(b)
-            self.factors.absorb(
-                b, self.direction, c, c * (r.y[0] - self.fits.data[b]), self.points.block(b)
-            )
+        self.fade(r)
+        self.set_steps(r)
+        self.absorb(r, r.x, r.points)
         return 0
+
+    @cython.final
+    cdef inline void set_steps(self, const Round* r) noexcept nogil:
+        cdef Py_ssize_t b
+        for b in range(r.blocks):
+            self.strengths.data[b] = row_weight(r, b)
+            self.steps.data[b] = row_weight(r, b) * (r.y[0] - self.fits.data[b])
 
 
 @cython.final
@@ -34,26 +35,22 @@ cdef class VAW(Ridge):
     def __init__(self, Store store, size, reg, clip, lone, FeatureMap features=None):
         super().__init__(store, size, reg, clip, lone)
         self.features = features
-        self.transformed = store.table(None, size)
+        self.fits, self.transformed = store.table(None, 1), store.table(None, size)
 
     cdef int propose(self, Round* r) except -1 nogil:
         cdef const double* x = r.x if self.features is None else self.features.apply(r.x)
+        cdef vec* scores = r.scores
         cdef Py_ssize_t b
-        cdef vec leverage
         linear_scores(r, x, self.fits.data)
         splat_all(r.size, x, self.direction)
+        self.factors.transform(r.blocks, self.direction, self.transformed.data, scores)
         for b in range(r.blocks):
-            leverage = self.factors.transform(b, self.direction, self.transformed.block(b))
-            r.scores[b] = vec_clip(self.fits.data[b] / (1.0 + leverage), -self.limit, self.limit)
+            scores[b] = vec_clip(self.fits.data[b] / (1.0 + scores[b]), -self.limit, self.limit)
         return 0
 
     cdef int learn(self, Round* r) except -1 nogil:
-        cdef Py_ssize_t b
-        cdef vec c
-        for b in range(r.blocks):
-            c = row_weight(r, b)
-            self.factors.update(
-                b, self.transformed.block(b), c, c * (r.y[0] - self.fits.data[b]),
-                self.points.block(b),
-            )
+        self.set_steps(r)
+        self.factors.update(
+            r.blocks, self.transformed.data, self.strengths.data, self.steps.data, r.points
+        )
         return 0

@@ -11,23 +11,33 @@ cdef class ONS(SecondOrderPool):
         self.rate = 1.0 / gamma
 
     cdef int learn(self, Round* r) except -1 nogil:
+        cdef Py_ssize_t b
+        self.fade(r)
+        if r.form == ALONG:
+            self.step_along(r)
+        else:
+            self.step_apart(r)
+        if self.domain is not None:
+            for b in range(r.blocks):
+                self.domain.project_in_norm(self.points.block(b), self.factors, b)
+        return 0
+
+    cdef inline void step_along(self, const Round* r) noexcept nogil:
+        cdef Py_ssize_t b
+        cdef vec weighted
+        for b in range(r.blocks):
+            weighted = row_weight(r, b) * r.slopes[b]
+            self.strengths.data[b] = weighted * r.slopes[b]
+            self.steps.data[b] = -self.rate * weighted
+        self.absorb(r, r.direction, r.points)
+
+    cdef void step_apart(self, const Round* r) noexcept nogil:
         cdef Py_ssize_t b, j
         cdef vec* w
-        cdef vec slope, weighted
-        # The gradient is slope * direction.
-        if r.form == ALONG:
-            splat_all(r.size, r.direction, self.direction)
         for b in range(r.blocks):
-            w = r.points + b * r.size
-            if r.form == ALONG:
-                slope = r.slopes[b]
-            else:
-                slope = splat(1.0)
-                for j in range(r.size):
-                    self.direction[j] = gradient(r, r.form, b, j, w[j])
-            weighted = row_weight(r, b) * slope
-            self.fade(b)
-            self.factors.absorb(b, self.direction, weighted * slope, -self.rate * weighted, w)
-            if self.domain is not None:
-                self.domain.project_in_norm(w, self.factors, b)
-        return 0
+            w = self.points.block(b)
+            for j in range(r.size):
+                self.direction[j] = gradient(r, r.form, b, j, w[j])
+            self.factors.absorb(
+                b, self.direction, row_weight(r, b), -self.rate * row_weight(r, b), w
+            )

@@ -14,10 +14,12 @@ cdef class Pool:
         self.limit = INFINITY if limit is None else limit
         self.origin = store.doubles(size)
         cdef vec* nearest
+        cdef Py_ssize_t j
         if domain is not None:
             nearest = store.vectors(size)
             domain.project(nearest)
-            first_lanes(size, nearest, self.origin)
+            for j in range(self.size):
+                self.origin[j] = first_lane(nearest[j])
 
     cdef void reset(self, Py_ssize_t slot, const double* start) noexcept nogil:
         """Put a new expert in a slot. Idle slots are reset too, so that every lane is valid."""
@@ -52,6 +54,8 @@ cdef inline void clipped_scores(Round* r, vec* fits, double limit) noexcept nogi
     """Write each expert's point.x to `fits`, and make it the score once clipped."""
     cdef Py_ssize_t b
     linear_scores(r, r.x, fits)
+    if fits == r.scores:
+        return
     for b in range(r.blocks):
         r.scores[b] = vec_clip(fits[b], -limit, limit)
 
@@ -65,13 +69,17 @@ cdef class SecondOrderPool(Pool):
 
     cdef Factors factors
     cdef double* prior  # the diagonal of a newborn's P
-    cdef vec* direction  # the a of the next update
     cdef Setting growth  # 1 / forget, or None
 
+    # The next update is A += c a a' and w += step A^-1 a.
+    cdef vec* direction  # a
+    cdef Table strengths, steps  # c and step
+
     def __init__(self, Store store, size, reg, lone, Domain domain=None, limit=None, forget=1.0):
-        self.factors = new_factors(store, size, lone)
+        self.factors = LoneFactors(store, size) if lone else LaneFactors(store, size)
         super().__init__(store, size, domain, limit)
         self.prior, self.direction = store.doubles(size, 1.0 / reg), store.vectors(size)
+        self.strengths, self.steps = store.table(None, 1), store.table(None, 1)
         if np.any(np.not_equal(forget, 1.0)):
             self.growth = Setting(store, np.divide(1.0, forget))
         if domain is not None:
@@ -82,6 +90,16 @@ cdef class SecondOrderPool(Pool):
         self.factors.reset(slot, self.prior)
 
     @cython.final
-    cdef inline void fade(self, Py_ssize_t block) noexcept nogil:
+    cdef inline void fade(self, const Round* r) noexcept nogil:
+        cdef Py_ssize_t b
         if self.growth is not None:
-            self.factors.forget(block, self.growth.block(block), MOST_WIND_UP * self.prior[0])
+            for b in range(r.blocks):
+                self.factors.forget(b, self.growth.block(b), MOST_WIND_UP * self.prior[0])
+
+    @cython.final
+    cdef inline void absorb(self, const Round* r, const double* a, vec* w) noexcept nogil:
+        """Update every expert along one direction, by the strengths and steps that are set."""
+        splat_all(r.size, a, self.direction)
+        self.factors.absorb_blocks(
+            0, r.blocks, self.direction, self.strengths.data, self.steps.data, w
+        )

@@ -17,18 +17,18 @@ cdef class PortfolioONS(SecondOrderPool):
 
     cdef int learn(self, Round* r) except -1 nogil:
         cdef Py_ssize_t b, j, size = r.size
-        cdef vec* leader
         cdef vec* portfolio
         cdef vec slope, weighted, miss
-        splat_all(size, r.direction, self.direction)
         for b in range(r.blocks):
-            leader, portfolio = self.leaders.block(b), self.points.block(b)
             # g = slope * direction is the gradient of the log-wealth, which is minus the loss.
             slope = -r.slopes[b]
             weighted = row_weight(r, b) * slope
-            miss = self.target - slope * dot(size, leader, r.direction)
-            self.factors.absorb(b, self.direction, weighted * slope, weighted * miss, leader)
-            memcpy(portfolio, leader, size * sizeof(vec))
+            miss = self.target - slope * dot(size, self.leaders.block(b), r.direction)
+            self.strengths.data[b], self.steps.data[b] = weighted * slope, weighted * miss
+        self.absorb(r, r.direction, self.leaders.data)
+        for b in range(r.blocks):
+            portfolio = self.points.block(b)
+            memcpy(portfolio, self.leaders.block(b), size * sizeof(vec))
             self.domain.project_in_norm(portfolio, self.factors, b)
             for j in range(size):
                 portfolio[j] = (1.0 - self.eta) * portfolio[j] + self.eta / size
