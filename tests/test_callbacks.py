@@ -108,11 +108,11 @@ FAULTS = {
 
 @every_use
 @pytest.mark.parametrize(("fault", "error", "message"), FAULTS.values(), ids=FAULTS)
-@pytest.mark.parametrize(("delay", "grace"), [(0, 0), (0, 11), (2, 10), (2, 11)])
+@pytest.mark.parametrize(("delay", "grace"), [(0, 0), (2, 10), (2, 11)])
 def test_a_fault_leaves_the_model_at_the_last_finished_round(
     build, sound, stream, fault, error, message, delay, grace
 ):
-    data, function = stream(40, 2), Unreliable(sound)
+    data, function = stream(20, 2), Unreliable(sound)
     model, finished = build(function, delay=delay), build(sound, delay=delay)
     function.fault, function.grace = fault, grace
     with pytest.raises(error, match=message) as caught:

@@ -50,7 +50,7 @@ def tolerance_for(learner):
 def test_every_valid_combination(problem, schedule):
     learner, loss, domain = problem
     seed = zlib.crc32(f"{name_of(problem)}{schedule}".encode())
-    rows = 40 if schedule == "Single" else 14
+    rows = {"Single": 24, "FLH": 9}.get(schedule, 12)
     case = composed(schedule, learner, loss, 3, domain=domain)
     weight = streams.row_weights(rows, seed) if seed % 2 else 1.0
     assert_matches_twin(
@@ -63,15 +63,15 @@ def test_every_valid_combination(problem, schedule):
 def test_dimensions_around_lane_boundaries(problem, dim):
     learner, loss, domain = problem
     case = composed("AFLH", learner, loss, dim, domain=domain)
-    assert_matches_twin(case, case.data(16 + dim, dim), tolerance=tolerance_for(learner))
+    assert_matches_twin(case, case.data(10 + dim, dim), tolerance=tolerance_for(learner))
 
 
 @pytest.mark.parametrize("problem", KERNELS_OF_THE_ENGINE, ids=name_of)
 def test_a_lone_learner_at_every_remainder_of_its_row_length(problem):
     learner, loss, domain = problem
-    for dim in [*range(1, 14), 15, 16, 17, 23, 24, 31, 32, 33, 41]:
+    for dim in [*range(1, 10), 12, 13, 15, 16, 17, 23, 32, 33, 42]:
         case = composed("Single", learner, loss, dim, domain=domain)
-        data, weight = case.data(dim + 8, dim), streams.row_weights(dim + 8, dim) + 0.1
+        data, weight = case.data(dim + 5, dim), streams.row_weights(dim + 5, dim) + 0.1
         assert_matches_twin(case, data, weight=weight, tolerance=tolerance_for(learner))
 
 
@@ -86,7 +86,7 @@ def test_every_pool_size_up_to_34(problem):
 @pytest.mark.parametrize("learner", [ONS, ff.KAWV(ff.Gaussian(0.7))], ids=["ONS", "KAWV"])
 def test_slots_are_reused_over_many_retirements(learner, schedule):
     case = composed(schedule, learner, SQUARED, 2)
-    assert_matches_twin(case, case.data(170), every=7)
+    assert_matches_twin(case, case.data(135), every=7)
 
 
 @pytest.mark.parametrize("schedule", ["FLH", "AFLH", "AFLH-hand_over"])

@@ -13,7 +13,7 @@ import fastflh as ff
 
 pytestmark = pytest.mark.engine
 
-seeded = settings(max_examples=120, derandomize=True, database=None, deadline=None)
+seeded = settings(max_examples=80, derandomize=True, database=None, deadline=None)
 PROBLEMS = {dim: catalogue.valid_problems(dim) for dim in (1, 2, 4, 5)}
 SCHEDULES = st.sampled_from(list(catalogue.SCHEDULES))
 

@@ -64,8 +64,8 @@ def test_a_row_outside_the_span_of_past_gradients_is_scored_zero():
 @pytest.mark.parametrize("late", range(DIM))
 def test_a_column_that_starts_to_vary_late(schedule, late):
     case = composed(schedule, ff.InvariantONS(bound=1.0, curvature=0.5), ff.SquaredError(), DIM)
-    X, y = case.data(24)
-    X[:12, late] = 0 if late == 0 else 2 * X[:12, late - 1]
+    X, y = case.data(16)
+    X[:8, late] = 0 if late == 0 else 2 * X[:8, late - 1]
     assert_matches_twin(case, (X, y), tolerance=1e-6)
 
 

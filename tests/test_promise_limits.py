@@ -99,6 +99,22 @@ def test_the_limit_can_be_raised():
     assert ff.Single(ff.Ridge(), SQUARED, 300, memory_limit=10**8).step(np.ones(300), 1.0) == 0
 
 
+@pytest.mark.parametrize("learner", [ff.OGD(step=0.1), ONS, ff.VAW()], ids=repr)
+def test_aflhs_rounds_allocate_nothing(learner):
+    model = ff.AFLH(learner, SQUARED, 4)
+    X, y = streams.regression(7000, 4)  # The pool next grows in round 8192.
+    model.run(X, y)
+    rows = list(zip(X[:500], y.tolist(), strict=False))
+    tracemalloc.start()
+    try:
+        for x, label in rows:
+            model.update(x, label)
+        # A single array would be more. The loop's own iterator is less.
+        assert tracemalloc.get_traced_memory()[1] < 100
+    finally:
+        tracemalloc.stop()
+
+
 def test_aflh_over_ogd_stays_small():
     model = ff.AFLH(ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 1, memory_limit=10**5)
     model.run(np.zeros(10**5))

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import gc
 import pickle
 import random
 import signal
@@ -54,6 +55,7 @@ def longer_and_longer(case):
 
 @contextlib.contextmanager
 def every_millisecond(handler):
+    gc.disable()  # An exception raised inside a collector's callback would be swallowed.
     previous = signal.signal(signal.SIGALRM, handler)
     signal.setitimer(signal.ITIMER_REAL, 1e-3, 1e-3)
     try:
@@ -61,6 +63,7 @@ def every_millisecond(handler):
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
+        gc.enable()
 
 
 def is_busy(model):

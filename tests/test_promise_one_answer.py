@@ -1,6 +1,7 @@
 """However rows are fed, the answer has the same bits, and it depends on nothing yet to come."""
 
 import copy
+import inspect
 import itertools
 import pickle
 
@@ -11,6 +12,8 @@ from catalogue import every_model
 from comparisons import assert_same_future, assert_same_result, assert_same_state
 from numpy.testing import assert_array_equal
 from sample_streams import part
+
+import fastflh as ff
 
 pytestmark = pytest.mark.engine
 
@@ -48,8 +51,8 @@ def test_steps_and_predict_then_update_equal_a_run(case, feed):
 @every_model
 @pytest.mark.parametrize(
     "between",
-    [lambda model: model, pickled, copy.deepcopy, copy.copy, lambda model: model.copy()],
-    ids=["chunks", "pickle", "deepcopy", "copy.copy", "copy"],
+    [lambda model: model, pickled, lambda model: model.copy()],
+    ids=["chunks", "pickle", "copy"],
 )
 def test_a_run_in_pieces_equals_an_unbroken_run(case, feed, between):
     options, data, weights = feed
@@ -66,11 +69,28 @@ def test_a_run_in_pieces_equals_an_unbroken_run(case, feed, between):
 
 
 @every_model
+def test_a_run_that_is_saved_midway_equals_an_unbroken_run(case, feed, tmp_path):
+    options, data, weights = feed
+    model = case.model(**options)
+    model.run(*data, weight=weights)
+    model.save(tmp_path / "model")
+    # A file holds no code, so a user's function is given again.
+    functions = {}
+    for argument in case.arguments:
+        if isinstance(argument, ff.Custom | ff.CustomScore):
+            functions["loss"] = argument.function
+        if inspect.isfunction(getattr(argument, "kernel", None)):
+            functions["kernel"] = argument.kernel
+    assert_same_future(ff.load(tmp_path / "model", **functions), model, case.data(20, seed=1))
+
+
+@every_model
 def test_a_copy_and_its_original_do_not_touch_each_other(case):
     original, untouched = case.model(delay=1), case.model(delay=1)
     for model in (original, untouched):
         model.run(*case.data(20))
-    original.copy().run(*case.data(20, seed=1))
+    for duplicate in (original.copy(), copy.copy(original), copy.deepcopy(original)):
+        duplicate.run(*case.data(20, seed=1))
     spare = original.copy()
     assert_same_future(original, untouched.copy(), case.data(9, seed=2))
     assert_same_future(spare, untouched, case.data(9, seed=3))

@@ -16,7 +16,9 @@ def running_means(cls, **options):
 
 
 def alive_in_aflh(t):
-    i = np.arange(1, t + 1)
+    # An expert with the lowest bit b is a multiple of b, and at most 4 b + 1 rounds old.
+    bits = 2 ** np.arange(t.bit_length())[:, None]
+    i = np.unique(np.maximum((t // bits - np.arange(7)) * bits, 1))
     return i[t <= i + 4 * (i & -i) + 1]
 
 
@@ -29,7 +31,8 @@ def alive(request):
 
 def test_aflh_keeps_expert_i_for_four_times_its_lowest_bit(alive):
     for t, born in alive.items():
-        assert_array_equal(born, alive_in_aflh(t))
+        i = np.arange(1, t + 1)
+        assert born.tolist() == i[t <= i + 4 * (i & -i) + 1].tolist()
 
 
 def test_known_pools(alive):
@@ -65,6 +68,22 @@ def test_the_pool_grows_with_the_logarithm_of_time(t, size):
     model.run(np.zeros(t - 1))
     assert len(model.experts().born) == size
     assert_array_equal(model.experts().born, alive_in_aflh(t))
+
+
+@pytest.mark.parametrize("retire", ["drop", "hand_over"])
+@pytest.mark.parametrize("t", [2**29, 2**31, 2**32, 5 * 2**29, 5 * 2**40])
+def test_rounds_beyond_32_bits(t, retire):
+    """No test can wait for these rounds, so the model is put just before them."""
+    model = running_means(ff.AFLH, zeta=1.0, retire=retire)
+    born = alive_in_aflh(t - 10)
+    state = {name: np.resize(array, (len(born), 1)) for name, array in model._dump().items()}
+    state.update(rounds=[t - 11], born=born[:, None], total_weight=[len(born)])
+    model._restore(state)
+    result = model.run(np.ones(20), record="weights")
+    for now, recorded in enumerate(result.born, start=t - 10):
+        assert_array_equal(recorded[recorded > 0], alive_in_aflh(now))
+    assert model.rounds == t + 9
+    assert model.experts().weight[-1] == pytest.approx(1 / (t + 10), rel=0.1)
 
 
 def test_flh_keeps_everyone_and_equal_losses_leave_equal_weights():
