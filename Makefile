@@ -42,6 +42,7 @@ bench-check: $(VENV)/.bench
 
 figures: $(VENV)/.bench
 	$(ONE_THREAD) $(BIN)/python bench/ratios.py
+	$(ONE_THREAD) $(BIN)/python bench/simulation.py
 
 clean:
 	rm -rf $(VENV) build dist src/*.egg-info src/fastflh/_engine/*.so

@@ -3,7 +3,6 @@
 Run it with one BLAS thread, and with nothing else running.
 """
 
-import argparse
 import time
 import tracemalloc
 
@@ -11,7 +10,7 @@ import numpy as np
 import padasip
 import scipy.linalg
 import textbook
-from timing import seconds, side_by_side
+from timing import run_sections, seconds, side_by_side
 from workloads import HEADLINE, REGRESSION_LEARNERS, Workload, eight_regimes, regression_runner
 
 import fastflh as ff
@@ -130,12 +129,5 @@ def held_bytes(new_model, data=None):
     return held
 
 
-SECTIONS = {f.__name__: f for f in (numba, twins, learners, projections, rls, kernel, scaling)}
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help=", ".join(SECTIONS))
-    print("instruction set:", ff.instruction_set())
-    for section in [SECTIONS[name] for name in parser.parse_args().sections or SECTIONS]:
-        print(f"\n{section.__doc__}")
-        section()
+    run_sections(__doc__, [numba, twins, learners, projections, rls, kernel, scaling])

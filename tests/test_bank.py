@@ -56,6 +56,27 @@ def test_a_bad_row_changes_no_copy(case):
         assert_same_future(held, case.model(), case.data(5))
 
 
+@pytest.mark.parametrize("name", ["regressor", "tracker"])
+def test_the_first_good_tick_sets_a_dimension_that_was_left_open(name):
+    case = MODELS[name]
+    bank, sized, rows = ff.Bank(case.cls(), 4), ff.Bank(case.model(), 4), case.data(4)
+    assert not bank.predict(*rows[:-1]).any()
+    with pytest.raises(ValueError, match="is infinity at row 3"):
+        bank.step([[0.0] * 7] * 3 + [[np.inf] * 7], *rows[1:])
+    with pytest.raises(ValueError, match="has 5 rows, but the bank has 4 copies"):
+        bank.step(*case.data(5))
+    for tick in range(9):
+        if tick == 5:
+            bank[1].reset()
+            sized[1].reset()
+        rows = case.data(4, seed=tick)
+        assert_array_equal(bank.step(*rows, weight=2), sized.step(*rows, weight=2), strict=True)
+    bank[2].reset()
+    bank[2].run(*case.stream(1, 7, 0))
+    with pytest.raises(ValueError, match="copy 2 has been given another dimension"):
+        bank.step(*rows)
+
+
 def test_copies_start_from_the_models_state_and_leave_it_alone():
     model, untouched = regression(), regression()
     for each in (model, untouched):

@@ -3,6 +3,7 @@
 import io
 import math
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -13,9 +14,10 @@ import pytest
 import sample_streams as streams
 from catalogue import MODELS, cauchy_kernel, every_model, smooth_absolute_error
 from checkpoint_files import own_functions, put_together, saved_and_loaded, sealed, take_apart
-from comparisons import assert_same_future, assert_same_state
+from comparisons import assert_same_future, assert_same_result, assert_same_state
 
 import fastflh as ff
+from fastflh._engine import available
 from fastflh._storage import checkpoint
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
@@ -50,6 +52,51 @@ def test_a_loaded_model_goes_on_with_the_same_bits(case, rows, path):
     assert repr(loaded) == repr(model)
     assert content_of(loaded, path) == content
     assert_same_future(loaded, model, case.data(20, seed=1))
+
+
+@pytest.mark.parametrize("name", ["regressor", "tracker"])
+@pytest.mark.parametrize("rows", [0, 5])
+def test_a_dimension_that_was_left_open_stays_open(name, rows, path):
+    case = MODELS[name]
+    model = case.cls()
+    if rows:
+        model.run(*case.data(rows))
+    loaded = saved_and_loaded(model, path)
+    assert repr(loaded) == repr(case.cls())
+    assert_same_future(loaded, model, case.data(9, seed=1))
+
+
+_GO_ON = """
+import pathlib, pickle, sys
+import fastflh as ff
+
+assert ff.instruction_set() == sys.argv[2]
+for path in pathlib.Path(sys.argv[1]).glob("*.flh"):
+    unpickled, data, functions = pickle.loads(path.with_suffix(".pickle").read_bytes())
+    loaded = ff.load(path, **functions)
+    for model in (loaded, unpickled):
+        model.run(*data)
+    loaded.save(path)
+    path.with_suffix(".pickle").write_bytes(pickle.dumps(unpickled))
+"""
+
+
+@pytest.mark.parametrize("other", sorted(set(available()) - {ff.instruction_set()}))
+def test_checkpoints_and_pickles_move_between_instruction_sets(other, tmp_path):
+    models = {name: trained(name, rows=37, delay=1) for name in MODELS}
+    for name, model in models.items():
+        model.save(tmp_path / f"{name}.flh")
+        parcel = model, MODELS[name].data(20, seed=1), own_functions(model)
+        (tmp_path / f"{name}.pickle").write_bytes(pickle.dumps(parcel))
+    environment = os.environ | {"FASTFLH_ISA": other, "PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, "-c", _GO_ON, tmp_path, other], env=environment, check=True)
+    for name, model in models.items():
+        model.run(*MODELS[name].data(20, seed=1))
+        data = MODELS[name].data(20, seed=2)
+        expected = model.run(*data)
+        loaded = ff.load(tmp_path / f"{name}.flh", **own_functions(model))
+        for returned in (loaded, pickle.loads((tmp_path / f"{name}.pickle").read_bytes())):
+            assert_same_result(returned.run(*data), expected, 1e-9)
 
 
 def test_the_file_is_laid_out_as_documented(path):
@@ -182,17 +229,19 @@ def _nystrom(count):
 
 
 @pytest.mark.parametrize(
-    "settings",
+    ("name", "settings"),
     [
-        {"dim": 10**4},
-        {"delay": 10**8},
-        {"learner": _taylor(10**9), "dim": 10**9},
-        {"learner": _nystrom(10**4), "dim": 1},
+        ("aflh-ridge", {"dim": 10**4}),
+        ("aflh-ridge", {"delay": 10**8}),
+        ("aflh-ridge", {"learner": _taylor(10**9), "dim": 10**9}),
+        ("aflh-ridge", {"learner": _nystrom(10**4), "dim": 1}),
+        ("tracker", {"dim": 10**5}),
+        ("ader", {"dim": 10**7, "domain": {"part": "Box", "settings": {"low": 0, "high": 1}}}),
     ],
-    ids=["dim", "delay", "degree", "landmarks"],
+    ids=["dim", "delay", "degree", "landmarks", "columns", "diameter"],
 )
-def test_a_small_file_cannot_ask_for_much_memory(settings, path):
-    header, arrays = take_apart(content_of(trained(), path))
+def test_a_small_file_cannot_ask_for_much_memory(name, settings, path):
+    header, arrays = take_apart(content_of(trained(name), path))
     header["settings"] |= settings | {"memory_limit": 10**30}
     path.write_bytes(put_together(header, arrays))
     tracemalloc.start()

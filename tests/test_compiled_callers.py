@@ -49,13 +49,6 @@ def fed(pointers, data, weights=None, outputs=1, splits=False):
     ), out
 
 
-def sized(case, **options):
-    """Return a model that has seen a row, and so knows its dimension."""
-    model = case.model(**options)
-    model.run(*case.data(1, seed=5))
-    return model
-
-
 def regression(**options):
     return ff.AFLH(ff.Ridge(), ff.SquaredError(), 2, **options)
 
@@ -66,7 +59,7 @@ def regression(**options):
 def test_a_compiled_loop_equals_a_run(case, splits, options):
     data, weights = case.data(50), streams.row_weights(50)
     data = streams.with_gaps(data) if options else data
-    model, other = sized(case, **options), sized(case, **options)
+    model, other = case.model(**options), case.model(**options)
     expected = other.run(*data, weight=weights).predictions.reshape(50, -1)
     status, predictions = fed(model.ctypes, data, weights, expected.shape[1], splits)
     assert status == ff.Status.OK
@@ -98,6 +91,12 @@ def test_a_bad_row_is_refused_and_changes_nothing(x, y, weight, outputs, reason)
 def test_a_null_pointer_is_refused():
     pointers = regression().ctypes
     assert pointers.update(pointers.state, None, 2, None, 1, 1.0) == ff.Status.REFUSED
+
+
+def test_a_model_without_a_dimension_is_refused():
+    pointers = ff.Regressor().ctypes
+    with pytest.raises(ValueError, match="whose dim is known"):
+        pointers.check(fed(pointers, ([1.0], [1.0]))[0])
 
 
 def test_out_may_be_the_label():

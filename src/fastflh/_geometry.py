@@ -46,7 +46,8 @@ def diameter(domain: Domain | None, dim: int, at_most: float | None = None) -> f
     if isinstance(domain, Ball):
         exact = 2 * domain.radius
     elif isinstance(domain, Box):
-        exact = math.hypot(*np.broadcast_to(np.subtract(domain.high, domain.low), dim))
+        sides = np.atleast_1d(np.subtract(domain.high, domain.low))
+        exact = math.hypot(*sides) * math.sqrt(dim / len(sides))
     given = _parts.positive("the diameter D", exact if at_most is None else at_most)
     if given < exact * (1 - 1e-12):
         raise ValueError(f"D is {given:g}, but {domain!r} has the diameter {exact:g}")
