@@ -78,12 +78,14 @@ def is_busy(model):
 @every_model
 def test_ctrl_c_stops_a_run_at_the_end_of_a_round(case):
     def interrupt_once_under_way(*_):
-        if armed and model.rounds > 0 and is_busy(model):
-            armed.clear()
-            raise KeyboardInterrupt
+        # A handler can interrupt itself, and would then find the model busy with its own probe.
+        if model.rounds > 0 and turn.acquire(blocking=False):
+            if is_busy(model):
+                raise KeyboardInterrupt
+            turn.release()
 
     for data in longer_and_longer(case):
-        model, armed, result = case.model(), [True], None
+        model, turn, result = case.model(), threading.Lock(), None
         with every_millisecond(interrupt_once_under_way):
             try:
                 model.run(*data)
