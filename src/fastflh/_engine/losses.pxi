@@ -55,6 +55,11 @@ cdef class SquaredError(Loss):
         return lane_sum(total)
 
 
+cdef inline double log_loss(double score, double label) noexcept nogil:
+    cdef double against = (1.0 - 2.0 * label) * score
+    return max(against, 0.0) + log1p(exp(-fabs(against)))
+
+
 @cython.final
 cdef class Logistic(Loss):
     def __init__(self):
@@ -70,8 +75,7 @@ cdef class Logistic(Loss):
         return 1.0 / (1.0 + exp(min(-score, 700.0)))
 
     cdef int judge(self, Round* r) except -1 nogil:
-        cdef double against = (1.0 - 2.0 * r.y[0]) * r.play[0]
-        r.play_loss = max(against, 0.0) + log1p(exp(-fabs(against)))
+        r.play_loss = log_loss(r.play[0], r.y[0])
         return 0
 
     cdef double evaluate(self, Round* r) except? -1 nogil:

@@ -27,15 +27,16 @@ class Blend:
 
     largest_score = math.inf
     caution = 30.0
-    extra_clues = 0
+    clue_count, forget = 5, 0.9998
 
     def __init__(self, dim: int) -> None:
         self.features = [Gauge(reach=100.0, quiet=1e-4) for _ in range(dim)]
         self.label = Gauge(reach=20.0, quiet=1 / 20)
         self.residuals, self.labels = [0.0, 0.0], [0.0, 0.0, 0.0]  # the latest first
-        self.correction = Filter(np.zeros(6 + self.extra_clues), 1 / self.caution, forget=0.9998)
+        self.correction = Filter(np.zeros(self.clue_count), 1 / self.caution, self.forget)
         self.experts = [Expert(1, np.zeros(1 + dim), self.features)]  # the oldest first
         self.experts[0].by_birth = self.experts[0].by_slot = 1.0
+        self.slot_share = 0.5
 
     # What differs between the models
 
@@ -62,26 +63,23 @@ class Blend:
 
     @property
     def shares(self) -> Floats:
-        weights = np.array([expert.by_birth + expert.by_slot for expert in self.experts])
+        both = np.array([[expert.by_birth, expert.by_slot] for expert in self.experts])
+        weights = both @ [1 - self.slot_share, self.slot_share]
         return np.array(weights / weights.sum())
 
     @property
     def point(self) -> Floats:
         return np.array(self.shares @ [expert.point for expert in self.experts])
 
-    def fits(self, x: Floats) -> tuple[float, float]:
-        """Return the score of both weightings together, and of the one by slot."""
-        scores = np.array([expert.score(x) for expert in self.experts])
-        by_slot = np.array([expert.by_slot for expert in self.experts])
-        return float(self.shares @ scores), float(by_slot @ scores)
+    def fit(self, x: Floats) -> float:
+        return float(self.point @ np.append(1.0, x))
 
     def clues(self, x: Floats) -> Floats:
-        (fit, slot_fit), (y1, y2, y3) = self.fits(x), self.labels
-        gap = 2 * (fit - slot_fit)
-        return np.array([*self.residuals, y1 - self.link(fit), y1 - y2, y2 - y3, gap])
+        y1, y2, y3 = self.labels
+        return np.array([*self.residuals, y1 - self.link(self.fit(x)), y1 - y2, y2 - y3])
 
     def score(self, x: Floats) -> float:
-        score = self.fits(x)[0] + self.correction.coef @ self.clues(x)
+        score = self.fit(x) + self.correction.coef @ self.clues(x)
         return float(np.clip(score, -self.largest_score, self.largest_score))
 
     # Learning
@@ -91,7 +89,7 @@ class Blend:
         self._turn_over(t + 1, shift)
 
     def _learn_row(self, x: Floats, y: float, weight: float) -> float | None:
-        (fit, slot_fit), clues, miss = self.fits(x), self.clues(x), y - self.link(self.score(x))
+        fit, clues, miss = self.fit(x), self.clues(x), y - self.link(self.score(x))
         trust, has_moved = 1.0, False
         for gauge, value in zip(self.features, x.tolist(), strict=True):
             deviation = deviation_of(value, gauge.mean)
@@ -105,8 +103,8 @@ class Blend:
             self.learn_more(x, y, weight * trust, None)
             return shift
 
-        self._learn_experts(x, y, weight * trust, precision, slot_fit)
-        rate = weight * min(1e4 * trust, 1.0) * precision
+        self._learn_experts(x, y, weight * trust, precision)
+        rate = weight * min(1e4 * trust, 1.0) * precision / max(1.0, precision * miss**2 / 100)
         self.correction.learn(clues, rate * self.curvature(miss), rate * miss)
         share, (y1, y2, _) = min(1e4 * label_trust, 1.0), self.labels
         self.residuals = [share * (y - self.link(fit)), self.residuals[0]]
@@ -114,10 +112,9 @@ class Blend:
         self.learn_more(x, y, weight * trust, fit + label_trust * (y - fit))
         return None
 
-    def _learn_experts(
-        self, x: Floats, y: float, weight: float, precision: float, slot_fit: float
-    ) -> None:
+    def _learn_experts(self, x: Floats, y: float, weight: float, precision: float) -> None:
         awake = [expert for expert in self.experts if expert.by_birth > 0]
+        slot_fit = sum(expert.by_slot * expert.score(x) for expert in awake)
         for expert in awake:
             score = expert.score(x)
             expert.by_birth *= self.likelihood(score, y, weight * precision)
@@ -132,6 +129,9 @@ class Blend:
         for expert in awake:
             expert.by_birth /= by_birth
             expert.by_slot /= by_slot
+        evidence = self.slot_share * self.likelihood(slot_fit, y, weight * precision)
+        share = evidence / (evidence + (1 - self.slot_share) * by_birth)
+        self.slot_share = share + 0.02 * (0.5 - share)
 
     def loosen_correction(self) -> None:
         self.correction = Filter(
@@ -150,6 +150,7 @@ class Blend:
             newborn.regret, newborn.regret_squares = retiring.regret, retiring.regret_squares
         self.experts = [*alive.values(), newborn]
         if shift is not None:
+            self.slot_share = 0.5
             for expert in self.experts:
                 expert.by_birth = expert.by_slot = float(expert is newborn)
                 expert.regret = expert.regret_squares = 0.0
@@ -184,7 +185,7 @@ class LogisticBlend(Blend):
 class KernelBlend(Blend):
     """The correction also sees the Fourier filters' forecasts, once the scales have settled."""
 
-    extra_clues = 4
+    clue_count, forget = 9, 0.998
 
     def __init__(self, dim: int) -> None:
         super().__init__(dim)
@@ -192,7 +193,7 @@ class KernelBlend(Blend):
         self.settled = 0
 
     def clues(self, x: Floats) -> Floats:
-        gaps = self.filters.forecasts(x) - self.fits(x)[0] if self.filters else np.zeros(4)
+        gaps = self.filters.forecasts(x) - self.fit(x) if self.filters else np.zeros(4)
         return np.append(super().clues(x), gaps)
 
     def learn_more(self, x: Floats, y: float, weight: float, level: float | None) -> None:
@@ -204,7 +205,7 @@ class KernelBlend(Blend):
             self.settled += 1
             if self.settled == 32:
                 self.filters = FourierFilters(self.features, level)
-                self.correction.coef[6:] = 0.0
+                self.correction.coef[5:] = 0.0
                 self.loosen_correction()
 
 
@@ -266,7 +267,7 @@ class ReadyWithFeatures(Ready):
         """Return what the score for `x`, or for each row of it, adds to coef . x + intercept."""
         rows = self._table("x", x, self.dim, np.ndim(x) < 2)
         (blend,) = self._sized(rows.shape[1])._blends
-        remainders = np.array([blend.score(row) - blend.fits(row)[0] for row in rows])
+        remainders = np.array([blend.score(row) - blend.fit(row) for row in rows])
         return float(remainders[0]) if np.ndim(x) < 2 else remainders
 
     def _start(self, dim: int) -> None:

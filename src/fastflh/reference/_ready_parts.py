@@ -54,6 +54,8 @@ class Gauge:
         if self.suspect_streak >= 2 and not is_repeat:
             self.variance, self.suspect_streak = min(deviation**2 / 10, 1e4 * self.variance), 0
             return False
+        if self.suspect_streak == 2:
+            return False
         if self.quiet_streak == 16:
             self.changes = 0
         if self.quiet_streak == 16 or self.suspect_streak == 3:
@@ -101,20 +103,17 @@ class Expert:
         slope_priors = [freedom / gauge.variance if gauge.variance else 0.0 for gauge in gauges]
         self.spreads = np.sqrt([10 * lowbit**-0.5, *slope_priors])
         self.change = Filter(np.zeros(len(start)), prior=1.0)
+        self.point = start  # the intercept and then the coefficients
         self.by_birth = self.by_slot = self.regret = self.regret_squares = 0.0
 
-    @property
-    def point(self) -> Floats:
-        """The intercept and then the coefficients."""
-        change: Floats = self.change.coef * self.spreads
-        change[0] -= change[1:] @ self.means
-        return self.start + change
-
     def score(self, x: Floats) -> float:
-        return float(self.point @ np.append(1.0, x))
+        return float(self.point[0] + self.point[1:] @ x)
 
     def learn(self, x: Floats, curvature: float, step: float) -> None:
         self.change.learn(np.append(1.0, x - self.means) * self.spreads, curvature, step)
+        change = self.change.coef * self.spreads
+        change[0] -= change[1:] @ self.means
+        self.point = self.start + change
 
 
 class FourierFilters:

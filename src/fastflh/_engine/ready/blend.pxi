@@ -1,6 +1,7 @@
 # How the ready-made models weight their experts.
 
 cdef double NEWBORN_WEIGHT = 0.004
+cdef double SHARE_REVERSION = 0.02
 cdef double REGRET_FADE = 0.9998
 # Floors keep both totals positive. The second also outweighs a regret that is only rounding error.
 cdef double LEAST_BIRTH_WEIGHT = 1e-100, LEAST_SLOT_WEIGHT = 1e-6
@@ -8,7 +9,7 @@ cdef double LEAST_BIRTH_WEIGHT = 1e-100, LEAST_SLOT_WEIGHT = 1e-6
 
 @cython.final
 cdef class BlendedWeights(Weights):
-    """The sum of two weightings, each with a total near 1, and the correction on top.
+    """A mean of two weightings, each with a total near 1, and the correction on top.
 
     By birth, as in FLH: a weight is multiplied by its expert's likelihood, which for the squared
     error is Student's (1 + e^2 / (10 variance))^-5. This finds jumps.
@@ -17,13 +18,14 @@ cdef class BlendedWeights(Weights):
     V_i are fading sums of g_i and g_i^2, R_i is kept from falling below 0, and the weight is
     R_i / (1 + V_i). The sums outlive the experts, so this finds the memory that suits a drift.
 
+    The share of each weighting follows its own likelihood, and reverts slowly to a half.
     A restart silences every expert but the newborn.
     """
 
     cdef Screen screen
     cdef Correction correction
     cdef Table by_birth, by_slot, regrets, regret_squares
-    cdef double slot_fit
+    cdef double slot_share
     cdef Py_ssize_t heir
 
     def __init__(self, Store store, ScaledExperts pool, FourierFilters filters):
@@ -34,16 +36,14 @@ cdef class BlendedWeights(Weights):
         self.by_slot = store.table("slot_weight", 1)
         self.regrets = store.table("regret", 1)
         self.regret_squares = store.table("regret_squares", 1)
+        store.keep("slot_share", &self.slot_share)
 
     cdef void start(self, Py_ssize_t live) noexcept nogil:
         self.silence_all_but(blocks_for(live), 0)
 
     cdef double mix_scores(self, const Round* r) noexcept nogil:
-        cdef double fit, slot_fit
-        weighted_sums(1, r.blocks, self.weights.data, 1.0 / self.total, r.scores, 1, &fit)
-        weighted_sums(1, r.blocks, self.by_slot.data, 1.0, r.scores, 1, &slot_fit)
-        self.screen.fit, self.slot_fit = fit, slot_fit
-        return fit + self.correction.remainder(r.x, 2.0 * (fit - slot_fit))
+        self.screen.fit = Weights.mix_scores(self, r)
+        return self.screen.fit + self.correction.remainder(r.x)
 
     cdef void update(self, const Round* r) noexcept nogil:
         if r.weight > 0:
@@ -60,18 +60,16 @@ cdef class BlendedWeights(Weights):
         cdef const vec* losses = r.losses
         cdef const vec* scores = r.scores
         cdef bint is_logistic = self.screen.is_logistic
-        cdef double rate = r.weight * self.screen.trust * self.screen.precision, fit = self.slot_fit
-        cdef double pull = rate * (r.y[0] - self.screen.loss.link(fit))
+        cdef double rate = r.weight * self.screen.trust * self.screen.precision, fit
+        weighted_sums(1, r.blocks, by_slot, 1.0, scores, 1, &fit)
+        cdef double miss = r.y[0] - self.screen.loss.link(fit), pull = rate * miss
         cdef vec zero = splat(0.0), birth_total = zero, slot_total = zero
-        cdef vec before, likelihood, gain
+        cdef vec before, after, gain
         cdef Py_ssize_t b, blocks = r.blocks
         for b in range(blocks):
             before = by_birth[b]
-            if is_logistic:
-                likelihood = vec_exp(-rate * losses[b], -300.0)
-            else:
-                likelihood = fifth_power(splat(1.0) / (1.0 + 0.1 * rate * losses[b]))
-            by_birth[b] = where_less(zero, before, before * likelihood + LEAST_BIRTH_WEIGHT, zero)
+            after = before * likelihood(is_logistic, rate * losses[b]) + LEAST_BIRTH_WEIGHT
+            by_birth[b] = where_less(zero, before, after, zero)
             birth_total += by_birth[b]
             gain = where_less(zero, before, pull * (scores[b] - fit), zero)
             regrets[b] = vec_max(zero, REGRET_FADE * regrets[b] + gain)
@@ -81,11 +79,16 @@ cdef class BlendedWeights(Weights):
             )
             slot_total += by_slot[b]
         cdef double per_birth = 1.0 / lane_sum(birth_total), per_slot = 1.0 / lane_sum(slot_total)
+        cdef double slot_loss = log_loss(fit, r.y[0]) if is_logistic else miss * miss
+        cdef double share = self.slot_share
+        cdef double evidence = share * first_lane(likelihood(is_logistic, splat(rate * slot_loss)))
+        share = evidence / (evidence + (1.0 - share) * lane_sum(birth_total))
+        share += SHARE_REVERSION * (0.5 - share)
         for b in range(blocks):
             by_birth[b] *= per_birth
             by_slot[b] *= per_slot
-            weights[b] = by_birth[b] + by_slot[b]
-        self.total = 2.0
+            weights[b] = (1.0 - share) * by_birth[b] + share * by_slot[b]
+        self.slot_share, self.total = share, 1.0
 
     cdef void retire(self, const Round* r, Py_ssize_t slot, Py_ssize_t heir) noexcept nogil:
         # `weights` is left for `admit`, since the warm start includes the retiring expert.
@@ -99,24 +102,28 @@ cdef class BlendedWeights(Weights):
         if legacy > 0:
             self.assign(self.heir, self.by_birth.at(self.heir)[0] + legacy)
         self.assign(slot, NEWBORN_WEIGHT)
-        self.total += NEWBORN_WEIGHT
+        self.total += (1.0 - self.slot_share) * NEWBORN_WEIGHT
 
     cdef inline void assign(self, Py_ssize_t slot, double by_birth) noexcept nogil:
+        cdef double share = self.slot_share
         self.by_birth.set(slot, by_birth)
-        self.weights.set(slot, by_birth + self.by_slot.at(slot)[0])
+        self.weights.set(slot, (1.0 - share) * by_birth + share * self.by_slot.at(slot)[0])
 
     cdef void silence_all_but(self, Py_ssize_t blocks, Py_ssize_t slot) noexcept nogil:
         cdef Py_ssize_t b
         for b in range(blocks):
             self.by_birth.data[b] = self.by_slot.data[b] = self.weights.data[b] = splat(0.0)
             self.regrets.data[b] = self.regret_squares.data[b] = splat(0.0)
+        self.slot_share, self.total = 0.5, 1.0
         self.by_slot.set(slot, 1.0)
         self.assign(slot, 1.0)
-        self.total = 2.0
 
 
-cdef inline vec fifth_power(vec v) noexcept nogil:
-    return (v * v) * (v * v) * v
+cdef inline vec likelihood(bint is_logistic, vec loss) noexcept nogil:
+    if is_logistic:
+        return vec_exp(-loss, -300.0)
+    cdef vec root = splat(1.0) / (1.0 + 0.1 * loss)
+    return (root * root) * (root * root) * root
 
 
 def ready_mixture(Store store, Loss loss, inputs, is_nonlinear=False):

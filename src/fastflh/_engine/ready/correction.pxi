@@ -1,12 +1,14 @@
 # The remainder of a prediction: one small regression of the mixture's error on a few clues.
 
 cdef enum:
-    LINEAR_CLUES = 6
+    LINEAR_CLUES = 5
     MOST_CLUES = LINEAR_CLUES + FILTERS
 
 # The prior is worth this many rows.
 cdef double SQUARED_CAUTION = 30.0, LOGISTIC_CAUTION = 3.0
-cdef double CORRECTION_GROWTH = 1.0 / 0.9998
+# Which Fourier filter to believe changes sooner than how the errors depend on the last ones.
+cdef double LINEAR_FORGET = 0.9998, NONLINEAR_FORGET = 0.998
+cdef double LARGEST_MISS = 10.0 ** 2  # in variances; a row that misses by more counts as noisier
 
 
 @cython.final
@@ -37,15 +39,15 @@ cdef vec* kept_vectors(Store store, str name, count) except NULL:
 cdef class Correction:
     """With p the fit, and y_k and e_k the label and residual k rows back, the clues are
 
-    e_1, e_2, y_1 - p, y_1 - y_2, y_2 - y_3, the gap between the two weightings' fits, and each
-    Fourier filter's forecast minus p. All are in the label's unit, so their coefficients have none.
-    For labels of 0 and 1, p is a probability, and y_1 - 1/2 takes the place of y_2 - y_3.
+    e_1, e_2, y_1 - p, y_1 - y_2, y_2 - y_3, and each Fourier filter's forecast minus p. All are in
+    the label's unit, so their coefficients have none. For labels of 0 and 1, p is a probability,
+    and y_1 - 1/2 takes the place of y_2 - y_3.
     """
 
     cdef Screen screen
     cdef FourierFilters filters  # or None
     cdef Py_ssize_t size
-    cdef double prior
+    cdef double prior, growth
     cdef vec* factors
     cdef vec* coef
     cdef double residuals[2]
@@ -56,12 +58,13 @@ cdef class Correction:
         self.screen, self.filters = screen, filters
         self.size = LINEAR_CLUES if filters is None else MOST_CLUES
         self.prior = 1.0 / (LOGISTIC_CAUTION if screen.is_logistic else SQUARED_CAUTION)
+        self.growth = 1.0 / (LINEAR_FORGET if filters is None else NONLINEAR_FORGET)
         self.factors = kept_vectors(store, "correction_factors", triangle(self.size))
         self.coef = kept_vectors(store, "correction_coef", self.size)
         store.keep("last_residuals", self.residuals, 2)
         store.keep("last_labels", self.labels, 3)
 
-    cdef inline double remainder(self, const double* x, double gap) noexcept nogil:
+    cdef inline double remainder(self, const double* x) noexcept nogil:
         cdef double* clues = self.clues
         cdef double fit = self.screen.fit, total = 0.0
         cdef Py_ssize_t j
@@ -71,7 +74,6 @@ cdef class Correction:
         clues[3], clues[4] = self.labels[0] - self.labels[1], self.labels[1] - self.labels[2]
         if self.screen.is_logistic:
             clues[4] = self.labels[0] - 0.5
-        clues[5] = gap
         if self.filters is not None:
             self.filters.forecast(x, fit, clues + LINEAR_CLUES)
         for j in range(self.size):
@@ -98,15 +100,18 @@ cdef class Correction:
     cdef inline void regress(self, const Round* r) noexcept nogil:
         cdef vec a[MOST_CLUES]
         cdef vec work[2 * MOST_CLUES]
-        cdef vec c = splat(r.weight * tolerant(self.screen.trust) * self.screen.precision)
-        cdef vec miss = splat(r.y[0] - self.screen.loss.link(r.play[0])), step = c * miss
+        cdef double miss = r.y[0] - self.screen.loss.link(r.play[0])
+        cdef double precision = self.screen.precision
+        if precision * miss * miss > LARGEST_MISS:
+            precision = LARGEST_MISS / (miss * miss)
+        cdef vec c = splat(r.weight * tolerant(self.screen.trust) * precision), step = c * miss
         cdef vec* entry
         cdef Py_ssize_t j
         if self.screen.is_logistic:
-            c *= logistic_curvature(vec_abs(miss))
+            c *= logistic_curvature(splat(fabs(miss)))
         for j in range(self.size):
             entry = self.factors + triangle(j) + j
-            entry[0] = vec_min(splat(self.prior), entry[0] * CORRECTION_GROWTH)
+            entry[0] = vec_min(splat(self.prior), entry[0] * self.growth)
             a[j] = splat(self.clues[j])
         if self.size == LINEAR_CLUES:
             sized_absorb(LINEAR_CLUES, self.factors, a, c, step, self.coef, work)

@@ -54,9 +54,11 @@ cdef inline bint observe(
         gauge.streak = max(gauge.streak, 0.0) + 1.0
     else:
         gauge.streak = min(gauge.streak, 0.0) - 1.0 if is_quiet else 0.0
-    if gauge.streak >= 2 and not is_repeat:
+    if gauge.streak > 1 and not is_repeat:
         # Suspect values that disagree are a new scale, and not a new level.
         gauge.streak, gauge.variance = 0.0, min(0.1 * square, LARGEST_LEAP * gauge.variance)
+        return False
+    if 1 < gauge.streak < SUSPECT_STREAK:
         return False
     if not -QUIET_STREAK < gauge.streak < SUSPECT_STREAK:
         gauge.changes = gauge.changes if is_suspect else 0.0
