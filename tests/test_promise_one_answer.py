@@ -1,7 +1,6 @@
 """However rows are fed, the answer has the same bits, and it depends on nothing yet to come."""
 
 import copy
-import inspect
 import itertools
 import pickle
 
@@ -9,11 +8,10 @@ import numpy as np
 import pytest
 import sample_streams as streams
 from catalogue import every_model
+from checkpoint_files import saved_and_loaded
 from comparisons import assert_same_future, assert_same_result, assert_same_state
 from numpy.testing import assert_array_equal
 from sample_streams import part
-
-import fastflh as ff
 
 pytestmark = pytest.mark.engine
 
@@ -73,15 +71,7 @@ def test_a_run_that_is_saved_midway_equals_an_unbroken_run(case, feed, tmp_path)
     options, data, weights = feed
     model = case.model(**options)
     model.run(*data, weight=weights)
-    model.save(tmp_path / "model")
-    # A file holds no code, so a user's function is given again.
-    functions = {}
-    for argument in case.arguments:
-        if isinstance(argument, ff.Custom | ff.CustomScore):
-            functions["loss"] = argument.function
-        if inspect.isfunction(getattr(argument, "kernel", None)):
-            functions["kernel"] = argument.kernel
-    assert_same_future(ff.load(tmp_path / "model", **functions), model, case.data(20, seed=1))
+    assert_same_future(saved_and_loaded(model, tmp_path / "model"), model, case.data(20, seed=1))
 
 
 @every_model

@@ -8,6 +8,7 @@ cdef struct Rows:
     const double* weights
     double weight
     Py_ssize_t inputs, observed, outputs
+    bint are_complete
 
 
 cdef class Bank:
@@ -41,7 +42,7 @@ cdef class Bank:
         """Run a row through each model, or return ABSENT if the arguments need converting."""
         cdef Py_ssize_t index, entered = 0, count = len(self._models)
         cdef void** models = <void**>PySequence_Fast_ITEMS(self._models)
-        cdef Rows rows = Rows(NULL, NULL, NULL, 1.0, 0, 0, 0)
+        cdef Rows rows = Rows(NULL, NULL, NULL, 1.0, 0, 0, 0, False)
         try:
             while entered < count:
                 (<Model>models[entered]).enter()
@@ -113,10 +114,13 @@ cdef inline Row row_among(const Rows* rows, Py_ssize_t index) noexcept nogil:
     return row
 
 
-cdef int check_rows(void** models, Py_ssize_t count, const Rows* rows) except -1:
+cdef int check_rows(void** models, Py_ssize_t count, Rows* rows) except -1:
     cdef Inspector inspector = (<Model>models[0]).inspector
     cdef Py_ssize_t index
-    cdef Row row
+    cdef Row row = row_among(rows, 0)
+    if rows.weights == NULL and row.weight == 1.0 and inspector.are_plain(&row, count):
+        rows.are_complete = True
+        return 0
     for index in range(count):
         row = row_among(rows, index)
         if inspector.inspect(&row) == REFUSED:
@@ -153,7 +157,7 @@ cdef inline int tick_one(
     Model model, const Rows* rows, Py_ssize_t index, double* out
 ) except -1 nogil:
     cdef Row row = row_among(rows, index)
-    cdef Verdict verdict = model.inspector.inspect(&row)
+    cdef Verdict verdict = COMPLETE if rows.are_complete else model.inspector.inspect(&row)
     if row.y == NULL:
         return model.predict_row(row.x, verdict, out)
     return model.tick(&row, verdict, out, NULL)
