@@ -149,3 +149,13 @@ def test_a_model_refuses(library, changes, reason):
 def test_an_option_of_another_model_is_refused(cls, option):
     with pytest.raises(TypeError, match=next(iter(option))):
         cls(OGD, SQUARED, 2, **option)
+
+
+@pytest.mark.parametrize("name", ["coef", "window"])
+def test_a_subclass_that_skips_the_constructor_gets_an_error(name):
+    class Forgetful(ff.AFLH):
+        def __init__(self):
+            pass
+
+    with pytest.raises(RuntimeError, match="__init__"):
+        getattr(Forgetful(), name)

@@ -129,7 +129,7 @@ cdef class Model:
 
     def _run(self, Batch batch):
         """Run a batch of rows, or only predict them if it has no labels."""
-        self.enter()
+        self.enter_built()
         try:
             batch.open(self.mixture)
             with nogil:
@@ -223,7 +223,7 @@ cdef class Model:
 
     def _dump(self, *names):
         """Return the state, or the named pieces of it, as new float64 arrays."""
-        self.enter()
+        self.enter_built()
         try:
             if not names:
                 return self.mixture.dump()
@@ -233,7 +233,7 @@ cdef class Model:
             unlock(&self.busy)
 
     def _read_coef(self):
-        self.enter()
+        self.enter_built()
         try:
             return self.mixture.coef()
         finally:
@@ -241,7 +241,7 @@ cdef class Model:
 
     def _read_experts(self):
         """Return the live experts' births and shares, by slot, and their mean age."""
-        self.enter()
+        self.enter_built()
         try:
             born = np.empty(self.mixture.round.live, np.int64)
             shares = np.empty(self.mixture.round.live)
@@ -262,6 +262,12 @@ cdef class Model:
                 "give each thread its own copy()"
             )
         return 0
+
+    @cython.final
+    cdef inline int enter_built(self) except -1:
+        if self.mixture is None:
+            raise RuntimeError("the model is not set up: a subclass must call super().__init__")
+        return self.enter()
 
     @cython.final
     cdef inline bint read(self, x, y, Row* row) noexcept:
