@@ -30,6 +30,7 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff format --check
 	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint $(CYTHON_SOURCES)
 	$(BIN)/mypy
+	FASTFLH_ISA=baseline $(BIN)/stubtest --ignore-missing-stub fastflh._engine.baseline
 
 bench: $(VENV)/.bench
 	$(BENCH)
@@ -43,6 +44,7 @@ bench-check: $(VENV)/.bench
 figures: $(VENV)/.bench
 	$(ONE_THREAD) $(BIN)/python bench/ratios.py
 	$(ONE_THREAD) $(BIN)/python bench/simulation.py
+	$(ONE_THREAD) $(BIN)/python bench/limits.py
 
 clean:
 	rm -rf $(VENV) build dist src/*.egg-info src/fastflh/_engine/*.so

@@ -1,0 +1,75 @@
+"""The examples, the code in the manual and the docstrings' examples all run."""
+
+import doctest
+import importlib
+import pkgutil
+import re
+import runpy
+from pathlib import Path
+
+import matplotlib
+import pytest
+
+import fastflh as ff
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+matplotlib.use("Agg")
+
+
+def code_blocks(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", filter(code_blocks, PAGES), ids=lambda page: page.name)
+def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "manual"}
+    for block in code_blocks(page):
+        exec(compile(block, page.name, "exec"), namespace)
+    assert any(getattr(value, "__name__", "").startswith("fastflh") for value in namespace.values())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8"))
+    for name, anchor in links:
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_api_page_names_all_that_is_public():
+    text = (ROOT / "docs" / "api.md").read_text("utf-8")
+    assert [
+        name for name in ff.__all__ if not re.search(rf"`(ff\.|fastflh\.)?{name}\b", text)
+    ] == []
+
+
+def test_the_hedge_example_beats_every_rolling_window(capsys):
+    runpy.run_path(str(ROOT / "examples" / "hedge_ratio.py"), run_name="__main__")
+    ours, *rolling = map(float, re.findall(r" (\d+\.\d+)$", capsys.readouterr().out, re.MULTILINE))
+    assert len(rolling) == 3
+    assert 1 < ours < min(rolling)
+
+
+def test_the_comparison_example_counts_the_experts(capsys):
+    runpy.run_path(str(ROOT / "examples" / "flh_against_aflh.py"), run_name="__main__")
+    printed = capsys.readouterr().out
+    assert re.search(r"1,000 +FLH +1,001", printed)
+    assert re.search(r"1,000 +AFLH +21", printed)
+
+
+def test_docstring_examples():
+    # The engine's other builds are left alone: importing one that the CPU lacks would crash.
+    names = [
+        module.name
+        for module in pkgutil.walk_packages(ff.__path__, "fastflh.")
+        if not module.name.startswith("fastflh._engine.")
+    ]
+    results = [doctest.testmod(importlib.import_module(name)) for name in names]
+    assert sum(result.attempted for result in results) > 0
+    assert sum(result.failed for result in results) == 0

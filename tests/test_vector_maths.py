@@ -1,0 +1,76 @@
+"""The C helpers, compiled on their own at every width and checked against long double."""
+
+import ctypes
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fastflh._engine import cpu
+
+CSRC = Path(__file__).parent.parent / "csrc"
+WRAPPERS = """
+#include "vec_math.h"
+#define MAP(name, formula) void name(double *numbers, long count) { \\
+    for (long i = 0; i < count; i += LANES) { \\
+        vec x; memcpy(&x, numbers + i, sizeof x); \\
+        x = formula; memcpy(numbers + i, &x, sizeof x); } }
+MAP(map_exp, vec_exp(x, -700.0))
+MAP(map_log, vec_log(x))
+MAP(map_clip, vec_clip(x, -1.0, 1.0))
+"""
+BUILDS = {
+    "one lane": ["-DLANES=1"],
+    "eight portable lanes": ["-DLANES=8"],
+    "baseline": [],
+    "avx2": ["-mavx2", "-mfma"],
+    "avx512": ["-mavx512f", "-mfma"],
+}
+
+
+@pytest.fixture(scope="module", params=BUILDS)
+def mapped(request, tmp_path_factory):
+    if shutil.which("cc") is None:
+        pytest.skip("there is no C compiler")
+    if request.param.startswith("avx") and request.param not in cpu.supported():
+        pytest.skip(f"this CPU does not run {request.param}")
+    path = tmp_path_factory.mktemp("csrc") / "maths.so"
+    options = ["-O2", "-ffp-contract=fast", "-shared", "-fPIC", *BUILDS[request.param]]
+    command = ["cc", *options, f"-I{CSRC}", "-x", "c", "-", "-o", path]
+    subprocess.run(command, input=WRAPPERS, text=True, check=True)
+    library = ctypes.CDLL(str(path))
+
+    def apply(name, values):
+        padded = np.resize(np.asarray(values, float), 8 * len(values))
+        getattr(library, f"map_{name}")(padded.ctypes, ctypes.c_long(len(padded)))
+        return padded[: len(values)]
+
+    return apply
+
+
+def ulps(computed, exact):
+    return np.max(np.abs(computed - exact) / np.spacing(np.abs(exact.astype(float))))
+
+
+def test_exp_is_within_two_ulp(mapped):
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.uniform(-700, 709, 20_000), rng.uniform(-1, 1, 20_000)]
+    assert ulps(mapped("exp", x), np.exp(x.astype(np.longdouble))) < 2
+
+
+def test_exp_at_its_edges(mapped):
+    values = mapped("exp", [0.0, -700.1, -1e300, -np.inf, np.nan])
+    np.testing.assert_array_equal(values, [1.0, 0.0, 0.0, 0.0, np.nan])
+
+
+def test_log_is_within_two_ulp(mapped):
+    rng = np.random.default_rng(0)
+    x = np.r_[np.exp(rng.uniform(-700, 700, 20_000)), 1 + rng.uniform(-0.5, 1, 20_000) ** 5, 1.0]
+    assert ulps(mapped("log", x), np.log(x.astype(np.longdouble))) < 2
+
+
+def test_clipping_hides_no_nan(mapped):
+    values = mapped("clip", [-3.0, 0.5, np.inf, np.nan])
+    np.testing.assert_array_equal(values, [-1.0, 0.5, 1.0, np.nan])
