@@ -122,6 +122,7 @@ def test_mistakes_are_explained():
     tracker = ff.Bank(MODELS["aflh-ogd-scalar"].model(), 2)
     for call, error, reason in [
         (lambda: bank.step(y), TypeError, "has features"),
+        (lambda: ff.Bank(ff.Regressor(), 2).step(y), TypeError, r"call step\(x, y\)"),
         (lambda: bank.predict(), TypeError, "has features"),
         (lambda: tracker.step(y, y), TypeError, "has no features"),
         (lambda: tracker.predict(y), TypeError, "has no features"),

@@ -36,7 +36,7 @@ def test_a_models_pickle_needs_one_name(case):
 def test_pickles_of_parts_streams_and_results_need_one_name():
     parts = [*learners(2), *LOSSES, *domains(2), ff.streams.Jumps(100, seed=3)]
     result = Smoother(0.1).run([1.0, 2.0], record="weights")
-    assert names_in_pickle([parts, result]) == {"fastflh._rebuild"}
+    assert names_in_pickle([parts, result, Smoother(0.1).experts()]) == {"fastflh._rebuild"}
     for protocol in range(pickle.HIGHEST_PROTOCOL + 1):
         assert pickle.loads(pickle.dumps(parts, protocol)) == parts
         assert_same_result(pickle.loads(pickle.dumps(result, protocol)), result)

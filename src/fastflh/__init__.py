@@ -12,7 +12,7 @@ from ._losses import Custom, CustomScore, Logistic, LogWealth, SquaredDistance, 
 from ._model import Model
 from ._native import Status
 from ._ready import Classifier, KernelRegressor, Regressor, Tracker
-from ._result import Result
+from ._result import Experts, Result
 from ._storage.checkpoint import load
 from ._storage.description import rebuild as _rebuild  # noqa: F401 (pickles call it)
 from ._sweep import sweep
@@ -34,6 +34,7 @@ __all__ = [
     "Classifier",
     "Custom",
     "CustomScore",
+    "Experts",
     "Gaussian",
     "InvariantONS",
     "KernelRegressor",

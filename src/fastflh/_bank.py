@@ -8,6 +8,7 @@ import numpy as np
 from . import _frames, _inputs, _parts
 from ._engine import core
 from ._model import _NOT_GIVEN, DEFAULT_MEMORY_LIMIT, Model
+from ._ready import Ready
 from ._storage.description import VERSION, public_name, rebuild
 from ._typing import Floats
 
@@ -89,17 +90,19 @@ class Bank(core.Bank):
 
     def _one_by_one(self, method: str, given: tuple[Any, ...], weight: Any) -> Floats:
         """Run a tick whose rows will set the dimension of some copies."""
-        if method == "predict" and not given:
+        trial = max(self, key=_is_sized).copy()  # meets any bad row first
+        assert isinstance(trial, Ready)
+        if method == "step":
+            trial._check_arguments(method, list(given))
+        elif not given:
             return np.array(np.broadcast_arrays(*(model.predict() for model in self)))
-        trial = max(self, key=_is_sized).copy()
-        if given:
-            named = _frames.read_rows("X" if len(given) == 2 else "y", given[0], trial.columns)
-            given = named.values, *(_frames.read_rows("y", y).values for y in given[1:])
+        named = _frames.read_rows("X" if trial._has_features else "y", given[0], trial.columns)
         if method == "predict":
-            table = _inputs.as_numbers("X", given[0])
-            table = table[:, None] if table.ndim == 1 else table
-            trial.predict(self._rows("X", table, table.shape[-1] if table.ndim else 1))
+            table = _inputs.as_numbers("X", named.values)
+            table = table if table.ndim > 1 else table.reshape(-1, 1)
+            self._check_count("X", len(trial.predict(table)))
             return np.array([model.predict(x) for model, x in zip(self, table, strict=True)])
+        given = named.values, *(_frames.read_rows("y", y).values for y in given[1:])
         self._check_count("y", len(trial.run(*given, weight=weight).losses))
         *tables, weights = (_inputs.as_numbers("y", part) for part in (*given, weight))
         rows = zip(self, np.broadcast_to(weights, len(self)), *tables, strict=True)

@@ -22,6 +22,9 @@ class Experts:
     def __len__(self) -> int:
         return len(self.born)
 
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        return reduce_public(self) or super().__reduce_ex__(protocol)
+
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Result:
