@@ -42,16 +42,20 @@ cdef class BlendedWeights(Weights):
         self.silence_all_but(blocks_for(live), 0)
 
     cdef double mix_scores(self, const Round* r) noexcept nogil:
-        self.screen.fit = Weights.mix_scores(self, r)
+        cdef double scale = 1.0 / self.total
+        weighted_sums(1, r.blocks, self.weights.data, scale, r.scores, 1, &self.screen.fit)
         return self.screen.fit + self.correction.remainder(r.x)
 
     cdef void update(self, const Round* r) noexcept nogil:
         if r.weight > 0:
-            if not self.screen.restarts:
-                self.reweight(r)
+            # A constant argument gives each loss a loop of its own.
+            if self.screen.is_logistic and not self.screen.restarts:
+                self.reweight(r, True)
+            elif not self.screen.restarts:
+                self.reweight(r, False)
             self.correction.learn(r)
 
-    cdef inline void reweight(self, const Round* r) noexcept nogil:
+    cdef inline void reweight(self, const Round* r, bint is_logistic) noexcept nogil:
         cdef vec* by_birth = self.by_birth.data
         cdef vec* by_slot = self.by_slot.data
         cdef vec* regrets = self.regrets.data
@@ -59,24 +63,23 @@ cdef class BlendedWeights(Weights):
         cdef vec* weights = self.weights.data
         cdef const vec* losses = r.losses
         cdef const vec* scores = r.scores
-        cdef bint is_logistic = self.screen.is_logistic
         cdef double rate = r.weight * self.screen.trust * self.screen.precision, fit
         weighted_sums(1, r.blocks, by_slot, 1.0, scores, 1, &fit)
-        cdef double miss = r.y[0] - self.screen.loss.link(fit), pull = rate * miss
+        cdef double miss = r.y[0] - self.screen.link(fit), pull = rate * miss
         cdef vec zero = splat(0.0), birth_total = zero, slot_total = zero
-        cdef vec before, after, gain
+        cdef vec before, after, gain, regret, square
+        cdef double fade = REGRET_FADE
+        cdef double least_birth = LEAST_BIRTH_WEIGHT, least_slot = LEAST_SLOT_WEIGHT
         cdef Py_ssize_t b, blocks = r.blocks
         for b in range(blocks):
             before = by_birth[b]
-            after = before * likelihood(is_logistic, rate * losses[b]) + LEAST_BIRTH_WEIGHT
+            after = before * likelihood(is_logistic, rate * losses[b]) + least_birth
             by_birth[b] = where_less(zero, before, after, zero)
             birth_total += by_birth[b]
             gain = where_less(zero, before, pull * (scores[b] - fit), zero)
-            regrets[b] = vec_max(zero, REGRET_FADE * regrets[b] + gain)
-            squares[b] = REGRET_FADE * squares[b] + gain * gain
-            by_slot[b] = where_less(
-                zero, before, regrets[b] / (1.0 + squares[b]) + LEAST_SLOT_WEIGHT, zero
-            )
+            regrets[b] = regret = vec_max(zero, fade * regrets[b] + gain)
+            squares[b] = square = fade * squares[b] + gain * gain
+            by_slot[b] = where_less(zero, before, regret / (1.0 + square) + least_slot, zero)
             slot_total += by_slot[b]
         cdef double per_birth = 1.0 / lane_sum(birth_total), per_slot = 1.0 / lane_sum(slot_total)
         cdef double slot_loss = log_loss(fit, r.y[0]) if is_logistic else miss * miss

@@ -66,10 +66,8 @@ cdef class Correction:
 
     cdef inline double remainder(self, const double* x) noexcept nogil:
         cdef double* clues = self.clues
-        cdef double fit = self.screen.fit, total = 0.0
+        cdef double fit = self.screen.link(self.screen.fit), total = 0.0
         cdef Py_ssize_t j
-        if self.screen.is_logistic:
-            fit = self.screen.loss.link(fit)
         clues[0], clues[1], clues[2] = self.residuals[0], self.residuals[1], self.labels[0] - fit
         clues[3], clues[4] = self.labels[0] - self.labels[1], self.labels[1] - self.labels[2]
         if self.screen.is_logistic:
@@ -88,7 +86,11 @@ cdef class Correction:
             self.residuals[0] = self.residuals[1] = 0.0
             self.labels[0] = self.labels[1] = self.labels[2] = y
         else:
-            self.regress(r)
+            # A constant size unrolls the update.
+            if self.filters is None:
+                self.regress(r, LINEAR_CLUES)
+            else:
+                self.regress(r, MOST_CLUES)
             self.residuals[1], self.residuals[0] = self.residuals[0], share * self.screen.residual
             self.labels[2], self.labels[1] = self.labels[1], self.labels[0]
             self.labels[0] = y if share == 1 else self.labels[0] + share * (y - self.labels[0])
@@ -97,26 +99,23 @@ cdef class Correction:
             for j in range(LINEAR_CLUES, self.size):
                 self.coef[j] = splat(0.0)
 
-    cdef inline void regress(self, const Round* r) noexcept nogil:
+    cdef inline void regress(self, const Round* r, Py_ssize_t size) noexcept nogil:
         cdef vec a[MOST_CLUES]
+        cdef vec ceiling = splat(self.prior), growth = splat(self.growth)
+        cdef vec* factors = self.factors
         cdef vec work[2 * MOST_CLUES]
-        cdef double miss = r.y[0] - self.screen.loss.link(r.play[0])
+        cdef double miss = r.y[0] - self.screen.link(r.play[0])
         cdef double precision = self.screen.precision
         if precision * miss * miss > LARGEST_MISS:
             precision = LARGEST_MISS / (miss * miss)
         cdef vec c = splat(r.weight * tolerant(self.screen.trust) * precision), step = c * miss
-        cdef vec* entry
         cdef Py_ssize_t j
         if self.screen.is_logistic:
             c *= logistic_curvature(splat(fabs(miss)))
-        for j in range(self.size):
-            entry = self.factors + triangle(j) + j
-            entry[0] = vec_min(splat(self.prior), entry[0] * self.growth)
+        for j in range(size):
+            factors[triangle(j) + j] = vec_min(ceiling, factors[triangle(j) + j] * growth)
             a[j] = splat(self.clues[j])
-        if self.size == LINEAR_CLUES:
-            sized_absorb(LINEAR_CLUES, self.factors, a, c, step, self.coef, work)
-        else:
-            sized_absorb(MOST_CLUES, self.factors, a, c, step, self.coef, work)
+        sized_absorb(size, factors, a, c, step, self.coef, work)
 
     cdef void loosen(self) noexcept nogil:
         """Keep the coefficients, and forget how sure they were."""

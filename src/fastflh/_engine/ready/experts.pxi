@@ -54,6 +54,7 @@ cdef class ScaledExperts(Pool):
     cdef Screen screen
     cdef LaneFactors factors
     cdef Table birth_weights  # set by the weights; 0 for an expert that is idle or silenced
+    cdef Table strengths, steps
     cdef double* row  # 1, and then x
     cdef double* prior
     cdef vec* direction
@@ -64,6 +65,7 @@ cdef class ScaledExperts(Pool):
         self.factors = LaneFactors(store, size)
         super().__init__(store, size, None, LARGEST_LOG_ODDS if screen.is_logistic else None)
         self.screen = screen
+        self.strengths, self.steps = store.table(None, 1), store.table(None, 1)
         self.row, self.prior = store.doubles(size, 1.0), store.doubles(size)
         self.direction = store.vectors(size)
         self.next_birth = 1
@@ -99,15 +101,20 @@ cdef class ScaledExperts(Pool):
         self.screen.judge(r.x, r.y[0])
         if self.screen.restarts:
             return 0
-        cdef vec weight = splat(r.weight * self.screen.trust), zero = splat(0.0), c, step
+        cdef vec weight = splat(r.weight * self.screen.trust), zero = splat(0.0)
+        cdef const vec* awake = self.birth_weights.data
+        cdef const vec* slopes = r.slopes
+        cdef vec* c = self.strengths.data
+        cdef vec* steps = self.steps.data
+        cdef bint is_logistic = self.screen.is_logistic
         cdef Py_ssize_t b
-        splat_all(r.size, self.row, self.direction)
         for b in range(r.blocks):
-            c = where_less(zero, self.birth_weights.data[b], weight, zero)
-            if self.screen.is_logistic:
-                step = -c * r.slopes[b]
-                c *= logistic_curvature(vec_abs(r.slopes[b]))
+            c[b] = where_less(zero, awake[b], weight, zero)
+            if is_logistic:
+                steps[b] = -c[b] * slopes[b]
+                c[b] *= logistic_curvature(vec_abs(slopes[b]))
             else:
-                step = c * (r.y[0] - r.scores[b])
-            self.factors.absorb(b, self.direction, c, step, self.points.block(b))
+                steps[b] = -0.5 * c[b] * slopes[b]
+        splat_all(r.size, self.row, self.direction)
+        self.factors.absorb_blocks(0, r.blocks, self.direction, c, steps, r.points)
         return 0

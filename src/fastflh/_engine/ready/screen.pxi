@@ -102,12 +102,15 @@ cdef class Screen:
             store.keep("feature_gauges", <double*>self.features, inputs * numbers)
         store.keep("label_gauge", <double*>&self.label, numbers)
 
+    cdef inline double link(self, double score) noexcept nogil:
+        return self.loss.link(score) if self.is_logistic else score
+
     cdef inline void judge(self, const double* x, double y) noexcept nogil:
         cdef bint has_moved = self.judge_features(x)
         self.label_trust = self.precision = 1.0
         if self.is_logistic:
             # A label cannot be wild, but a feature's move can leave the score beyond recovery.
-            self.residual = y - self.loss.link(self.fit)
+            self.residual = y - self.link(self.fit)
             self.restarts = self.label.changes < 0 or (
                 has_moved and fabs(self.fit) > LARGEST_LOG_ODDS
             )
