@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastflh as ff
+from fastflh import plot
 
 pytest.importorskip("narwhals")
 pd = pytest.importorskip("pandas")
@@ -216,3 +217,37 @@ def test_without_the_extra_the_install_command_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "narwhals", None)
     with pytest.raises(ImportError, match=r'pip install "fastflh\[frames\]"'):
         regression().run(FRAME, LABELS)
+
+
+@pytest.mark.parametrize("kind", [*NAMED_ROWS][:3])
+def test_a_list_of_named_rows_is_read_by_name(kind):
+    orders = [list("abc"), *[SHUFFLED] * 39]
+    rows = [NAMED_ROWS[kind](dict(FRAME[names].iloc[t])) for t, names in enumerate(orders)]
+    model, plain = ff.Regressor(), ff.Regressor()
+    assert_array_equal(model.run(rows, Y).predictions, plain.run(X, Y).predictions)
+    assert model.columns == ("a", "b", "c")
+    assert_array_equal(model.predict(rows[1:]), plain.predict(X[1:]))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: ff.regret.losses(FRAME, FRAME[SHUFFLED]), "same order"),
+        (lambda: ff.regret.losses(FRAME, data(pl)[0][SHUFFLED]), "same order"),
+        (lambda: ff.regret.dynamic(Y, FRAME[SHUFFLED], Y, X=FRAME), "path has .* but X has"),
+        (lambda: ff.regret.worst_intervals(LABELS, LABELS[::-1]), "different indexes"),
+        (lambda: ff.regret.best_fixed(LABELS[::-1], X=FRAME), "different indexes"),
+        (lambda: ff.regret.penalized(Y, FRAME, LABELS[::-1], ff.Linear()), "different indexes"),
+        (lambda: plot.predictions(FRAME, FRAME[SHUFFLED]), "same order"),
+        (lambda: plot.predictions(LABELS, LABELS[::-1]), "different indexes"),
+    ],
+)
+def test_regret_and_plots_refuse_frames_that_are_not_aligned(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+def test_a_named_comparator_is_read_by_name():
+    exact = pd.Series({"c": 0.5, "a": 1.0, "b": -2.0})
+    curve = ff.regret.static(0 * LABELS, LABELS, X=FRAME, point=exact)
+    assert curve == pytest.approx(np.cumsum(Y**2))

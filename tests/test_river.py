@@ -48,7 +48,13 @@ def test_a_new_feature_was_zero_until_then(monkeypatch, dim, first_row):
 
 @pytest.mark.parametrize(
     ("dim", "x", "message"),
-    [(None, {"d": "7"}, "'d' is '7'"), (None, {"d": None}, "NaN"), (3, {"d": 1}, "no room")],
+    [
+        (None, {"d": "7"}, "'d' is '7'"),
+        (None, {"d": None}, "'d' is None"),
+        (None, {"d": float("nan")}, "'d' is nan"),
+        (None, {"d": 1e31}, "1e"),
+        (3, {"d": 1}, "no room"),
+    ],
 )
 def test_a_refused_row_changes_nothing(dim, x, message):
     adapter = FLHRegressor(ff.Regressor(dim))

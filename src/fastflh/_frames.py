@@ -5,6 +5,7 @@ No frame library is imported until a frame is seen.
 
 import contextlib
 import dataclasses
+import itertools
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -84,8 +85,18 @@ def is_frame(value: Any) -> bool:
     return hasattr(type(value), "columns")
 
 
+def column_names(value: Any) -> list[str] | None:
+    """The names of a frame's columns, as text. None for anything else."""
+    return [str(column) for column in _columns(value)] if is_frame(value) else None
+
+
 def read_rows(name: str, value: Any, known: Sequence[str] | None = None) -> Argument:
-    """Unwrap a frame or a series that has a row per round. Anything else passes through."""
+    """Unwrap a frame, a series or a list of named rows. Anything else passes through."""
+    if _is_list_of_named_rows(value):
+        first = read_row(name, value[0], known)
+        known = known or [str(column) for column in first.columns or ()]
+        rows = [read_row(name, row, known).values for row in value]
+        return dataclasses.replace(first, given=value, values=rows)
     polars = sys.modules.get("polars")
     if not (is_frame(value) or _has_index(value) or (polars and isinstance(value, polars.Series))):
         return Argument(name, value, value)
@@ -96,7 +107,7 @@ def read_rows(name: str, value: Any, known: Sequence[str] | None = None) -> Argu
         series = _narwhals().from_native(value, series_only=True)
         values = _numbers(name, series, "0")
         return Argument(name, value, values, library=series.implementation, index=index)
-    columns = value.column_names if hasattr(type(value), "column_names") else value.columns
+    columns = _columns(value)
     order = _match(name, columns, known)
     frame = _narwhals().from_native(value, eager_only=True)
     values = np.empty(frame.shape)
@@ -110,14 +121,14 @@ def read_row(name: str, value: Any, known: Sequence[str] | None) -> Argument:
     if is_frame(value):
         rows = read_rows(name, value, known)
         return dataclasses.replace(rows, values=rows.values[0]) if len(rows.values) == 1 else rows
+    if not _is_named_row(value):
+        return Argument(name, value, value)
     if _has_index(value):
         columns, cells = value.index.tolist(), value.tolist()
     elif isinstance(value, Mapping):
         columns, cells = list(value), list(value.values())
-    elif isinstance(value, tuple) and hasattr(value, "_fields"):
-        columns, cells = list(value._fields), list(value)
     else:
-        return Argument(name, value, value)
+        columns, cells = list(value._fields), list(value)
     order = _match(name, columns, known)
     null = getattr(sys.modules.get("pandas"), "NA", None)  # polars' nulls arrive as None
     values = [np.nan if cells[j] is None or cells[j] is null else cells[j] for j in order]
@@ -125,8 +136,9 @@ def read_row(name: str, value: Any, known: Sequence[str] | None) -> Argument:
 
 
 def read_any(name: str, value: Any, known: Sequence[str] | None = None) -> Argument:
-    """Unwrap a frame as many rows, and anything else with names as one."""
-    return (read_rows if is_frame(value) else read_row)(name, value, known)
+    """Unwrap a frame or a list of named rows as many rows, and anything else with names as one."""
+    has_rows = is_frame(value) or _is_list_of_named_rows(value)
+    return (read_rows if has_rows else read_row)(name, value, known)
 
 
 def check_same_rows(*arguments: Argument) -> None:
@@ -137,6 +149,19 @@ def check_same_rows(*arguments: Argument) -> None:
             raise ValueError(
                 f"{indexed[0].name} and {other.name} have different indexes; align them, "
                 f"or pass {other.name}.to_numpy() to pair the rows by position"
+            )
+
+
+def check_aligned(**tables: Any) -> None:
+    """Refuse data that will be paired by position, if their indexes or names say otherwise."""
+    indexed = {name: table for name, table in tables.items() if _has_index(table)}
+    check_same_rows(*(Argument(name, t, t, index=t.index) for name, t in indexed.items()))
+    named = {name: names for name, table in tables.items() if (names := column_names(table))}
+    for (name, ours), (other, theirs) in itertools.combinations(named.items(), 2):
+        if ours != theirs and sorted(ours) == sorted(theirs):
+            raise ValueError(
+                f"{name} has the columns {ours!r:.200}, but {other} has them as {theirs!r:.200}; "
+                "put them in the same order"
             )
 
 
@@ -189,6 +214,20 @@ def _narwhals() -> Any:
 
 def _has_index(value: Any) -> bool:
     return hasattr(type(value), "iloc")
+
+
+def _columns(frame: Any) -> Any:
+    return frame.column_names if hasattr(type(frame), "column_names") else frame.columns
+
+
+def _is_named_row(value: Any) -> bool:
+    is_named_tuple = isinstance(value, tuple) and hasattr(value, "_fields")
+    is_series = _has_index(value) and not is_frame(value)
+    return is_named_tuple or is_series or isinstance(value, Mapping)
+
+
+def _is_list_of_named_rows(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and _is_named_row(value[0])
 
 
 def _frame(columns: Mapping[str, Floats], library: Any, index: Any) -> Any:

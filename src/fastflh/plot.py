@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._extras import require
+from ._frames import check_aligned, column_names
 from ._thinning import extremes
 from ._typing import Floats, Ints
 
@@ -45,6 +46,7 @@ def predictions(
     labels, forecasts = _columns(y, "y"), _columns(predicted, "predictions")
     if labels.shape != forecasts.shape:
         raise ValueError(f"y has shape {np.shape(y)}, but the predictions {np.shape(predicted)}")
+    check_aligned(predictions=predicted, y=y)
     clock = _Clock(len(labels), time, y, predicted)
     ax = _axes(ax)
     names = _names(y, labels.shape[1], "series")
@@ -228,7 +230,7 @@ def _columns(values: Any, name: str) -> Floats:
 
 
 def _names(values: object, count: int, stem: str) -> list[str]:
-    return [str(name) for name in getattr(values, "columns", [f"{stem} {j}" for j in range(count)])]
+    return column_names(values) or [f"{stem} {j}" for j in range(count)]
 
 
 def _recorded(result: Result, name: str) -> Any:

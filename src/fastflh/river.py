@@ -3,6 +3,7 @@
 Needs river: pip install "fastflh[river]".
 """
 
+import math
 import numbers
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -66,6 +67,7 @@ class _DictLearner:
     def __init__(self, template: Model | None, *, of_classes: bool) -> None:
         self._model = fresh_model(template, of_classes=of_classes)
         self._fixed_width = self._model._settings["dim"]
+        self._skips_gaps = self._model._settings["on_missing"] == "skip"
         self._columns: dict[Hashable, int] = {}
         # A ring of the last rows: features, then the label and the weight.
         self._recent = np.zeros((0 if self._fixed_width else _REPLAYED_ROWS, 3))
@@ -113,5 +115,10 @@ class _DictLearner:
                 continue
             if not isinstance(value, float | numbers.Real | np.bool_ | None):
                 raise TypeError(f"feature {name!r} is {value!r}, not a number")
+            if (value is None or math.isnan(value)) and not self._skips_gaps:
+                raise ValueError(
+                    f"feature {name!r} is {value!r}; "
+                    'a model with on_missing="skip" passes over missing values'
+                )
             row[columns[name]] = np.nan if value is None else value
         return row

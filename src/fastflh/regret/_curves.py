@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._domains import Domain
+from .._frames import check_aligned, column_names, read_row
 from .._losses import Loss
 from .._typing import Floats
 from ._hindsight import fixed_losses, minimiser
@@ -30,6 +31,7 @@ def dynamic(
 
     With `X`, the comparator's `path` holds its weights. Without, it holds its predictions.
     """
+    check_aligned(plays=plays, path=path, X=X, y=y)
     problem, ours = Problem.scoring(plays, loss, X, y)
     theirs = problem.losses("path", path) if X is None else problem.path_losses("path", path)
     return np.cumsum(ours - theirs)
@@ -53,4 +55,5 @@ def static(
         point = minimiser(problem, domain)
     elif domain is not None:
         raise ValueError("give a point, or a domain in which to find the best one, but not both")
-    return np.cumsum(ours - fixed_losses(problem, column("point", np.atleast_1d(point))))
+    values = read_row("point", point, column_names(y if X is None else X)).values
+    return np.cumsum(ours - fixed_losses(problem, column("point", np.atleast_1d(values))))

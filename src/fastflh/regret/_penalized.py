@@ -4,12 +4,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _parts
+from .._frames import check_aligned
 from .._gram import gram_matrix
 from .._kernels import KernelFunction
+from .._model import DEFAULT_MEMORY_LIMIT
 from .._typing import Floats
 from ._inputs import column, table
 
-_MEMORY_LIMIT = 2**31
 _MATRICES_HELD = 3
 
 
@@ -20,7 +21,7 @@ def penalized(
     kernel: KernelFunction,
     *,
     reg: float = 1.0,
-    memory_limit: float = _MEMORY_LIMIT,
+    memory_limit: float = DEFAULT_MEMORY_LIMIT,
 ) -> float:
     """Return the squared loss of `predictions`, less the least of loss(f) + reg |f|^2.
 
@@ -28,6 +29,7 @@ def penalized(
     """
     from scipy.linalg import solve_triangular
 
+    check_aligned(predictions=predictions, X=X, y=y)
     labels = column("y", y)
     errors = column("predictions", predictions, len(labels)) - labels
     factor = _factor(table("X", X, len(labels)), kernel, reg, memory_limit)
@@ -36,14 +38,22 @@ def penalized(
 
 
 def log_det(
-    X: ArrayLike, kernel: KernelFunction, *, reg: float = 1.0, memory_limit: float = _MEMORY_LIMIT
+    X: ArrayLike,
+    kernel: KernelFunction,
+    *,
+    reg: float = 1.0,
+    memory_limit: float = DEFAULT_MEMORY_LIMIT,
 ) -> float:
     """Return ln det(I + K / reg)."""
     return 2 * float(np.log(np.diagonal(_factor(table("X", X), kernel, reg, memory_limit))).sum())
 
 
 def effective_dimension(
-    X: ArrayLike, kernel: KernelFunction, *, reg: float = 1.0, memory_limit: float = _MEMORY_LIMIT
+    X: ArrayLike,
+    kernel: KernelFunction,
+    *,
+    reg: float = 1.0,
+    memory_limit: float = DEFAULT_MEMORY_LIMIT,
 ) -> float:
     """Return the trace of K (K + reg I)^-1, which is T less the trace of (I + K / reg)^-1."""
     from scipy.linalg import solve_triangular

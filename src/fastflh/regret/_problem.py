@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._frames import check_aligned
 from .._losses import Custom, CustomScore, Logistic, LogWealth, Loss, SquaredDistance, SquaredError
 from .._typing import Floats
 from ._inputs import column, require, table
@@ -28,6 +29,7 @@ class Problem:
         cls, loss: Loss | None, X: ArrayLike | None, y: ArrayLike, dim: int | None = None
     ) -> Problem:
         """Check a user's arguments. Only a `Custom` loss needs to be told `dim`."""
+        check_aligned(X=X, y=y)
         if loss is None:
             loss = SquaredDistance() if X is None else SquaredError()
         if not isinstance(loss, Loss):
@@ -52,6 +54,7 @@ class Problem:
         cls, plays: ArrayLike, loss: Loss | None, X: ArrayLike | None, y: ArrayLike
     ) -> tuple[Problem, Floats]:
         """Return the problem, and the loss of each play in it."""
+        check_aligned(plays=plays, X=X, y=y)
         plays = table("plays", plays)
         problem = cls.of(loss, X, y, plays.shape[1])
         return problem, problem.losses("plays", plays)
