@@ -223,6 +223,8 @@ def test_numbers(cell, value):
         ("2024-01-31 18:30:00 EST", "2024-01-31T18:30:00"),
         ("20240131T183000Z", "2024-01-31T18:30:00Z"),
         ("Wed Jan 31 18:30:00 2024", "2024-01-31T18:30:00"),
+        ("31JAN2024:18:30:00", "2024-01-31T18:30:00"),
+        ("31/Jan/2024:18:30:00 +0100", "2024-01-31T18:30:00+01:00"),
         ("2024-W05", "2024-01-29"),
         ("1749-02", "1749-02"),
         ("Sept 2024", "2024-09"),
@@ -260,7 +262,9 @@ def test_zones_are_compared_in_utc(read):
     assert_array_equal(read(autumn).y, [1, 2])
 
 
-@pytest.mark.parametrize(("name", "last"), [("when", 20240103), ("Trade Date", 45003), ("t", 9)])
+@pytest.mark.parametrize(
+    ("name", "last"), [("when", 20240103), ("Trade Date", 45003), ("openTime", 7), ("t", 9)]
+)
 def test_numbers_that_are_times(read, name, last):
     assert read(f"{name},y\n{last},3\n{last - 1},2\n{last - 2},1\n").y.tolist() == [1, 2, 3]
 
@@ -285,6 +289,16 @@ def test_late_evidence_settles_the_decimal_mark(read):
         ("date,y\n01/02/2024,1\n02/01/2024,2\n", "line 2, column 1", {"date_order": "mdy"}, 1),
         ("x;y\n1,5;1,020\n2;950\n", "line 2.*looks like thousands", {"decimal": ","}, 1.02),
         ("x\ty\n1\t1.020\n2\t950\n", "looks like thousands", {"decimal": ","}, 1020),
+        ("date,y\n24/01/05,1\n24/01/06,2\n", "year first", {"date_order": "ymd"}, 1),
+        ("date,y\n24.01.31,1\n24.02.01,2\n", "year first", {"date_order": "ymd"}, 1),
+        ("2019,2020,2021\n5,7,3\n", "--header 1", {"header": 1, "target": "2"}, 7),
+        ("name,1,2\nbill,4.5,5.5\n", "--header 1", {"header": 1, "target": "2"}, 5.5),
+        (
+            "a,3,b\n1,2,4\n5,6,8\n",
+            "is the header, pass --header 1",
+            {"header": 1, "target": "3"},
+            2,
+        ),
         ("0,1\n2.5,3.5\n4.5,5.5\n", "--header 1", {"header": 1, "target": "0"}, 2.5),
         ("0,1\n2.5,3.5\n4.5,5.5\n", "--header none", {"header": 0, "target": "2"}, 1),
     ],
@@ -293,6 +307,22 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read, content, messa
     with pytest.raises(ValueError, match=message):
         read(content, options.get("target", "y"))
     assert read(content, **options).y[0] == first
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%y", "%m/%d/%y", "%d.%m.%y"])
+@pytest.mark.parametrize("rows", [10, 30])
+def test_daily_dates_with_the_short_year_last_need_no_option(read, spelling, rows):
+    content = respelled(lambda day: day.strftime(spelling), DAYS[:rows])
+    assert read(content).times == [day.isoformat() for day in DAYS[:rows]]
+
+
+def test_whole_numbers_that_count_up_in_every_row_or_after_a_date_are_data(read):
+    assert read("2024-01-05,1,2\n2024-01-06,1.5,3\n", "3").y.tolist() == [2, 3]
+    assert read("1,2,3\n4,5,6\n", "3").y.tolist() == [3, 6]
+
+
+def test_rows_of_statistics_below_the_table_are_a_footer(read):
+    assert read("name,y\n" + "a,1\n" * 5 + "Mean,1\nStd. Dev.,0\nMaximum,1\n").y.size == 5
 
 
 def test_one_column_or_two_is_not_guessed(read):
@@ -320,6 +350,7 @@ REFUSALS = {
     "subtotal": (text([*ROWS[:9], ["Total", "1", "2", "3"], *ROWS[9:]]), "line 11, column 1"),
     "open quote": (changed(7, 3, '"1'), "line 9: a quote is not closed"),
     "impossible date": (changed(20, 0, "2024-02-30"), "line 22, column 1 .*not a date"),
+    "impossible short date": ("d,y\n28/02/24,1\n29/02/24,2\n30/02/24,3\n", "line 4, .*not a date"),
     "missing date": (changed(0, 0, ""), "line 2, column 1 .*--time none"),
     "out of order": (changed(20, 0, "2024-01-11"), "line 22, .*out of order.*--order file"),
     "unquoted decimal commas": (text(cell=german), "line 1 has 4 cells, and the rows below"),
@@ -390,6 +421,19 @@ def test_order(read):
     assert_array_equal(read(SPELLINGS["newest first"], order="file").y, Y[::-1])
     assert "--order reverse" in read("No,y\n3,1\n2,2\n1,5\n").notes
     assert_array_equal(read("y\n1\n2\n3\n", order="reverse").y, [3, 2, 1])
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        ("Jahr,y\n2024,1\n2020,2\n2016,3\n", "'Jahr' counts down"),
+        ("Date,y\nFY24,1\nFY23,2\n", "'FY24', which was not understood as a time"),
+        ("year,month,y\n2024,Jan,1\n2024,Feb,2\n2023,Jan,3\n", "share a time are reversed"),
+    ],
+)
+def test_a_doubtful_order_is_pointed_out(read, content, note):
+    assert note in read(content).notes
+    assert "share a time" not in read(SPELLINGS["newest first"]).notes
 
 
 def test_another_encoding(read):

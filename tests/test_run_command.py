@@ -5,6 +5,7 @@ import io
 import json
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -180,7 +181,54 @@ def test_refusals(run, refusal, options, message):
     assert message in refusal(options)
 
 
+@pytest.mark.parametrize("sentinel", ["-1e30", "-200,0"])
+def test_a_negative_sentinel_is_not_an_option(run, sentinel):
+    Path("in.csv").write_text(f"x;y\n1,5;2\n2;{sentinel}\n")
+    assert run(f"--missing {sentinel} --on-missing skip")["skipped"] == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "message"), [("--missing -99,-999", "not commas"), ("--delay soon", "--delay")]
+)
+def test_a_bad_option_is_one_line(capsys, options, message):
+    with pytest.raises(SystemExit, match="2"):
+        command(options)
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+
+
 class TestState:
+    def test_it_stays_if_standard_output_cannot_be_written(self, refusal, monkeypatch):
+        class FullDisk(io.BytesIO):
+            def flush(self):
+                raise OSError("no space left")
+
+        write()
+        with monkeypatch.context() as patch:
+            disk = FullDisk()
+            patch.setattr(sys, "stdout", SimpleNamespace(buffer=disk, flush=disk.flush))
+            assert "no space" in refusal("--state state --output -")
+
+    def test_the_order_of_rows_is_remembered(self, run):
+        write(TIMELESS, slice(49, None, -1))
+        run("--state state --order reverse")
+        write(TIMELESS, slice(None, 49, -1))
+        assert "last to first" in run("--state state")["notes"][0]
+        assert_array_equal(predictions(), ff.Regressor().run(X, Y).predictions[50:])
+
+    def test_only_dates_that_show_an_order_set_it_for_later_files(self, run, refusal):
+        Path("in.csv").write_text("day,y\n2024-01-05,1\n")
+        run("--state state")
+        Path("in.csv").write_text("day,y\n24/01/06,2\n")
+        run("--state state --date-order ymd")
+        Path("in.csv").write_text("day,y\n24/01/07,3\n")
+        run("--state state")
+        assert output()["day"] == ["2024-01-07"]
+        Path("in.csv").write_text("day,y\n5 Jan 2024,1\n")
+        run("--state other")
+        Path("in.csv").write_text("day,y\n01/06/2024,2\n")
+        assert "--date-order" in refusal("--state other")
+
     @pytest.mark.parametrize("columns", [COLUMNS, TIMELESS], ids=["time", "no time"])
     @pytest.mark.parametrize("delay", [0, 3])
     def test_day_by_day_equals_all_at_once_whatever_the_order_of_columns(self, run, columns, delay):

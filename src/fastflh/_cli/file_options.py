@@ -4,7 +4,7 @@ import argparse
 import dataclasses
 from typing import Any
 
-from .._files import Settings, Stream
+from .._files import Settings, Stream, is_number
 
 _LISTED = 12
 
@@ -22,6 +22,7 @@ def add_file_options(parser: argparse.ArgumentParser, *, needs_target: bool = Tr
         "--missing",
         nargs="+",
         action="extend",
+        type=_sentinel,
         metavar="VALUE",
         default=[],
         help="further values that mean 'missing', such as -200",
@@ -35,7 +36,6 @@ def add_file_options(parser: argparse.ArgumentParser, *, needs_target: bool = Tr
     add(
         "--order",
         choices=("time", "file", "reverse"),
-        default="time",
         help="learn oldest first (default), as the rows stand, or last row first",
     )
 
@@ -51,6 +51,7 @@ def add_file_options(parser: argparse.ArgumentParser, *, needs_target: bool = Tr
 def file_settings(options: argparse.Namespace) -> Settings:
     names = {field.name for field in dataclasses.fields(Settings)}
     given = {name: value for name, value in vars(options).items() if name in names}
+    given["order"] = options.order or "time"
     if options.time == ["none"]:
         given["time"] = []
     return Settings(**given)
@@ -89,6 +90,13 @@ def _listed(names: list[str]) -> str:
 def _printable(text: str) -> str:
     """A name in a file must not be able to drive the terminal."""
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+
+
+def _sentinel(text: str) -> str:
+    """A list such as -99,-999 would match no cell, and its values would be learned."""
+    if "," in text and not is_number(text) and any(map(is_number, text.split(","))):
+        raise argparse.ArgumentTypeError(f"put spaces, not commas, between the values of {text}")
+    return text
 
 
 def _header_line(text: str) -> int:

@@ -84,8 +84,10 @@ def main(options: argparse.Namespace) -> int:
                 picture.add(batch, predictions)
         if picture and picture_file:
             picture.save(picture_file, stream)
+            picture_file.flush()
         if state_file:
             state_file.write(run.state_to_save().to_bytes())
+            state_file.flush()
     summary = run.summary()
     text = json.dumps(summary, indent=2) if options.json else _as_text(summary)
     _print(text, sys.stderr if options.output == "-" else sys.stdout)
@@ -208,7 +210,7 @@ def _settings(options: argparse.Namespace, saved: State | None) -> Settings:
             raise ValueError(
                 f"the state has --{name} {kept}; keep that, or use another --state file"
             )
-    return saved.columns.complete(settings)
+    return dataclasses.replace(saved.columns.complete(settings), order=options.order or saved.order)
 
 
 def _start(
@@ -217,7 +219,9 @@ def _start(
     columns = Columns.of(stream, settings)
     if saved is not None:
         saved.columns.check(columns)
-        return dataclasses.replace(saved, columns=columns, spelling=stream.spelling)
+        return dataclasses.replace(
+            saved, order=settings.order, columns=columns, spelling=stream.spelling
+        )
     width, delay = len(columns.features), options.delay or 0
     kind = options.model or ("regressor" if width else "tracker")
     if not width and kind != "tracker":
@@ -225,7 +229,7 @@ def _start(
     # The stream refuses missing values if it should, for it knows their line.
     model = _MODELS[kind](width or 1, delay=delay, on_missing="skip")
     baselines = Baselines(new_regression(width, delay), [None] * (delay + 1))
-    return State(kind, model, baselines, columns, stream.spelling, Bookmark())
+    return State(kind, settings.order, model, baselines, columns, stream.spelling, Bookmark())
 
 
 def _output_header(stream: Stream) -> list[str]:

@@ -10,6 +10,7 @@ from .._composed import Single
 from .._learners import Ridge
 from .._losses import SquaredError
 from .._model import Model
+from .._parts import LARGEST
 from .._typing import Floats
 
 FORECASTS = {"model": "", "last_value": "last value", "regression": "regression, never forgetting"}
@@ -59,7 +60,7 @@ class Baselines:
             self.origin = first.tolist()
             self.scale = np.where(spread > 1e-12 * np.abs(first), spread, fallback).tolist()
         origin, scale = (np.array(self.origin or [0.0]), np.array(self.scale or [1.0]))
-        scaled = np.clip((rows - origin) / scale, -1e30, 1e30)
+        scaled = np.clip((rows - origin) / scale, -LARGEST, LARGEST)
         inputs = np.column_stack([np.ones(len(rows)), scaled[:, :-1]])
         predicted: Floats = self.regression.run(inputs, scaled[:, -1]).predictions
         return predicted * float(scale[-1]) + float(origin[-1])

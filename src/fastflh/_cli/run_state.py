@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .._files import Bookmark, Settings, Spelling, Stream, name_key
+from .._files import Bookmark, Order, Settings, Spelling, Stream, name_key
 from .._model import Model
 from .._storage import checkpoint
 from .run_scores import Baselines
@@ -65,6 +65,7 @@ class Columns:
 @dataclass
 class State:
     kind: str
+    order: Order
     model: Model
     baselines: Baselines
     columns: Columns
@@ -80,6 +81,7 @@ class State:
         regression = base64.b64encode(_saved(self.baselines.regression)).decode()
         self.model._notes[_NOTE] = {
             "kind": self.kind,
+            "order": self.order,
             "baselines": vars(self.baselines) | {"regression": regression},
             **{name: dataclasses.asdict(getattr(self, name)) for name in _PLAIN_PARTS},
         }
@@ -94,7 +96,7 @@ class State:
             regression = checkpoint.read(inner, str(path))
             baselines = Baselines(**notes["baselines"] | {"regression": regression})
             parts = {name: kind(**notes[name]) for name, kind in _PLAIN_PARTS.items()}
-            return cls(notes["kind"], model, baselines, **parts)
+            return cls(notes["kind"], notes["order"], model, baselines, **parts)
         except (KeyError, TypeError):
             raise ValueError(f"{path} is a saved model, but not a state of `fastflh run`") from None
 

@@ -9,19 +9,22 @@ reading on, never by a guess, and memory does not grow with the file.
 """
 
 from .bookmark import Bookmark
+from .numbers import is_number
 from .output import csv_writer
 from .source import open_table
 from .stream import Batch, Spelling, Stream
-from .table import Settings, counted, name_key
+from .table import Order, Settings, counted, name_key
 
 __all__ = [
     "Batch",
     "Bookmark",
+    "Order",
     "Settings",
     "Spelling",
     "Stream",
     "counted",
     "csv_writer",
+    "is_number",
     "name_key",
     "open_table",
 ]

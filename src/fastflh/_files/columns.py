@@ -66,14 +66,29 @@ def assign_roles(table: Table, settings: Settings) -> Roles:
     else:
         features = [column for column in chosen if column not in excluded]
     left_out = {j: reason for j, reason in reasons.items() if reason and j not in features}
-    for column, reason in left_out.items():
-        counts_down = reason == "row number" and np.diff(_values(samples[column]))[0] < 0
-        if counts_down and not time and settings.order == "time":
-            name = shown(table.labels[column])
-            table.note(
-                f"warning: {name} counts down; if the newest row is first, pass --order reverse"
-            )
+    if not time and settings.order == "time":
+        _warn_of_order(table, rest, kinds, samples)
     return Roles(target, features, time, keep, left_out, kinds)
+
+
+def _warn_of_order(
+    table: Table, columns: list[int], kinds: list[Kind], samples: list[list[str]]
+) -> None:
+    """Without a time column, point out the first sign that the newest row may be first."""
+    for column in columns:
+        name, cells = shown(table.labels[column]), samples[column]
+        if kinds[column] == "numbers" and _counts_down(cells):
+            sign = f"{name} counts down"
+        elif (
+            kinds[column] == "text"
+            and _mentions_time(table.names[column])
+            and re.search(r"\d", cells[0])
+        ):
+            sign = f"{name} has {shown(cells[0])}, which was not understood as a time"
+        else:
+            continue
+        table.note(f"warning: {sign}; if the newest row is first, pass --order reverse")
+        return
 
 
 def find_columns(table: Table, requests: Sequence[str], option: str) -> list[int]:
@@ -178,21 +193,23 @@ def _find_time(
 
 def _is_numeric_time(name: str, cells: list[str]) -> bool:
     """By name and by moving one way. The plainer the name, the more stray steps are forgiven."""
-    key, words = _without_unit(name), re.findall(r"[a-z]+", name.lower())
+    key = _without_unit(name)
     is_packed_day = all(
         len(cell) == 8 and cell.isdecimal() and dates.is_date(cell) for cell in cells
     )
     is_plain = key in _TIME_NAMES or is_packed_day
-    if not (
-        is_plain
-        or (_TIME_NAMES - {"year"}).intersection(words)
-        or (key in _COUNTER_NAMES and name != "T")
-    ):
+    if not (is_plain or _mentions_time(name) or (key in _COUNTER_NAMES and name != "T")):
         return False
     steps = np.sign(np.diff(_values(cells)))
     if is_plain:
         return bool(abs(steps.sum()) >= 0.6 * np.count_nonzero(steps))
     return bool(abs(steps.sum()) == len(steps) > 1)
+
+
+def _mentions_time(name: str) -> bool:
+    """Such as "Trade Date" or "openTime"."""
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
+    return any(word.lower() in _TIME_NAMES - {"year"} for word in words)
 
 
 def _without_unit(name: str) -> str:
@@ -213,3 +230,9 @@ def _counts_rows(cells: list[str]) -> bool:
     steps = np.diff(values)
     one_way = len(steps) > 1 and abs(np.sign(steps).sum()) == len(steps)
     return bool(one_way and (values % 1 == 0).all() and np.median(np.abs(steps)) == 1)
+
+
+def _counts_down(cells: list[str]) -> bool:
+    """Whether the values are whole and fall at every row, as years or seconds would."""
+    values = np.array(_values(cells))
+    return bool(len(values) > 2 and (values % 1 == 0).all() and (np.diff(values) < 0).all())

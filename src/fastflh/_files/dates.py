@@ -17,7 +17,9 @@ _CLOCK = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _CLOCK_START = re.compile(
-    r"(?:(?<=\d)[T_]|,? )(?=\d\d?(?::\d\d|\.\d\d(?:\.\d\d)?(?![.\d])| ?[ap]\.?m))", re.IGNORECASE
+    r"(?:(?<=\d)[T_]|(?<=\d{4}):|,? )"
+    r"(?=\d\d?(?::\d\d|\.\d\d(?:\.\d\d)?(?![.\d])| ?[ap]\.?m))",
+    re.IGNORECASE,
 )
 _PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?Z?)?", re.ASCII)
 _NO_SECONDS = re.compile(r"T\d\d:\d\d(?!:)")
@@ -28,8 +30,10 @@ _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*")
 _MONTH_NAME = re.compile(r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*")
 
 # The fields of a date, in the order written, with a space between them.
+SHORT_YEAR_FIRST = "%y %m %d"
+CONFUSABLE = ("%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", SHORT_YEAR_FIRST)
 _SPELLINGS = (
-    *("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d"),
+    *("%Y %m %d", *CONFUSABLE),
     *("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y"),
     *("%Y %m", "%m %Y", "%b %Y", "%Y %b", "%b %y", "%Y%m%d", "%Y %q", "%q %Y", "%G w%V"),
 )

@@ -15,8 +15,10 @@ Row = tuple[int, list[str], float]
 
 _Item = TypeVar("_Item")
 _FOOTER_ROWS = 20
+_YEARS = range(1900, 2100)
 _SUMMARY = re.compile(
-    r"\s*((grand )?totals?\b.*|sum|summe|gesamt|average|mean|median|min|max|count)\s*:?\s*",
+    r"\s*((grand )?totals?\b.*|sum|summe|gesamt|average|avg|mean|median|min(imum)?|max(imum)?|count"
+    r"|std|st(d|andard)?\.? ?dev(iation|\.)?|variance)\s*:?\s*",
     re.IGNORECASE,
 )
 
@@ -46,6 +48,7 @@ class Grid(Table):
     ) -> None:
         self.source, self.line_word = source, "row" if from_sheet else "line"
         self._rows_from = rows_from
+        self._possible_header: int | None = None
         lines, rows = self._sample(top, settings)
         if from_sheet:  # Its cells cannot slip into another column, so a short row is no fault.
             widest = max(map(len, rows))
@@ -97,11 +100,16 @@ class Grid(Table):
                 f" ({word} {lines[titles - 1]} has {counted(len(rows[titles - 1]), 'cell')}, "
                 f"and the rows below it have {layout.width})"
             )
-        first = [cell.strip() for cell in rows[layout.start]]
-        counting = [str(number) for number in range(len(first))]
-        if settings.header is None and len(first) > 1 and first in (counting, ["", *counting[:-1]]):
+        first, *later = ([cell.strip() for cell in row] for row in rows[layout.start :][:2])
+        if settings.header is None and _numbers_columns(first, later):
             problem = f"may be a header (pass --header {self._first_line}) or data (--header none)"
             raise self.error(self._first_line, None, f"{shown(', '.join(first))} {problem}")
+        self._possible_header = self._first_line if settings.header is None else None
+
+    def error(self, line: int, column: int | None, problem: str) -> ValueError:
+        if line == self._possible_header:
+            problem += f"; if this is the header, pass --header {line}"
+        return super().error(line, column, problem)
 
     def blocks(self) -> Iterator[Block]:
         rows = self._data_rows()
@@ -158,6 +166,24 @@ class Grid(Table):
             advice = "mend the row" + (", or pass --separator" if self.separator else "")
             raise self.error(line, None, f"{problem}; {advice}")
         return line, cells[:width] + [""] * (width - len(cells)), progress
+
+
+def _numbers_columns(first: list[str], later: list[list[str]]) -> bool:
+    """Whether a row such as 0,1,2 or name,2019,2020 counts up, as a header of numbers does."""
+
+    def run_in(row: list[str]) -> list[int]:
+        cells = row if is_value(row[0]) else row[1:]
+        if not all(re.fullmatch(r"[0-9]{1,9}", cell) for cell in cells):
+            return []
+        run = list(map(int, cells))
+        return run if all(b == a + 1 for a, b in itertools.pairwise(run)) else []
+
+    run = run_in(first)
+    if len(first) > 1 and run[:1] == [0] and first[0] in ("", "0"):  # As pandas names columns.
+        return True
+    # Whole numbers may count up by chance, but hardly in the first row of fractions alone.
+    has_fractions = any(re.search(r"\d[.,]\d", cell) for row in later for cell in row[1:])
+    return len(run) > 1 and (has_fractions or run[0] in _YEARS) and not any(map(run_in, later))
 
 
 def _names(header: list[str] | None, data: list[list[str]], layout: Layout) -> list[str]:

@@ -41,6 +41,7 @@ def csv_writer(
             lines = io.StringIO()
             csv.writer(lines, lineterminator="\n").writerows(zip(*columns, strict=True))
             file.write(lines.getvalue().encode())
+            file.flush()  # A full disk must show before any other file is replaced.
 
         write([[name] for name in header], [])
         yield write

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._parts import LARGEST
 from .._typing import Floats, Ints
 from .columns import assign_roles
 from .numbers import NumberReader, find_decimal_mark, refuse_hidden_thousands, spell
 from .table import Block, Settings, Table, counted, shown
 from .times import TimeReader
 
-_LARGEST = 1e30  # The models' own limit, checked here to name the file's line.
 _USUAL_SENTINELS = np.array(
     [-99, -99.9, -99.99, -200, -999, -999.25, -999.9, -999.99, -9999, -99999, -32768, 9999, 99999]
 )
@@ -88,7 +88,9 @@ class Stream:
         self.spelling = Spelling(decimal, (self.time or earlier).date_order)
         self.by_time = self.time is not None and settings.order == "time"
         self._reversed = settings.order == "reverse"
-        if self.by_time and self._is_newest_first():
+        if self._reversed:
+            table.note("rows are learned and written last to first (--order reverse)")
+        elif self.by_time and self._is_newest_first():
             self._reversed = True
             table.note("the file is newest first: rows are learned and written oldest first")
 
@@ -131,7 +133,7 @@ class Stream:
                 block.progress,
             )
             if self.by_time:
-                self._check_order(batch, previous or batch[:1])
+                self._check_order(batch, previous)
                 previous = batch[-1:]
             yield batch
         self._advise(watch, gaps)
@@ -152,7 +154,7 @@ class Stream:
         values = np.column_stack(
             [self._numbers.read(block.columns[j], block.lines, j) for j in self._used]
         )
-        faulty = np.abs(values) > _LARGEST
+        faulty = np.abs(values) > LARGEST  # The models check too, but do not know the line.
         if self._settings.on_missing == "raise":
             faulty |= np.isnan(values)
         if not faulty.any():
@@ -164,13 +166,18 @@ class Stream:
             problem = f"{shown(cell)} is a missing value" if cell.strip() else "the cell is empty"
             problem += "; pass --on-missing skip to go on without learning such rows"
         else:
-            problem = f"{shown(cell)} is beyond {_LARGEST:g}; mend it, or name it with --missing"
+            problem = f"{shown(cell)} is beyond {LARGEST:g}; mend it, or name it with --missing"
         raise self.table.error(block.lines[row], column, problem)
 
-    def _check_order(self, batch: Batch, previous: Batch) -> None:
-        steps = np.diff(batch.keys, prepend=previous.keys)
+    def _check_order(self, batch: Batch, previous: Batch | None) -> None:
+        start = previous or batch[:1]
+        steps = np.diff(batch.keys, prepend=start.keys)
+        if self._reversed and not steps[0 if previous else 1 :].all():
+            self.table.note(
+                "rows that share a time are reversed too; if they stand oldest first, sort the file"
+            )
         for row in np.flatnonzero(steps > 0 if self._reversed else steps < 0):
-            before = batch.times[row - 1] if row else previous.times[0]
+            before = batch.times[row - 1] if row else start.times[0]
             raise self.table.error(
                 batch.lines[row],
                 self.roles.time[0],

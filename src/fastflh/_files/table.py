@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+Order = Literal["time", "file", "reverse"]
+
 MAX_COLUMNS = 10_000
 BLOCK_CELLS = 50_000
 
@@ -24,7 +26,7 @@ class Settings:
     keep: Sequence[str] = ()
     missing: Sequence[str] = ()
     on_missing: Literal["raise", "skip"] = "raise"
-    order: Literal["time", "file", "reverse"] = "time"
+    order: Order = "time"
     header: int | None = None  # Its line, or 0 if there is none.
     separator: str | None = None
     decimal: str | None = None

@@ -1,5 +1,6 @@
 """Reading the time of each row, from one column or from several."""
 
+import math
 from collections.abc import Sequence
 from datetime import date
 
@@ -12,6 +13,8 @@ from .numbers import NumberReader, is_missing, spell
 from .table import Block, Table, shown
 
 _WITHOUT = "mend it, or pass --time none to learn the rows in the file's order"
+_FIELDS = {"d": "day", "m": "month", "y": "year"}
+_TELLING_DAYS = 100
 
 
 class TimeReader:
@@ -44,7 +47,8 @@ class TimeReader:
         elif len(columns) <= 2:
             self.scale = "dates"
             self._spelling = self._find_spelling(date_order, earlier_order)
-            self.date_order = dates.field_order(self._spelling)
+            if self._spelling in dates.CONFUSABLE:
+                self.date_order = dates.field_order(self._spelling)
         else:
             raise ValueError(
                 "--time takes one column, a date and a time of day, or year, month, day and so on"
@@ -122,11 +126,13 @@ class TimeReader:
             raise self._error(line, column, cell, "a date or a number")
         if given is not None:
             ordered = [each for each in candidates if dates.field_order(each) == given]
-            if not ordered and any(each[:5] in ("%d %m", "%m %d") for each in candidates):
+            if not ordered and any(each in dates.CONFUSABLE for each in candidates):
                 raise table.error(line, column, f"{shown(cell)} does not fit --date-order {given}")
             return (ordered or candidates)[0]
-        # Nearly any date with a short year could be read year first, and nearly none is meant so.
-        candidates = [each for each in candidates if each != "%y %m %d"] or candidates
+        if dates.SHORT_YEAR_FIRST in candidates and not (
+            earlier == "ymd" or self._may_be_year_first(candidates)
+        ):
+            candidates.remove(dates.SHORT_YEAR_FIRST)
         for block in table.blocks() if len(candidates) > 1 else ():
             for day in dict.fromkeys(dates.split(each)[0] for each in block.columns[column]):
                 # A cell that fits none is refused when its row is read.
@@ -135,13 +141,30 @@ class TimeReader:
                 ] or candidates
                 if len(candidates) == 1:
                     return candidates[0]
-        usual = earlier or ("dmy" if "." in first else None)  # Only day-first countries use dots.
+        # No month-first country uses dots.
+        is_day_first = "." in first and dates.SHORT_YEAR_FIRST not in candidates
+        usual = earlier or ("dmy" if is_day_first else None)
         for candidate in candidates:
             if len(candidates) == 1 or dates.field_order(candidate) == usual:
                 return candidate
+        orders = map(dates.field_order, candidates)
+        readings = [f"{_FIELDS[order[0]]} first (pass --date-order {order})" for order in orders]
         raise table.error(
-            line,
-            column,
-            f"dates such as {shown(cell)} may be day first (pass --date-order dmy) "
-            "or month first (pass --date-order mdy)",
+            line, column, f"dates such as {shown(cell)} may be {' or '.join(readings)}"
         )
+
+    def _may_be_year_first(self, candidates: list[str]) -> bool:
+        """Nearly any date with a short year could be read year first, and nearly none is meant so.
+
+        That reading is kept where it puts the first rows much closer together than any other.
+        """
+        cells = self._table.first_block.columns[self._columns[0]]
+        days = list(dict.fromkeys(dates.split(cell)[0] for cell in cells))[:_TELLING_DAYS]
+
+        def usual_step(spelling: str) -> float:
+            keys = [moment[0] for day in days if (moment := dates.read_day(day, spelling))]
+            return float(np.median(np.abs(np.diff(keys)))) if len(keys) > 1 else math.inf
+
+        ours = usual_step(dates.SHORT_YEAR_FIRST)
+        others = (each for each in candidates if each != dates.SHORT_YEAR_FIRST)
+        return all(2 * ours < usual_step(spelling) for spelling in others)
