@@ -291,6 +291,7 @@ def test_late_evidence_settles_the_decimal_mark(read):
         ("x\ty\n1\t1.020\n2\t950\n", "looks like thousands", {"decimal": ","}, 1020),
         ("date,y\n24/01/05,1\n24/01/06,2\n", "year first", {"date_order": "ymd"}, 1),
         ("date,y\n24.01.31,1\n24.02.01,2\n", "year first", {"date_order": "ymd"}, 1),
+        ("a, b,y,z\n1,2,3\n4,5,6\n", "header has 4 cells.*--header 1", {"header": 1}, 3),
         ("2019,2020,2021\n5,7,3\n", "--header 1", {"header": 1, "target": "2"}, 7),
         ("name,1,2\nbill,4.5,5.5\n", "--header 1", {"header": 1, "target": "2"}, 5.5),
         (
@@ -319,6 +320,19 @@ def test_daily_dates_with_the_short_year_last_need_no_option(read, spelling, row
 def test_whole_numbers_that_count_up_in_every_row_or_after_a_date_are_data(read):
     assert read("2024-01-05,1,2\n2024-01-06,1.5,3\n", "3").y.tolist() == [2, 3]
     assert read("1,2,3\n4,5,6\n", "3").y.tolist() == [3, 6]
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_a_header_a_cell_short_is_told_from_rows_that_end_with_a_separator(read, start):
+    rows = [f"{start + row},{10 + row},{20 + row}" for row in range(4)]
+    assert read("n,y,z\n" + ",\n".join([*rows, ""])).y.tolist() == [10, 11, 12, 13]
+    numbered = read("y,z\n" + "\n".join(rows))
+    assert numbered.y.tolist() == [10, 11, 12, 13]
+    assert "row numbers" in numbered.notes
+
+
+def test_a_header_too_long_is_pointed_out_even_when_given(read):
+    assert "warning: the header has 4" in read("wind speed y z\n1 2 3\n", header=1).notes
 
 
 def test_rows_of_statistics_below_the_table_are_a_footer(read):
@@ -354,9 +368,14 @@ REFUSALS = {
     "missing date": (changed(0, 0, ""), "line 2, column 1 .*--time none"),
     "out of order": (changed(20, 0, "2024-01-11"), "line 22, .*out of order.*--order file"),
     "unquoted decimal commas": (text(cell=german), "line 1 has 4 cells, and the rows below"),
-    "spaces in a name": (text(separator=" "), "more words than the rows have cells"),
+    "spaces in a name": (text(separator=" "), "line 1: the header has 5 cells, but the rows"),
     "twice the name": (text(header=["date", "Y", "x", "y "]).replace("Y", "y"), "columns 2 and 4"),
     "no such column": (text(header=["date", "a", "b", "c"]), "no column 'y'.*'date', 'a'"),
+    "unknown separator": (text(separator="^"), "no column 'y'.*--separator"),
+    "stray separator before empty text": (
+        "x,y,note\n" + "950,1,fine\n" * 5 + "1,020,2,\n",
+        "line 7: the row has 4 cells",
+    ),
     "no labels": (text([[*row[:3], ""] for row in ROWS]), "'y' has no values"),
     "header alone": (text([]), "no data rows"),
     "empty": ("\n\n", "is empty"),

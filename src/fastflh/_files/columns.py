@@ -124,6 +124,8 @@ def find_column(table: Table, request: str, option: str) -> int:
     else:
         listed = f"numbered 1 to {len(table.names)}"
     advice = [table.header_advice] if table.header_advice else []
+    if table.separator and len(table.names) == 1:
+        advice.append("if it has more than one column, pass --separator")
     if table.separator and not "".join(table.names).isascii():
         advice.append("if the names look garbled, pass --encoding")
     problem = f"{table.source} has no column {shown(request)} for {option}"

@@ -59,10 +59,17 @@ class Grid(Table):
         self._header = None if layout.header is None else rows[layout.header]
         self._first_line = lines[layout.start]
         self._fewest_cells = 0 if from_sheet else layout.values_end
+        self._usual_cells = layout.width
         data = rows[layout.start :]
         super().__init__(source, _names(self._header, data, layout))
         self._words = {cell for row in data[:-3] for cell in row if _SUMMARY.fullmatch(cell)}
-        self._explain(lines, rows, layout, settings)
+        if titles := layout.start if layout.header is None else layout.header:
+            self.note(f"left out {counted(titles, self.line_word)} above the table")
+        if layout.header is None:
+            self._explain_no_header(lines, rows, layout, is_guess=settings.header is None)
+        else:
+            above = lines[layout.header : layout.start]
+            self._explain_header(above, data, is_guess=settings.header is None)
 
     def _sample(self, top: Iterable[Row], settings: Settings) -> tuple[list[int], list[list[str]]]:
         def filled() -> Iterator[tuple[int, list[str]]]:
@@ -78,33 +85,43 @@ class Grid(Table):
             raise ValueError(f"{self.source} is empty")
         return [line for line, _ in sample], [cells for _, cells in sample]
 
-    def _explain(
-        self, lines: list[int], rows: list[list[str]], layout: Layout, settings: Settings
-    ) -> None:
-        word = self.line_word
-        titles = layout.start if layout.header is None else layout.header
-        if titles:
-            self.note(f"left out {counted(titles, word)} above the table")
-        if layout.header is not None:
-            for line in lines[layout.header + 1 : layout.start]:
-                self.note(f"left out {word} {line}, which looks like units")
-            self.header_advice = (
-                f"if {word} {lines[layout.header]} is not the header, pass --header"
+    def _explain_header(self, lines: list[int], data: list[list[str]], *, is_guess: bool) -> None:
+        """`lines` are the header's, and those between it and the data."""
+        word, (header, *units) = self.line_word, lines
+        if len(self.names) > (widest := max(map(len, data))):
+            problem = (
+                f"the header has {len(self.names)} cells, but the rows have {widest}; "
+                "quote any name that holds the separator"
             )
-            return
+            if is_guess:
+                advice = f"or pass --header {header} if the last columns are empty"
+                raise self.error(header, None, f"{problem}, {advice}")
+            self.note(f"warning: {problem}")
+        if len(self.names) > len(self._header or ()):
+            self.note("the header is a cell short, so column 1 was taken for row numbers")
+        for line in units:
+            self.note(f"left out {word} {line}, which looks like units")
+        self.header_advice = f"if {word} {header} is not the header, pass --header"
+
+    def _explain_no_header(
+        self, lines: list[int], rows: list[list[str]], layout: Layout, *, is_guess: bool
+    ) -> None:
+        word, start = self.line_word, layout.start
         self.header_advice = (
             f"no header was found, so choose by number or pass --header {word.upper()}"
         )
-        if titles:
+        if start:
             self.header_advice += (
-                f" ({word} {lines[titles - 1]} has {counted(len(rows[titles - 1]), 'cell')}, "
+                f" ({word} {lines[start - 1]} has {counted(len(rows[start - 1]), 'cell')}, "
                 f"and the rows below it have {layout.width})"
             )
-        first, *later = ([cell.strip() for cell in row] for row in rows[layout.start :][:2])
-        if settings.header is None and _numbers_columns(first, later):
+        if not is_guess:
+            return
+        first, *later = ([cell.strip() for cell in row] for row in rows[start : start + 2])
+        if _numbers_columns(first, later):
             problem = f"may be a header (pass --header {self._first_line}) or data (--header none)"
             raise self.error(self._first_line, None, f"{shown(', '.join(first))} {problem}")
-        self._possible_header = self._first_line if settings.header is None else None
+        self._possible_header = self._first_line
 
     def error(self, line: int, column: int | None, problem: str) -> ValueError:
         if line == self._possible_header:
@@ -161,7 +178,11 @@ class Grid(Table):
         line, cells, progress = row
         width = len(self.names)
         check_width(len(cells), f"{self.source}, {self.line_word} {line}")
-        if len(cells) < self._fewest_cells or not all(map(is_blank, cells[width:])):
+        # A stray separator pushes the last number into the text columns that follow it.
+        has_slipped = len(cells) > max(width, self._usual_cells) and any(
+            map(is_value, cells[self._fewest_cells :])
+        )
+        if len(cells) < self._fewest_cells or has_slipped or not all(map(is_blank, cells[width:])):
             problem = f"the row has {counted(len(cells), 'cell')}, but the table has {width}"
             advice = "mend the row" + (", or pass --separator" if self.separator else "")
             raise self.error(line, None, f"{problem}; {advice}")
@@ -196,10 +217,16 @@ def _names(header: list[str] | None, data: list[list[str]], layout: Layout) -> l
             del names[0]
         elif names[0].startswith("# "):  # As numpy.savetxt writes it.
             names[0] = names[0][2:]
-        elif len(names) == layout.width - 1 and [row[0] for row in data[:3]] == ["1", "2", "3"]:
-            names.insert(0, "")  # R leaves its row numbers without a header cell.
+        elif len(names) == layout.width - 1 and _starts_with_row_numbers(data):
+            names.insert(0, "")  # R and pandas print row numbers without a header cell.
     while len(names) > 1 and not names[-1]:
         if not all(is_blank(row[len(names) - 1]) for row in data if len(row) >= len(names)):
             break
         names.pop()
     return names
+
+
+def _starts_with_row_numbers(data: list[list[str]]) -> bool:
+    """Not if rows end with a separator, which explains their extra cell as well."""
+    counts = [row[0] for row in data[:3]] in (["0", "1", "2"], ["1", "2", "3"])
+    return counts and not all(is_blank(row[-1]) for row in data)

@@ -1,6 +1,7 @@
 """A Parquet file, read batch by batch by pyarrow."""
 
 import contextlib
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from .numbers import TypedNumber, TypedNumbers
 from .table import BLOCK_CELLS, Block, Table, check_width
 
 _EXACT_INTEGERS = 2**53
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")  # As pandas stores it.
 
 
 class Parquet(Table):
@@ -22,8 +24,7 @@ class Parquet(Table):
         with self._opened() as file:
             names = file.schema_arrow.names
         check_width(len(names), source)
-        # pandas stores an index without a name under this one.
-        super().__init__(source, ["" if name == "__index_level_0__" else name for name in names])
+        super().__init__(source, ["" if _UNNAMED_INDEX.fullmatch(name) else name for name in names])
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[Any]:

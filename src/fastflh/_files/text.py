@@ -39,11 +39,6 @@ def open_text(path: Path, source: str, settings: Settings) -> Table:
     text = _Text(path, source, settings)
     table = Grid(source, text.rows(strict=False), text.rows, settings)
     table.separator = text.separator
-    if text.separator == " " and not any(table.first_block.columns[-1]):
-        raise ValueError(
-            f"{source}: the header has more words than the rows have cells; "
-            "quote the names, or pass --header none and choose columns by number"
-        )
     return table
 
 
