@@ -41,6 +41,9 @@ def alone(learner, dim=2):
 )
 def test_a_kernels_value(kernel, value):
     assert kernel([[1, 2]], [[4, 6]]) == pytest.approx(value)
+    for a, b in [([1, 2], [4, 6]), ([[1, 2]], [4, 6]), ([[1, 2]], [[4]])]:
+        with pytest.raises(ValueError, match="shapes"):
+            kernel(a, b)
 
 
 @every_kernel

@@ -28,7 +28,7 @@ def test_a_part_is_an_immutable_value(part):
 
 
 @every_part
-@pytest.mark.parametrize("bad", [math.nan, "1", 1j, 1e31])
+@pytest.mark.parametrize("bad", [math.nan, "1", 1j, 1e31, pytest.param(-(10**400), id="huge int")])
 def test_every_setting_of_every_part_is_checked(part, bad):
     for field in dataclasses.fields(part):
         with pytest.raises((TypeError, ValueError), match=field.name):
@@ -64,6 +64,7 @@ def test_every_setting_of_every_part_is_checked(part, bad):
         (lambda: ff.Box(1, 0), "empty"),
         (lambda: ff.Box(math.inf, math.inf), "empty"),
         (lambda: ff.Box([0, 0], [1, 1, 1]), "coordinates"),
+        (lambda: ff.Box(np.zeros((2, 2)), 1), "low"),
         (lambda: ff.Gaussian(0), "bandwidth"),
         (lambda: ff.Polynomial(0), "degree"),
         (lambda: ff.Polynomial(2, offset=-1), "offset"),

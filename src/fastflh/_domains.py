@@ -70,4 +70,5 @@ class Simplex(Domain):
 
 
 def _limit(name: str, value: float) -> float:
-    return float(value) if value in (math.inf, -math.inf) else _parts.number(name, value)
+    is_infinite = isinstance(value, float | np.floating) and math.isinf(value)
+    return float(value) if is_infinite else _parts.number(name, value)

@@ -20,7 +20,12 @@ class Kernel(Part):
 
     def __call__(self, a: ArrayLike, b: ArrayLike) -> Floats:
         """Return the matrix of k(a[i], b[j]), for arrays with one point per row."""
-        return self._matrix(np.asarray(a, np.float64), np.asarray(b, np.float64))
+        a, b = np.asarray(a, np.float64), np.asarray(b, np.float64)
+        if a.ndim != 2 or a.shape[1:] != b.shape[1:]:
+            raise ValueError(
+                f"a kernel takes the shapes (n, dim) and (m, dim), not {a.shape} and {b.shape}"
+            )
+        return self._matrix(a, b)
 
     def _matrix(self, a: Floats, b: Floats) -> Floats:
         raise NotImplementedError

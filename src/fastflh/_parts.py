@@ -1,5 +1,6 @@
 """The base class of learners, losses, domains and kernels, and the checks of their settings."""
 
+import contextlib
 import dataclasses
 import numbers
 from collections.abc import Callable, Sequence
@@ -9,7 +10,7 @@ import numpy as np
 
 from ._storage.description import reduce_public
 
-# With data and settings inside these limits, no product that the engine forms can overflow.
+# These limits on data and settings leave the engine's products room below float64's own.
 LARGEST = 1e30
 SMALLEST = 1e-30
 
@@ -44,9 +45,10 @@ def number(name: str, value: object, low: float = -LARGEST, high: float = LARGES
     """Return `value` as a float in [low, high]."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, not {value!r}")
-    if not low <= float(value) <= high:
-        raise ValueError(f"{name} must be between {low:g} and {high:g}, not {value}")
-    return float(value)
+    with contextlib.suppress(OverflowError):
+        if low <= float(value) <= high:
+            return float(value)
+    raise ValueError(f"{name} must be between {low:g} and {high:g}, not {value}")
 
 
 def positive(name: str, value: object) -> float:
