@@ -19,6 +19,7 @@ from .lanes cimport *
 
 import contextvars
 import warnings
+import weakref
 
 import numpy as np
 

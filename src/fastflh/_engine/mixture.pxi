@@ -18,6 +18,7 @@ cdef class Mixture:
     cdef Round round
     cdef Table born, losses, slopes
     cdef double* warm_point  # NULL without warm starts
+    cdef Py_ssize_t prepared  # the slots that hold a valid expert, live or idle: whole blocks
 
     def __init__(
         self, Store store, Schedule schedule, Pool pool, Loss loss, Weights weights, dim,
@@ -53,7 +54,7 @@ cdef class Mixture:
     cdef int learn(self, const double* y, double weight) except -1 nogil:
         """Finish the round that `forecast` began, and set the loss of its play."""
         cdef Round* r = &self.round
-        if r.live == self.store.capacity and self.schedule.grows_after(r.number):
+        if r.live == self.prepared and self.schedule.grows_after(r.number):
             self.grow()
         r.y, r.weight = y, weight
         r.last_block_weight[0] = zero_where_less(
@@ -120,22 +121,28 @@ cdef class Mixture:
     cdef int reserve(self, int64_t more) except -1:
         """Make room for this many more rounds now, or refuse them."""
         cdef int64_t rounds = self.round.number - 1
-        self.make_room(self.schedule.count(rounds + more + 1))
-        return self.pool.check_room(self.schedule, rounds, more)
+        if more == 0:
+            return 0
+        self.pool.check_room(self.schedule, rounds, more)
+        return self.make_room(self.schedule.count(rounds + more + 1), True)
 
     @cython.final
     cdef int grow(self) except -1 with gil:
         return self.make_room(self.round.live + 1)
 
     @cython.final
-    cdef int make_room(self, experts) except -1:
-        cdef Py_ssize_t slot, first_new = self.store.capacity
-        if experts > first_new:
+    cdef int make_room(self, experts, bint interruptible=False) except -1:
+        cdef Py_ssize_t slot
+        if experts > self.store.capacity:
             self.store.grow(experts)
             self.round.points, self.round.scores = self.pool.points.data, self.pool.scores.data
             self.round.losses, self.round.slopes = self.losses.data, self.slopes.data
-            for slot in range(first_new, self.store.capacity):
+        while self.prepared < self.store.capacity:
+            if interruptible:
+                PyErr_CheckSignals()
+            for slot in range(self.prepared, self.prepared + LANES):
                 self.pool.reset(slot, self.pool.origin)
+            self.prepared += LANES
         return 0
 
     @cython.final

@@ -124,6 +124,7 @@ cdef class Store:
     cdef list tables, buffers
     cdef dict entries
     cdef public str alternative  # what a user whose model does not fit could use
+    cdef object __weakref__
 
     def __init__(self, limit, alternative="a smaller dimension"):
         self.limit, self.alternative = limit, alternative

@@ -8,7 +8,9 @@ cdef double MOST_WORK_AHEAD = 5e8
 
 @cython.final
 cdef class ExactKernel(Pool):
-    cdef Store store
+    # The store refers to this pool. A strong reference back would keep the factors of a dropped
+    # model until the garbage collector, which cannot see their size, next runs.
+    cdef object weak_store
     cdef Kernel kernel
     cdef double reg
     cdef bint shrinks  # Kernel-AWV
@@ -27,7 +29,8 @@ cdef class ExactKernel(Pool):
 
     def __init__(self, Store store, Kernel kernel, reg, clip, shrinks):
         super().__init__(store, 0, None, clip)
-        self.store, self.kernel, self.reg, self.shrinks = store, kernel, reg, shrinks
+        self.weak_store = weakref.ref(store)
+        self.kernel, self.reg, self.shrinks = kernel, reg, shrinks
         self.looks_ahead = not isinstance(kernel, KernelCallback)
         self.log_dets = store.table("log_det", 1)
         self.foreseen = store.doubles(AHEAD * kernel.dim)
@@ -78,7 +81,7 @@ cdef class ExactKernel(Pool):
                 )
         if self.length + 1 == self.room or self.length % PANEL == 0:
             with gil:
-                self.check_size(size, r.number)
+                self.check_size(size, self.length + 1, r.number)
                 self.grow_history(self.length + 2)
         for slot in range(r.live):
             make_room_for_row(self.factors + slot)
@@ -156,13 +159,17 @@ cdef class ExactKernel(Pool):
         return 0
 
     cdef int check_room(self, Schedule schedule, int64_t rounds, int64_t more) except -1:
+        cdef const int64_t[:] births = schedule.births(rounds + more + 1)
         cdef double size = 0.0
-        for born in schedule.births(rounds + more + 1):
-            size += factor_bytes(min(rounds + more + 1 - born, self.length + more))
-        return self.check_size(size, rounds + more)
+        cdef Py_ssize_t i
+        for i in range(len(births)):
+            size += factor_bytes(min(rounds + more + 1 - births[i], self.length + more))
+        return self.check_size(size, self.length + more, rounds + more)
 
-    cdef int check_size(self, double size, int64_t rounds) except -1:
-        return self.store.check(
+    cdef int check_size(self, double factors, double rows, int64_t rounds) except -1:
+        """Refuse this many bytes of factors, with a history of `rows` that grows by doubling."""
+        cdef double size = factors + 2.0 * rows * (self.kernel.dim + 1) * sizeof(double)
+        return self.weak_store().check(
             int(size), f"exact kernel regression over {rounds:,} rounds",
             "PKAWV, whose size does not grow",
         )
