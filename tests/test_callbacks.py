@@ -99,6 +99,7 @@ FAULTS = {
     "infinite gradient": (spoiling(ending_in(np.inf), 1), (ValueError, FloatingPointError), None),
     "too many values": (spoiling(longer, 0), ValueError, "shape"),
     "too many gradients": (spoiling(longer, 1), ValueError, "shape"),
+    "ragged": (spoiling(lambda array: [[1.0], [1.0, 2.0]], 1), ValueError, "must have shape"),
     "one bare number": (spoiling(lambda array: 1.0, 1), ValueError, "shape"),
     "text": (spoiling(lambda array: array.astype(str), 0), (ValueError, TypeError), None),
     "complex": (spoiling(lambda array: array + 1j, 1), (ValueError, TypeError), None),
@@ -126,6 +127,34 @@ def test_a_fault_leaves_the_model_at_the_last_finished_round(
     function.fault = None
     assert_same_state(model, finished)
     assert_same_future(model, finished, part(data, slice(done, None)))
+
+
+@every_use
+@pytest.mark.parametrize("method", ["update", "step"])
+def test_a_row_that_the_function_refuses_is_not_held_back_to_fail_later(
+    build, sound, stream, method
+):
+    def choosy(*arguments):
+        if np.any(arguments[1] == 7.0):
+            raise ZeroDivisionError
+        return sound(*arguments)
+
+    data, model = stream(10, 2), build(choosy, delay=2)
+    with pytest.raises(ZeroDivisionError):
+        getattr(model, method)(*(np.full_like(array[0], 7.0) for array in data))
+    assert_same_future(model, build(sound, delay=2), data)
+
+
+def test_rows_that_change_during_a_run_cannot_overrun_its_records():
+    labels = np.array([1.0] + [np.nan] * 50)
+
+    def meddling(points, y):
+        labels.fill(1.0)
+        return smooth_distance(points, y)
+
+    model = ff.FLH(ONS, ff.Custom(meddling), 1, zeta=1.0, on_missing="skip")
+    with pytest.raises(RuntimeError, match="changed"):
+        model.run(labels, record="weights")
 
 
 @every_use

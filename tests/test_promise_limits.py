@@ -1,11 +1,12 @@
 """A model that would outgrow its memory limit is refused first, with the size and a way out."""
 
+import gc
 import tracemalloc
 
 import numpy as np
 import pytest
 import sample_streams as streams
-from catalogue import composed
+from catalogue import composed, every_model
 from comparisons import assert_same_future, assert_same_state
 
 import fastflh as ff
@@ -48,6 +49,40 @@ def test_steps_stop_at_the_limit_and_lose_nothing(case, alternative):
     unlimited.run(*streams.part(data, slice(model.rounds)))
     assert_same_state(model, unlimited)
     assert model.predict(data[0][0]) == unlimited.predict(data[0][0])
+    assert model.predict(data[0][:1]) == unlimited.predict(data[0][0])
+
+
+@pytest.mark.parametrize(
+    ("learner", "record"), [(KRR, ()), (ff.OGD(step=0.1), "weights")], ids=["KRR", "records"]
+)
+def test_a_refused_run_takes_no_memory(learner, record):
+    model, rows = ff.FLH(learner, SQUARED, 1, memory_limit=10**6), np.zeros(10**4)
+    before = model._mixture.store.used
+    with pytest.raises(MemoryError):
+        model.run(rows, rows, record=record)
+    assert model._mixture.store.used == before
+
+
+def test_the_rows_that_a_kernel_learner_keeps_count_towards_the_limit():
+    X = np.zeros((100, 2000))
+    with pytest.raises(MemoryError, match="PKAWV"):
+        ff.Single(KRR, SQUARED, 2000, memory_limit=X.nbytes).run(X, X[:, 0])
+
+
+@every_model
+def test_a_dropped_model_is_freed_without_the_garbage_collector(case):
+    def stores():
+        return sum(type(each) is kind for each in gc.get_objects(0))
+
+    model, data = case.model(), case.data(5)
+    kind = type(model._mixture.store)
+    gc.disable()
+    try:
+        before = stores()
+        case.model().run(*data)
+        assert stores() == before
+    finally:
+        gc.enable()
 
 
 def test_exact_krr_is_refused_a_million_rounds_without_allocating():

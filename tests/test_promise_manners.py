@@ -14,7 +14,7 @@ import pytest
 from catalogue import every_model
 from comparisons import assert_same_state
 from numpy.testing import assert_array_equal
-from sample_streams import part
+from sample_streams import part, regression
 
 import fastflh as ff
 
@@ -98,6 +98,34 @@ def test_ctrl_c_stops_a_run_at_the_end_of_a_round(case):
     assert_array_equal(result.predictions, expected.predictions)
     assert_array_equal(result.losses, expected.losses)
     assert_same_state(model, finished)
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs POSIX timers")
+def test_ctrl_c_while_a_run_makes_room_leaves_a_sound_model():
+    def interrupt_once_room_is_taken(*_):
+        if store.capacity > len(y) and turn.acquire(blocking=False):
+            raise KeyboardInterrupt
+
+    model, fresh = (ff.FLH(ff.Ridge(), ff.SquaredError(), 32) for _ in range(2))
+    X, y = regression(20_000, 32)
+    store, turn = model._mixture.store, threading.Lock()
+    with pytest.raises(KeyboardInterrupt), every_millisecond(interrupt_once_room_is_taken):
+        model.run(X, y)
+    assert model.rounds == 0
+    for row in zip(X[:40], y[:40], strict=True):
+        assert model.step(*row) == fresh.step(*row)
+
+
+def test_ctrl_c_while_the_progress_bar_closes_still_gives_the_result(monkeypatch):
+    @contextlib.contextmanager
+    def interrupted_bar(*_):
+        yield None
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("fastflh._model.progress_bar", interrupted_bar)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 1).run([1.0, 1.0])
+    assert_array_equal(caught.value.result.predictions, [0, 0.5])
 
 
 @every_model

@@ -86,7 +86,7 @@ class CustomScore(Loss):
 
     `function(scores, y)` gets an array of n scores and the label, and returns `(values, slopes)`:
     the loss and its derivative at each score. It is called once a round, for all the experts and
-    the model's own score together.
+    the model's own score together. Under `delay` it also scores each row on arrival.
 
     With `one_gradient=True` it gets the model's own score s alone. With g the slope there, an
     expert that scores u is given the loss z + curvature z^2 / 2, where z = g (u - s).
@@ -113,7 +113,8 @@ class Custom(Loss):
 
     `function(points, y)` gets an (n, dim) array and a row of `observed` numbers (by default
     `dim`), and returns `(values, gradients)` with shapes (n,) and (n, dim). It is called once a
-    round, for all the experts and the model's own point together.
+    round, for all the experts and the model's own point together. Under `delay` it also scores
+    each row on arrival.
 
     With `one_gradient=True` it gets the model's own point p alone. With g the gradient there, an
     expert at w is given the loss z + curvature z^2 / 2 + strong_convexity |w - p|^2 / 2, where

@@ -82,19 +82,19 @@ class Model(core.Model):
         _frames.check_same_rows(given_x, given_y, given_weight)
         names, every = self._recordable(record), _parts.count("every", every)
         is_flat = self._mixture.loss.outputs == 1 and (x is not None or y.ndim == 1)
-        with progress_bar(_parts.flag("progress", progress), len(y), "row") as report:
-            batch = core.Batch(x, y, weights, names, every, report)
-            try:
-                with named.naming_errors():
-                    self._run(batch)
-                return _frames.framed(self._result_of(batch, is_flat), source)
-            except BaseException as error:
-                if batch.started:
-                    vars(error)["result"] = _frames.framed(self._result_of(batch, is_flat), source)
-                raise
-            finally:
-                if batch.done:
-                    named.name_columns(self._notes)
+        bar = progress_bar(_parts.flag("progress", progress), len(y), "row")
+        batch = core.Batch(x, y, weights, names, every)
+        try:
+            with bar as batch.progress, named.naming_errors():
+                self._run(batch)
+            return _frames.framed(self._result_of(batch, is_flat), source)
+        except BaseException as error:
+            if batch.started:
+                vars(error)["result"] = _frames.framed(self._result_of(batch, is_flat), source)
+            raise
+        finally:
+            if batch.done:
+                named.name_columns(self._notes)
 
     @property
     def columns(self) -> tuple[str, ...] | None:

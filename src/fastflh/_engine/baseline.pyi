@@ -278,6 +278,7 @@ def ready_mixture(store: Store, loss: Loss, inputs: int, is_nonlinear: bool = Fa
 
 @final
 class Batch:
+    progress: Callable[[int], object] | None
     @property
     def rows(self) -> int: ...
     @property
@@ -299,7 +300,6 @@ class Batch:
         weights: Floats | None = None,
         record: Iterable[str] = (),
         every: int = 1,
-        progress: Callable[[int], object] | None = None,
     ) -> None: ...
 
 @disjoint_base

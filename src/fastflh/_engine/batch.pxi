@@ -16,8 +16,9 @@ cdef class Batch:
     cdef readonly bint started  # whether the rows passed their checks
     cdef readonly object predictions, losses
     cdef readonly dict records
+    cdef public object progress  # None, or a function that is told how many rows are done
 
-    cdef object given, progress
+    cdef object given
     cdef const double* x
     cdef const double* y
     cdef const double* weights
@@ -29,8 +30,8 @@ cdef class Batch:
     cdef double* weight_record
     cdef int64_t* born_record
 
-    def __init__(self, x, y=None, weights=None, record=(), every=1, progress=None):
-        self.given, self.progress = (x, y, weights), progress
+    def __init__(self, x, y=None, weights=None, record=(), every=1):
+        self.given = x, y, weights
         self.rows = len(y if x is None else x)
         self.every = min(every, self.rows + 1)
         self.records = dict.fromkeys(record)
@@ -79,16 +80,19 @@ cdef class Batch:
             row.weight = self.weights[index]
         return row
 
-    cdef void record(self, Mixture mixture, Py_ssize_t index) noexcept nogil:
+    cdef int record(self, Mixture mixture, Py_ssize_t index) except -1 nogil:
         if self.coef_record != NULL:
             mixture.read_coef(self.coef_record + index * mixture.pool.size)
         if self.window_record != NULL:
             self.window_record[index] = mixture.window()
         if self.weight_record != NULL:
+            if mixture.round.live > self.most_experts:
+                raise RuntimeError("the rows changed while the model was running over them")
             mixture.read_experts(
                 self.born_record + index * self.most_experts,
                 self.weight_record + index * self.most_experts,
             )
+        return 0
 
     cdef int poll_if_due(self) except -1 nogil:
         if monotonic() >= self.next_poll:

@@ -2,7 +2,10 @@
 
 cdef object returned_array(value, tuple shape, str what):
     """Return what a user's function gave as a float64 array, or say what is wrong with it."""
-    array = np.asarray(value)
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise ValueError(f"{what} must have shape {shape}, but the rows differ") from None
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{what} must be real numbers, not {value!r:.80}")
     if array.shape != shape:

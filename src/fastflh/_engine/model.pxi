@@ -92,13 +92,16 @@ cdef class Model:
             if loss != NULL:
                 loss[0] = self.mixture.round.play_loss
             return 0
-        if prediction != NULL:
+        if verdict == COMPLETE:
+            # Even if nobody asks: a row that fails here would block the backlog for good.
+            self.mixture.forecast(row.x)
+            self.mixture.judge(row.y)
+            if prediction != NULL:
+                self.write_prediction(prediction)
+        elif prediction != NULL:
             self.predict_row(row.x, verdict, prediction)
         if loss != NULL:
-            loss[0] = NAN
-            if verdict == COMPLETE:
-                self.mixture.judge(row.y)
-                loss[0] = self.mixture.round.play_loss
+            loss[0] = self.mixture.round.play_loss if verdict == COMPLETE else NAN
         cdef Row due
         if self.backlog is not None:
             due = self.backlog.at(self.backlog.oldest)
@@ -137,8 +140,8 @@ cdef class Model:
             learnable = 0 if batch.y == NULL else batch.rows
             if self.backlog is None:
                 learnable = max(learnable - batch.incomplete, 0)
-            self.mixture.reserve(learnable)
             batch.allocate(self.mixture, learnable)
+            self.mixture.reserve(learnable)
             batch.started = True
             self.run_batch(batch)
         finally:
@@ -235,7 +238,10 @@ cdef class Model:
     def _read_coef(self):
         self.enter_built()
         try:
-            return self.mixture.coef()
+            coef = self.mixture.coef()
+            if not np.isfinite(coef).all():
+                raise_diverged(self.rounds, "its coefficients are not finite; rescale the data")
+            return coef
         finally:
             unlock(&self.busy)
 
