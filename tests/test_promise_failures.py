@@ -8,9 +8,10 @@ import pytest
 import sample_streams as streams
 from catalogue import composed, every_model
 from comparisons import assert_same_state
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import fastflh as ff
+from fastflh._geometry import project
 
 pytestmark = pytest.mark.engine
 
@@ -56,6 +57,48 @@ def test_extreme_data_give_numbers_or_an_error(case, kind):
             assert np.isfinite(result.predictions).all()
             assert not np.isnan(result.losses).any()
             assert model.experts().weight.sum() == pytest.approx(1)
+
+
+def wild(rng, *shape):
+    return rng.uniform(-1, 1, shape) * 10.0 ** rng.integers(-30, 31, shape)
+
+
+@pytest.mark.parametrize("domain", [ff.Ball(1.0), ff.Box(-1.0, 1e8), ff.Simplex()], ids=repr)
+@pytest.mark.parametrize("loss", [ff.Logistic(), ff.SquaredDistance()], ids=repr)
+def test_a_projection_that_overflows_still_lands_in_the_set(domain, loss):
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        model = ff.FLH(ff.ONS(gamma=1e-30, eps=1.0), loss, 11, domain=domain)
+        labels = [rng.integers(0, 2, 40)] if isinstance(loss, ff.Logistic) else []
+        model.run(wild(rng, 40, 11), *labels)
+        assert_allclose(project(domain, model.coef[None])[0], model.coef, rtol=1e-9, atol=1e-9)
+
+
+def test_a_nearly_weightless_row_does_not_overflow_invariant_ons():
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        model = ff.FLH(ff.InvariantONS(bound=1.0, curvature=1.0), ff.Logistic(), 11)
+        model.run(wild(rng, 40, 11), rng.integers(0, 2, 40), weight=rng.choice([1e-300, 1], 40))
+        assert np.isfinite(model.coef).all()
+
+
+@pytest.mark.parametrize("cls", [ff.Single, ff.AFLH])
+def test_features_that_would_overflow_stop_the_round_before_it_learns(cls):
+    learner = ff.PKAWV(ff.Polynomial(6), landmarks=[[1.0], [2.0]])
+    model, untouched = (cls(learner, ff.SquaredError(), 1) for _ in range(2))
+    with pytest.raises(FloatingPointError, match="round 1"):
+        model.step(1e30, 1.0)
+    assert_same_state(model, untouched)
+
+
+def test_coefficients_that_overflow_are_an_error():
+    model = ff.Single(ff.KRR(ff.Linear(), reg=1e-30), ff.SquaredError(), 1)
+    model.update(0.0, 1e30)
+    state = model._dump()
+    state["factors"][1:] = 1e200  # The pivot's inverse and the label, whose product is the coef.
+    model._restore(state)
+    with pytest.raises(FloatingPointError, match="coefficients"):
+        _ = model.coef
 
 
 @pytest.mark.parametrize("schedule", catalogue.SCHEDULES)

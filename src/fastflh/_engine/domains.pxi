@@ -29,6 +29,14 @@ cdef class Domain:
     cdef void project_in_norm(self, vec* w, Factors factors, Py_ssize_t block) noexcept nogil:
         """Move each point to the feasible x with the least (x - w)' A (x - w)."""
 
+    @cython.final
+    cdef inline void undo_overflow(self, vec* w) noexcept nogil:
+        """Put back `outside` where a P that is singular in float64 has left no number."""
+        cdef vec squared = lane_dot(self.size, w, w)
+        cdef Py_ssize_t j
+        for j in range(self.size):
+            w[j] = where_less(squared, splat(INFINITY), w[j], self.outside[j])
+
 
 cdef inline vec lane_dot(Py_ssize_t size, const vec* a, const vec* b) noexcept nogil:
     cdef vec total = splat(0.0)
@@ -78,6 +86,7 @@ cdef class Ball(Domain):
                     break
                 symmetric_times(self.inverse, size, w, self.solution)
                 ldl_solve(self.system, size, self.solution)
+            self.undo_overflow(w)
         self.project(w)
 
     cdef inline void shrink(self, vec mu, vec* w) noexcept nogil:
@@ -117,6 +126,7 @@ cdef class Box(Domain):
         if self.hold_violations(w):
             factors.expand(block, self.inverse, self.work)
             self.pivot(w)
+            self.undo_overflow(w)
             self.repair(w)
 
     @cython.final
@@ -305,6 +315,7 @@ cdef class Simplex(Box):
             if any_less(splat(0.0), vec_abs(missing)):
                 self.shift(w, scale * missing, self.outside)
                 self.solve_held(w, self.work)
+            self.undo_overflow(w)
         self.repair(w)
 
     cdef inline vec shortfall(self, const vec* w) noexcept nogil:

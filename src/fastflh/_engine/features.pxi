@@ -1,5 +1,8 @@
 # Maps from x to features whose inner products approximate a kernel. All experts share the result.
 
+cdef double LARGEST_FEATURE = 1e75
+
+
 cdef class FeatureMap:
     cdef readonly Py_ssize_t size
     cdef double* features
@@ -110,6 +113,10 @@ cdef class NystromFeatures(FeatureMap):
             similarity = (<double*>self.similarities)[i]
             for j in range(size):
                 features[j] += similarity * self.whitening[i * size + j]
+        # A polynomial kernel can give features that would overflow the update. NaN stops the round.
+        for j in range(size):
+            if fabs(features[j]) > LARGEST_FEATURE:
+                features[j] = NAN
         return features
 
 

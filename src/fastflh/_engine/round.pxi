@@ -1,6 +1,6 @@
 # What the parts tell each other during a round, and the few loops that they all need.
 
-# A loss above this counts as divergence. Below it, no learner's update can overflow.
+# A loss above this counts as divergence. Below it, a gradient can be squared and scaled.
 cdef double LARGEST_LOSS = 1e150
 
 

@@ -45,6 +45,8 @@ cdef inline vec reciprocal_or_zero(vec value) noexcept nogil:
 
 # A column counts as new only if this share of its largest magnitude is left to explain.
 cdef double RANK_TOLERANCE = 1e-10
+# A smaller c counts as 0. Along a new column the gain is 1 / (c x), which would overflow.
+cdef double LEAST_STRENGTH = 1e-150
 
 
 @cython.final
@@ -93,12 +95,13 @@ cdef class UnregularisedONS(Pool):
         cdef Py_ssize_t b, j
         cdef vec* magnitudes
         cdef vec* u
-        cdef vec weighted, leverage, step
+        cdef vec weighted, c, leverage, step
         for b in range(r.blocks):
             weighted = row_weight(r, b) * r.slopes[b]
+            c = self.curvature * weighted * r.slopes[b]
             leverage = vec_with_constant_size(
                 rotate, r.size, self.factors.block(b), r.x, self.residuals.block(b),
-                self.curvature * weighted * r.slopes[b], self.remainder, self.gain,
+                zero_where_less(c, splat(LEAST_STRENGTH), c), self.remainder, self.gain,
             )
             step = (self.fits.data[b] - r.scores[b]) * reciprocal_or_zero(leverage) + weighted
             u, magnitudes = self.points.block(b), self.magnitudes.block(b)
