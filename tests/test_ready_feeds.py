@@ -108,7 +108,9 @@ def test_a_column_that_wakes_after_ten_thousand_rounds(kind):
 
 
 @with_real_labels
-@pytest.mark.parametrize(("row", "size"), [(0, 1e7), (1, 1e7), (2, 1e7), (600, 1e7), (600, -1e3)])
+@pytest.mark.parametrize(
+    ("row", "size"), [(0, 1e7), (1, 1e7), (2, 1e7), (10, 1e7), (600, 1e7), (600, -1e3)]
+)
 def test_one_wild_label(kind, row, size):
     X, y, clean = clean_run(kind)
     predictions = run(kind, X, np.where(np.arange(len(y)) == row, size, y)).predictions
@@ -116,7 +118,9 @@ def test_one_wild_label(kind, row, size):
 
 
 @with_features
-@pytest.mark.parametrize(("row", "size"), [(0, 1e7), (1, 1e7), (2, 1e7), (600, 1e7), (600, -1e3)])
+@pytest.mark.parametrize(
+    ("row", "size"), [(0, 1e7), (1, 1e7), (2, 1e7), (10, 1e7), (600, 1e7), (600, -1e3)]
+)
 def test_one_wild_feature(kind, row, size):
     X, y, clean = clean_run(kind)
     X = X.copy()
@@ -165,6 +169,13 @@ def test_a_true_level_shift_is_followed_in_three_rounds(kind, size):
     predictions = run(kind, X, y + shift).predictions - shift
     assert np.abs(predictions - y)[603:].max() < 10 * NOISE
     assert_recovers(kind, predictions, clean, y, 600)
+
+
+def test_the_kernel_regressor_keeps_its_curve_through_a_level_shift():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-2, 2, 1100)
+    y = np.sin(3 * x) + 0.1 * rng.normal(size=1100) + 1e7 * (np.arange(1100) >= 1000)
+    assert ff.KernelRegressor().run(x, y).losses[1005:].mean() < 2 * 0.1**2
 
 
 @models(ff.Regressor, ff.Classifier)

@@ -31,7 +31,7 @@ class Blend:
 
     def __init__(self, dim: int) -> None:
         self.features = [Gauge(reach=100.0, quiet=1e-4) for _ in range(dim)]
-        self.label = Gauge(reach=20.0, quiet=1 / 20)
+        self.label = Gauge(reach=20.0, quiet=1 / 20, margin=4.0)
         self.residuals, self.labels = [0.0, 0.0], [0.0, 0.0, 0.0]  # the latest first
         self.correction = Filter(np.zeros(self.clue_count), 1 / self.caution, self.forget)
         self.experts = [Expert(1, np.zeros(1 + dim), self.features)]  # the oldest first
@@ -56,8 +56,8 @@ class Blend:
         precision = 1 / self.label.variance if self.label.variance else 0.0
         return Verdict(trust, precision, y - fit if restarts else None)
 
-    def learn_more(self, x: Floats, y: float, weight: float, level: float | None) -> None:
-        """Let any other part learn. `level` is the cleaned label, or None at a restart."""
+    def learn_more(self, x: Floats, y: float, weight: float, level: float, restarts: bool) -> None:
+        """Let any other part learn. `level` is the cleaned label."""
 
     # Predicting
 
@@ -96,11 +96,11 @@ class Blend:
             trust = min(trust, gauge.trust(deviation))
             has_moved |= gauge.observe(value, deviation, value - (gauge.last or 0.0))
         label_trust, precision, shift = self.judge(y, fit, trusts_x=trust == 1, x_moved=has_moved)
-        trust = min(trust, label_trust)
+        trust, level = min(trust, label_trust), fit + label_trust * (y - fit)
         if shift is not None:
             self.loosen_correction()
             self.residuals, self.labels = [0.0, 0.0], [y, y, y]
-            self.learn_more(x, y, weight * trust, None)
+            self.learn_more(x, y, weight * trust, level, restarts=True)
             return shift
 
         self._learn_experts(x, y, weight * trust, precision)
@@ -109,7 +109,7 @@ class Blend:
         share, (y1, y2, _) = min(1e4 * label_trust, 1.0), self.labels
         self.residuals = [share * (y - self.link(fit)), self.residuals[0]]
         self.labels = [y1 + share * (y - y1), y1, y2]
-        self.learn_more(x, y, weight * trust, fit + label_trust * (y - fit))
+        self.learn_more(x, y, weight * trust, level, restarts=False)
         return None
 
     def _learn_experts(self, x: Floats, y: float, weight: float, precision: float) -> None:
@@ -196,9 +196,12 @@ class KernelBlend(Blend):
         gaps = self.filters.forecasts(x) - self.fit(x) if self.filters else np.zeros(4)
         return np.append(super().clues(x), gaps)
 
-    def learn_more(self, x: Floats, y: float, weight: float, level: float | None) -> None:
-        if level is None or (self.filters and self.filters.are_stale(self.features)):
+    def learn_more(self, x: Floats, y: float, weight: float, level: float, restarts: bool) -> None:
+        has_no_scale = restarts and self.label.changes <= 3
+        if has_no_scale or (self.filters and self.filters.are_stale(self.features)):
             self.filters, self.settled = None, 0
+        elif self.filters and restarts:
+            self.filters.move_to(x, y)
         elif self.filters:
             self.filters.learn(x, y, weight)
         else:

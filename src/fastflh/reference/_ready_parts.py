@@ -18,10 +18,12 @@ class Gauge:
     """The running mean and variance of a feature, or the variance of the label's residual.
 
     A value is suspect beyond `reach` standard deviations. A step is quiet within `quiet` of them.
+    The first variance is `margin` times the least square of three steps.
     """
 
     reach: float
     quiet: float
+    margin: float = 1.0
     last: float | None = None
     last_deviation: float = 0.0
     mean: float = 0.0
@@ -46,7 +48,8 @@ class Gauge:
             self.suspect_streak = 0
             return False
         if self.changes < 3:
-            self.variance = min(self.variance if self.changes else math.inf, deviation**2)
+            square = self.margin * deviation**2
+            self.variance = min(self.variance, square) if self.changes else square
             self.changes += 1
             return self._start_at(value)
         self.suspect_streak = self.suspect_streak + 1 if is_suspect else 0
@@ -61,7 +64,8 @@ class Gauge:
         if self.quiet_streak == 16 or self.suspect_streak == 3:
             return self._start_at(value)
         self.changes = min(self.changes + 1, 200)
-        self.variance += (min(deviation**2, 400 * self.variance) - self.variance) / self.changes
+        memory = 200 if is_suspect else self.changes
+        self.variance += (min(deviation**2, 400 * self.variance) - self.variance) / memory
         if not is_suspect:
             self.mean += deviation / self.changes
         return False
@@ -137,9 +141,21 @@ class FourierFilters:
         for each, forecast in zip(self.filters, self.forecasts(x), strict=True):
             each.learn(self._features(x), weight, weight * (y - forecast))
 
+    def move_to(self, x: Floats, y: float) -> None:
+        """Put each curve through this label, and give its intercept the prior's variance again."""
+        for each, forecast in zip(self.filters, self.forecasts(x), strict=True):
+            each.coef[0] += y - forecast
+            root = np.linalg.cholesky(each.matrix)
+            root[:, 0] /= root[0, 0] * math.sqrt(each.prior)
+            each.matrix = root @ root.T
+
     def are_stale(self, gauges: list[Gauge]) -> bool:
-        now = np.array([gauge.variance for gauge in gauges])
-        return bool((now > 25 * self.variances).any() or (self.variances > 25 * now).any())
+        return any(
+            gauge.variance > 25 * variance
+            or variance > 25 * gauge.variance
+            or abs(gauge.mean - mean) > 100 * math.sqrt(variance)
+            for gauge, mean, variance in zip(gauges, self.means, self.variances, strict=True)
+        )
 
     def _features(self, x: Floats) -> Floats:
         spreads = np.sqrt(len(x) * np.where(self.variances > 0, self.variances, np.inf))

@@ -18,7 +18,7 @@ cdef class FourierFilters:
     """With z the standardised row, each filter fits y - level to (1, z, cos Wz, sin Wz).
 
     The features must mean the same from row to row, so the scales are fixed. When they no longer
-    hold, or the model restarts, the filters start again.
+    hold, the filters start again.
     """
 
     cdef Screen screen
@@ -79,7 +79,8 @@ cdef class FourierFilters:
         """Learn the row of the last forecast, and return whether the filters have just started."""
         cdef vec step
         cdef Py_ssize_t j, k
-        if self.screen.restarts or (self.settled >= SETTLING_ROWS and self.is_stale()):
+        cdef bint has_scale = self.screen.label.changes > FIRST_CHANGES or not self.screen.restarts
+        if not has_scale or (self.settled >= SETTLING_ROWS and self.is_stale()):
             self.settled = 0.0
             return False
         if self.settled < SETTLING_ROWS:
@@ -87,6 +88,9 @@ cdef class FourierFilters:
             if self.settled >= SETTLING_ROWS:
                 self.start()
             return self.settled >= SETTLING_ROWS
+        if self.screen.restarts:
+            self.move_to(y)
+            return False
         splat_all(self.size, self.features, self.direction)
         for k in range(FILTERS):
             step = splat(weight * (y - self.level - self.forecasts[k]))
@@ -109,12 +113,22 @@ cdef class FourierFilters:
                 self.diagonal[j] = self.priors[k]
             (<Factors>self.borrowed[k]).reset(0, self.diagonal)
 
+    cdef void move_to(self, double y) noexcept nogil:
+        """Keep each curve, but put it through this label, and free its intercept again."""
+        cdef Py_ssize_t k
+        for k in range(FILTERS):
+            self.coefs[k * self.size] += y - self.level - self.forecasts[k]
+            (<double*>(<LoneFactors>self.borrowed[k]).diagonal)[0] = self.priors[k]
+
     cdef bint is_stale(self) noexcept nogil:
-        cdef double now, then
+        cdef double now, then, move
         cdef Py_ssize_t j
         for j in range(self.inputs):
             now, then = self.screen.features[j].variance, self.variances[j]
             if now > STALE_VARIANCE * then or then > STALE_VARIANCE * now:
+                return True
+            move = self.screen.features[j].mean - self.means[j]
+            if move * move > FEATURE_REACH * then:
                 return True
         return False
 

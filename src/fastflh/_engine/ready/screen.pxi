@@ -3,8 +3,10 @@
 # Deviations are squared, and measured in variances.
 cdef double LABEL_REACH = 20.0 ** 2, FEATURE_REACH = 100.0 ** 2  # beyond this a value is suspect
 cdef double LABEL_QUIET = 20.0 ** -2, FEATURE_QUIET = 1e4 ** -2  # below this it is quiet
-cdef double LARGEST_SQUARE = 20.0 ** 2  # no deviation adds more than this to a variance
-cdef double LARGEST_LEAP = 100.0 ** 2  # but a change of scale multiplies it by up to this
+cdef double LARGEST_SQUARE = 20.0 ** 2  # a larger deviation counts as this one
+cdef double LARGEST_LEAP = 100.0 ** 2  # a change of scale multiplies a variance by at most this
+# The least of three squares understates a variance, which would make the first weights rash.
+cdef double LABEL_MARGIN = 4.0
 cdef double GAUGE_MEMORY = 200.0
 cdef double FIRST_CHANGES = 3.0, SUSPECT_STREAK = 3.0, QUIET_STREAK = 16.0
 # The correction follows a spike ten times as large as the experts do: trust falls as size^-4.
@@ -32,7 +34,7 @@ cdef inline double trust_in(const Gauge* gauge, double deviation, double reach) 
 
 
 cdef inline bint observe(
-    Gauge* gauge, double value, double deviation, bint is_suspect, bint is_quiet
+    Gauge* gauge, double value, double deviation, bint is_suspect, bint is_quiet, double margin
 ) noexcept nogil:
     """Take a value into the gauge, and return whether its level starts afresh there."""
     cdef double square = deviation * deviation, rate
@@ -47,6 +49,7 @@ cdef inline bint observe(
         return False
     if gauge.changes < FIRST_CHANGES:
         # One wild value spoils at most two of three steps, so the least of them is safe.
+        square *= margin
         gauge.variance = square if gauge.changes == 0 else min(gauge.variance, square)
         gauge.changes, gauge.mean = gauge.changes + 1.0, value
         return True
@@ -65,7 +68,7 @@ cdef inline bint observe(
         gauge.streak, gauge.mean = 0.0, value
         return True
     gauge.changes = min(gauge.changes + 1.0, GAUGE_MEMORY)
-    rate = 1.0 / gauge.changes
+    rate = 1.0 / (GAUGE_MEMORY if is_suspect else gauge.changes)
     gauge.variance += rate * (min(square, LARGEST_SQUARE * gauge.variance) - gauge.variance)
     if not is_suspect:
         gauge.mean += rate * deviation
@@ -122,7 +125,7 @@ cdef class Screen:
         # The residual at a suspect feature says nothing of the labels.
         self.restarts = self.trust == 1 and observe(
             &self.label, y, deviation, self.label_trust < 1,
-            deviation * deviation < LABEL_QUIET * self.label.variance,
+            deviation * deviation < LABEL_QUIET * self.label.variance, LABEL_MARGIN,
         )
         self.trust = min(self.trust, self.label_trust)
         self.precision = 1.0 / self.label.variance if self.label.variance > 0 else 0.0
@@ -140,7 +143,7 @@ cdef class Screen:
             trust = trust_in(gauge, deviation, FEATURE_REACH)
             self.trust = min(self.trust, trust)
             has_moved |= observe(
-                gauge, x[j], deviation, trust < 1, step * step < FEATURE_QUIET * gauge.variance
+                gauge, x[j], deviation, trust < 1, step * step < FEATURE_QUIET * gauge.variance, 1.0
             )
         return has_moved
 
