@@ -128,6 +128,21 @@ def test_ctrl_c_while_the_progress_bar_closes_still_gives_the_result(monkeypatch
     assert_array_equal(caught.value.result.predictions, [0, 0.5])
 
 
+def test_ctrl_c_at_the_end_of_a_reset_leaves_a_sound_model():
+    class Interrupted(ff.Regressor):
+        def _install(self, mixture, *options):
+            was_in_use = self.rounds > 0
+            super()._install(mixture, *options)
+            if was_in_use:
+                raise KeyboardInterrupt
+
+    model = Interrupted()
+    model.step([1.0, 2.0], 3.0)
+    with pytest.raises(KeyboardInterrupt):
+        model.reset()
+    assert (model.step([1.0], 3.0), model.rounds) == (0, 1)
+
+
 @every_model
 def test_another_thread_runs_meanwhile_and_is_kept_out(case):
     with concurrent.futures.ThreadPoolExecutor(1) as executor:

@@ -88,11 +88,13 @@ class Ready(Model):
 
     def _resize(self, dim: int | None, state: State | None = None) -> None:
         before: int | None = getattr(self, "_dim", None)
-        self._dim: int | None = dim
+        mixture = self._mixture
         try:
+            self._dim: int | None = dim
             super()._restore(state)
         except BaseException:
-            self._dim = before
+            if self._mixture is mixture:  # Ctrl-C can also come after the new one is in place.
+                self._dim = before
             raise
 
     def _dump(self, *names: str) -> State:
