@@ -256,7 +256,7 @@ def _match(name: str, columns: Sequence[Any], known: Sequence[str] | None) -> li
             "has": [title for title in titles if title not in known],
         }
         told = " and ".join(f"{verb} {which!r:.200}" for verb, which in faults.items() if which)
-        raise ValueError(f"the model's columns are {list(known)!r:.200}, but {name} {told}")
+        raise ValueError(f"the expected columns are {list(known)!r:.200}, but {name} {told}")
     return [position[title] for title in known]
 
 
