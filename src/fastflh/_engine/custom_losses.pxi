@@ -161,7 +161,9 @@ cdef class Surrogate(Loss):
             self.play_gradient[0] = first_lane(lone.slopes[0])
         else:
             for j in range(self.outputs):
-                self.play_gradient[j] = first_lane(gradient(&lone, lone.form, 0, j, lone.points[j]))
+                self.play_gradient[j] = first_lane(
+                    slope(&lone, lone.form, 0) * heading(&lone, lone.form, 0, j, lone.points[j])
+                )
         return magnitude
 
     cdef void add_distance(self, Round* r, Py_ssize_t block) noexcept nogil:

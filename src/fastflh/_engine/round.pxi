@@ -5,10 +5,10 @@ cdef double LARGEST_LOSS = 1e150
 
 
 cdef enum GradientForm:
-    # Structure spares a pass over memory: only LISTED stores a gradient for each expert.
+    # A gradient is a slope times a heading. Only LISTED pays for storing one for each expert.
     ALONG  # slope_i * direction
-    AWAY  # 2 (point_i - direction)
-    LISTED  # gradients_i
+    AWAY  # 2 * (point_i - direction)
+    LISTED  # 1 * gradients_i
 
 
 cdef struct Round:
@@ -42,14 +42,18 @@ cdef inline vec row_weight(const Round* r, Py_ssize_t block) noexcept nogil:
     return r.last_block_weight[0] if block == r.blocks - 1 else splat(r.weight)
 
 
-cdef inline vec gradient(
+cdef inline vec slope(const Round* r, GradientForm form, Py_ssize_t block) noexcept nogil:
+    return r.slopes[block] if form == ALONG else splat(2.0 if form == AWAY else 1.0)
+
+
+cdef inline vec heading(
     const Round* r, GradientForm form, Py_ssize_t block, Py_ssize_t j, vec coordinate
 ) noexcept nogil:
-    """Return coordinate j of a block's gradients, given that coordinate of its points."""
+    """Return coordinate j of a block's headings, given that coordinate of its points."""
     if form == ALONG:
-        return r.slopes[block] * r.direction[j]
+        return splat(r.direction[j])
     if form == AWAY:
-        return 2.0 * (coordinate - r.direction[j])
+        return coordinate - r.direction[j]
     return r.gradients[block * r.size + j]
 
 
@@ -75,12 +79,15 @@ cdef inline vec dot(Py_ssize_t size, const vec* point, const double* x) noexcept
 
 cdef inline vec squared_distance(Py_ssize_t size, const vec* point, const double* x) noexcept nogil:
     cdef vec gap = point[0] - x[0]
-    cdef vec total = gap * gap
+    cdef vec even = gap * gap, odd = splat(0.0)
     cdef Py_ssize_t j
     for j in range(1, size):
         gap = point[j] - x[j]
-        total += gap * gap
-    return total
+        if j % 2:
+            odd += gap * gap
+        else:
+            even += gap * gap
+    return even if size == 1 else even + odd
 
 
 cdef inline void sized_scores(

@@ -1,9 +1,9 @@
 # How experts are weighted and mixed.
 
 # A weight below exp(NEGLIGIBLE) counts as 0. Its log-weight is kept exactly, so it can come back.
-cdef double NEGLIGIBLE = -80.0
+cdef double NEGLIGIBLE = -64.0
 # The weights' total may drift this far from 1 before the log-weights are recentred.
-cdef double LEAST_TOTAL = 2.0 ** -30, MOST_TOTAL = 2.0 ** 30
+cdef double LEAST_TOTAL = 2.0 ** -20, MOST_TOTAL = 2.0 ** 20
 
 
 cdef inline void weighted_sums(
@@ -158,7 +158,7 @@ cdef class ExponentialWeights(Weights):
         cdef double own = self.log_weights.at(heir)[0]
         cdef double joint = self.weights.at(heir)[0] + weight
         # Above this, a weight that counts as 0 is below the rounding error of the sum.
-        if joint > 1e-18:
+        if joint > 1e-11:
             self.assign(heir, joint, log(joint))
         else:
             self.assign(heir, joint, max(own, log_weight) + log1p(exp(-fabs(own - log_weight))))

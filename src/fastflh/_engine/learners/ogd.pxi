@@ -46,11 +46,11 @@ cdef inline void descend(
     cdef vec rate
     for b in range(r.blocks):
         ages[b] = pool.forget.block(b) * ages[b] + r.weight
-        rate = pool.step.block(b) * row_weight(r, b)
+        rate = pool.step.block(b) * row_weight(r, b) * slope(r, form, b)
         if pool.decay == AGE:
             rate /= ages[b]
         elif pool.decay == ROOT_OF_AGE:
             rate /= vec_sqrt(ages[b])
         w = points + b * size
         for j in range(size):
-            w[j] -= rate * gradient(r, form, b, j, w[j])
+            w[j] -= rate * heading(r, form, b, j, w[j])

@@ -12,32 +12,26 @@ cdef class ONS(SecondOrderPool):
 
     cdef int learn(self, Round* r) except -1 nogil:
         cdef Py_ssize_t b
+        cdef vec weighted
         self.fade(r)
+        for b in range(r.blocks):
+            weighted = row_weight(r, b) * slope(r, r.form, b)
+            self.strengths.data[b] = weighted * slope(r, r.form, b)
+            self.steps.data[b] = -self.rate * weighted
         if r.form == ALONG:
-            self.step_along(r)
+            self.absorb(r, r.direction, r.points)
         else:
-            self.step_apart(r)
+            self.absorb_own_headings(r)
         if self.domain is not None:
             for b in range(r.blocks):
                 self.domain.project_in_norm(self.points.block(b), self.factors, b)
         return 0
 
-    cdef inline void step_along(self, const Round* r) noexcept nogil:
-        cdef Py_ssize_t b
-        cdef vec weighted
-        for b in range(r.blocks):
-            weighted = row_weight(r, b) * r.slopes[b]
-            self.strengths.data[b] = weighted * r.slopes[b]
-            self.steps.data[b] = -self.rate * weighted
-        self.absorb(r, r.direction, r.points)
-
-    cdef void step_apart(self, const Round* r) noexcept nogil:
+    cdef void absorb_own_headings(self, const Round* r) noexcept nogil:
         cdef Py_ssize_t b, j
         cdef vec* w
         for b in range(r.blocks):
             w = self.points.block(b)
             for j in range(r.size):
-                self.direction[j] = gradient(r, r.form, b, j, w[j])
-            self.factors.absorb(
-                b, self.direction, row_weight(r, b), -self.rate * row_weight(r, b), w
-            )
+                self.direction[j] = heading(r, r.form, b, j, w[j])
+            self.factors.absorb(b, self.direction, self.strengths.data[b], self.steps.data[b], w)

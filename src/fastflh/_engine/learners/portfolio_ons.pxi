@@ -18,13 +18,13 @@ cdef class PortfolioONS(SecondOrderPool):
     cdef int learn(self, Round* r) except -1 nogil:
         cdef Py_ssize_t b, j, size = r.size
         cdef vec* portfolio
-        cdef vec slope, weighted, miss
+        cdef vec scale, weighted, miss
         for b in range(r.blocks):
-            # g = slope * direction is the gradient of the log-wealth, which is minus the loss.
-            slope = -r.slopes[b]
-            weighted = row_weight(r, b) * slope
-            miss = self.target - slope * dot(size, self.leaders.block(b), r.direction)
-            self.strengths.data[b], self.steps.data[b] = weighted * slope, weighted * miss
+            # g = scale * direction is the gradient of the log-wealth, which is minus the loss.
+            scale = -r.slopes[b]
+            weighted = row_weight(r, b) * scale
+            miss = self.target - scale * dot(size, self.leaders.block(b), r.direction)
+            self.strengths.data[b], self.steps.data[b] = weighted * scale, weighted * miss
         self.absorb(r, r.direction, self.leaders.data)
         for b in range(r.blocks):
             portfolio = self.points.block(b)
