@@ -148,3 +148,11 @@ def test_repr_shows_the_settings_as_the_twin_does(case):
 def test_repr_builds_the_model():
     text = "AFLH(ONS(gamma=0.125, eps=64.0), SquaredError(), 8, domain=Ball(1.0), zeta=0.125)"
     assert repr(eval(text, vars(ff).copy())) == text
+
+
+@pytest.mark.parametrize("kind", [bool, np.bool_, np.uint8, np.int64, np.float16, np.float32])
+def test_a_scalar_of_any_numeric_type_is_a_number(kind):
+    model = ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 1)
+    predictions = [model.step(kind(1), weight=kind(1)) for _ in range(3)]
+    assert predictions == [0.0, 0.5, 0.75]
+    assert {type(prediction) for prediction in predictions} == {float}

@@ -100,14 +100,24 @@ cdef class Inspector:
         )
 
 
+# What indexing an array of labels gives, apart from float64.
+cdef frozenset OTHER_NUMBER_TYPES = frozenset(
+    [bool, *(np.dtype(code).type for code in "?ef" + np.typecodes["AllInteger"])]
+)
+
+
 cdef inline bint read_number(value, double* out) noexcept:
     if isinstance(value, float):
         out[0] = PyFloat_AS_DOUBLE(value)
         return True
-    cdef int overflow = 1
+    cdef int overflow = 0
     if type(value) is int:
         out[0] = PyLong_AsLongLongAndOverflow(value, &overflow)
-    return not overflow
+        return not overflow
+    if type(value) in OTHER_NUMBER_TYPES:
+        out[0] = value
+        return True
+    return False
 
 
 cdef inline bint read_row(value, Py_ssize_t size, double* out) noexcept:
