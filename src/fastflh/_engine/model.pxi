@@ -73,8 +73,7 @@ cdef class Model:
                 return None
             self.tick(&row, self.check(&row), self.row_prediction(), NULL)
             return self.boxed_prediction(
-                self.mixture.loss.outputs == 1
-                and (self.mixture.loss.has_features or not isinstance(y, (cnp.ndarray, list, tuple)))
+                self.mixture.loss.has_features or not isinstance(y, (cnp.ndarray, list, tuple))
             )
         finally:
             unlock(&self.busy)
