@@ -214,7 +214,7 @@ cdef class Model:
                 mixture.inputs + mixture.loss.observed + mixture.loss.outputs
             )
             if state is not None:
-                mixture.load({name: np.asarray(state[name], np.float64) for name in state})
+                mixture.load({name: np.require(state[name], np.float64, "AE") for name in state})
         self.enter()
         replaced = self.mixture
         self.mixture, self.inspector, self.backlog = mixture, inspector, backlog
