@@ -111,6 +111,8 @@ def test_an_altered_file_is_refused_or_gives_a_usable_model(case, traced):
         else:
             with contextlib.suppress(ValueError, TypeError, FloatingPointError, MemoryError):
                 loaded.run(*data)
-            repr(loaded), loaded.coef, loaded.experts()
+            repr(loaded), loaded.experts()
+            with contextlib.suppress(FloatingPointError):
+                assert np.isfinite(loaded.coef).all()
         assert tracemalloc.get_traced_memory()[1] < 2**27, seed
     assert 0 < refused < FILES
