@@ -2,8 +2,22 @@
 
 # A weight below exp(NEGLIGIBLE) counts as 0. Its log-weight is kept exactly, so it can come back.
 cdef double NEGLIGIBLE = -64.0
-# The weights' total may drift this far from 1 before the log-weights are recentred.
-cdef double LEAST_TOTAL = 2.0 ** -20, MOST_TOTAL = 2.0 ** 20
+# The largest log-weight may drift this far from 0 before all are recentred.
+cdef double LOG_REACH = 14.0
+
+
+cdef inline double weighted_sum(
+    Py_ssize_t blocks, const vec* weights, const vec* values
+) noexcept nogil:
+    # Two sums halve the chain of dependent additions.
+    cdef vec even = splat(0.0), odd = splat(0.0)
+    cdef Py_ssize_t pair
+    for pair in range(blocks >> 1):
+        even += weights[2 * pair] * values[2 * pair]
+        odd += weights[2 * pair + 1] * values[2 * pair + 1]
+    if blocks & 1:
+        even += weights[blocks - 1] * values[blocks - 1]
+    return lane_sum(even + odd)
 
 
 cdef inline void weighted_sums(
@@ -11,6 +25,7 @@ cdef inline void weighted_sums(
     const vec* values, Py_ssize_t stride, double* out
 ) noexcept nogil:
     cdef vec sums[LARGEST_CONSTANT_SIZE]
+    cdef vec means
     cdef Py_ssize_t b, j
     for j in range(count):
         sums[j] = splat(0.0)
@@ -19,7 +34,10 @@ cdef inline void weighted_sums(
             continue
         for j in range(count):
             sums[j] += weights[b] * values[b * stride + j]
-    for j in range(count):
+    for j in range(count // LANES):
+        means = lane_sums(sums + j * LANES) * scale
+        memcpy(out + j * LANES, &means, sizeof(vec))
+    for j in range(count - count % LANES, count):
         out[j] = lane_sum(sums[j]) * scale
 
 
@@ -45,6 +63,9 @@ cdef class Weights:
     ) noexcept nogil:
         """Write the weighted mean of a table's rows."""
         cdef Py_ssize_t count, first = 0
+        if width == 1:
+            out[0] = self.mean_of(r, values)
+            return
         while first < width:
             count = min(width - first, <Py_ssize_t>LARGEST_CONSTANT_SIZE)
             with_constant_size(
@@ -54,9 +75,11 @@ cdef class Weights:
             first += count
 
     cdef double mix_scores(self, const Round* r) noexcept nogil:
-        cdef double score
-        weighted_sums(1, r.blocks, self.weights.data, 1.0 / self.total, r.scores, 1, &score)
-        return score
+        return self.mean_of(r, r.scores)
+
+    @cython.final
+    cdef inline double mean_of(self, const Round* r, const vec* values) noexcept nogil:
+        return weighted_sum(r.blocks, self.weights.data, values) * (1.0 / self.total)
 
     cdef void update(self, const Round* r) noexcept nogil:
         """Reweight by the round's losses."""
@@ -87,8 +110,8 @@ cdef class ExponentialWeights(Weights):
     """FLH's rule: v_i <- v_i exp(-zeta loss_i), and the expert born after round t gets sum(v) / t.
 
     Linear weights would all underflow on one large loss, so log-weights are the truth. They are
-    shifted by the last total, which is known in advance, so a round needs one pass. Only when the
-    new total is far from 1 does a second pass shift them by their maximum.
+    shifted by the last total, which is known in advance. Only when that leaves their maximum far
+    from 0 must `exp` wait for them to be shifted by it.
     """
 
     cdef Table log_weights
@@ -110,23 +133,17 @@ cdef class ExponentialWeights(Weights):
 
     cdef void update(self, const Round* r) noexcept nogil:
         cdef vec* log_weights = self.log_weights.data
-        cdef vec* weights = self.weights.data
         cdef const vec* losses = r.losses
         cdef double rate = self.zeta * r.weight, shift = coarse_log(self.total)
-        cdef vec log_weight, weight, total = splat(0.0)
+        cdef vec most = splat(-INFINITY)
         cdef Py_ssize_t b
         for b in range(r.blocks):
-            log_weight = log_weights[b] - (rate * losses[b] + shift)
-            log_weights[b] = log_weight
-            weight = splat(0.0)
-            if any_less(splat(NEGLIGIBLE), log_weight):
-                # The cap keeps exp in its range. A weight that reaches it forces recentring.
-                weight = vec_exp(vec_min(splat(100.0), log_weight), NEGLIGIBLE)
-                total += weight
-            weights[b] = weight
-        self.total = lane_sum(total)
-        if not LEAST_TOTAL < self.total < MOST_TOTAL:
+            log_weights[b] -= rate * losses[b] + shift
+            most = vec_max(most, log_weights[b])
+        if any_less(splat(LOG_REACH), most) or not any_less(splat(-LOG_REACH), most):
             self.recentre(r.blocks)
+        else:
+            self.exponentiate(r.blocks)
         self.newborn = self.total / r.number
         self.log_newborn = log(self.newborn)
 
@@ -145,7 +162,7 @@ cdef class ExponentialWeights(Weights):
     cdef void admit(self, const Round* r, Py_ssize_t slot) noexcept nogil:
         self.assign(slot, self.newborn, self.log_newborn)
         self.total += self.newborn
-        if self.newborn > MOST_TOTAL:
+        if self.log_newborn > LOG_REACH:
             self.recentre(r.blocks)
 
     @cython.final
@@ -167,17 +184,29 @@ cdef class ExponentialWeights(Weights):
     cdef double recentre(self, Py_ssize_t blocks) noexcept nogil:
         """Subtract the largest log-weight from all, and return it."""
         cdef vec* log_weights = self.log_weights.data
-        cdef vec most = log_weights[0], total = splat(0.0)
+        cdef vec most = log_weights[0]
         cdef Py_ssize_t b
         for b in range(1, blocks):
             most = vec_max(most, log_weights[b])
         cdef double shift = lane_max(most)
         for b in range(blocks):
             log_weights[b] -= shift
-            self.weights.data[b] = vec_exp(log_weights[b], NEGLIGIBLE)
-            total += self.weights.data[b]
-        self.total = lane_sum(total)
+        self.exponentiate(blocks)
         return shift
+
+    @cython.final
+    cdef inline void exponentiate(self, Py_ssize_t blocks) noexcept nogil:
+        cdef const vec* log_weights = self.log_weights.data
+        cdef vec* weights = self.weights.data
+        cdef vec weight, total = splat(0.0)
+        cdef Py_ssize_t b
+        for b in range(blocks):
+            weight = splat(0.0)
+            if any_less(splat(NEGLIGIBLE), log_weights[b]):
+                weight = vec_exp(log_weights[b], NEGLIGIBLE)
+                total += weight
+            weights[b] = weight
+        self.total = lane_sum(total)
 
 
 @cython.final

@@ -42,8 +42,7 @@ cdef class BlendedWeights(Weights):
         self.silence_all_but(blocks_for(live), 0)
 
     cdef double mix_scores(self, const Round* r) noexcept nogil:
-        cdef double scale = 1.0 / self.total
-        weighted_sums(1, r.blocks, self.weights.data, scale, r.scores, 1, &self.screen.fit)
+        self.screen.fit = self.mean_of(r, r.scores)
         return self.screen.fit + self.correction.remainder(r.x)
 
     cdef void update(self, const Round* r) noexcept nogil:
@@ -64,7 +63,7 @@ cdef class BlendedWeights(Weights):
         cdef const vec* losses = r.losses
         cdef const vec* scores = r.scores
         cdef double rate = r.weight * self.screen.trust * self.screen.precision, fit
-        weighted_sums(1, r.blocks, by_slot, 1.0, scores, 1, &fit)
+        fit = weighted_sum(r.blocks, by_slot, scores)
         cdef double miss = r.y[0] - self.screen.link(fit), pull = rate * miss
         cdef vec zero = splat(0.0), birth_total = zero, slot_total = zero
         cdef vec before, after, gain, regret, square
