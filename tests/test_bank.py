@@ -117,6 +117,18 @@ def test_a_frames_columns_are_matched_by_name():
     assert_array_equal(bank.predict(frame[["b", "a"]]), bank.predict(frame.to_numpy()))
 
 
+@pytest.mark.parametrize("dim", [None, 1])
+def test_pandas_rows_with_different_indexes_are_refused(dim):
+    series = pytest.importorskip("pandas").Series([1.0, 2.0], index=["gold", "oil"])
+    bank, tracker = ff.Bank(ff.Regressor(dim), 2), ff.Bank(ff.Tracker(dim), 2)
+    with pytest.raises(ValueError, match="X and y have different indexes"):
+        bank.step(series.to_frame(), series[::-1])
+    with pytest.raises(ValueError, match="y and weight have different indexes"):
+        tracker.update(series, weight=series[::-1])
+    bank.step(series.to_frame(), series, weight=series)
+    assert (bank[0].rounds, tracker[0].rounds) == (1, 0)
+
+
 def test_mistakes_are_explained():
     bank, X, y = ff.Bank(regression(), 2), np.ones((2, 2)), np.ones(2)
     tracker = ff.Bank(MODELS["aflh-ogd-scalar"].model(), 2)
@@ -162,7 +174,7 @@ def test_a_busy_copy_refuses_the_tick_for_all():
 
 
 @pytest.mark.parametrize(
-    "duplicate", [lambda bank: pickle.loads(pickle.dumps(bank)), copy.deepcopy]
+    "duplicate", [lambda bank: pickle.loads(pickle.dumps(bank)), copy.deepcopy, copy.copy]
 )
 def test_a_bank_can_be_pickled(duplicate):
     bank, rows = ff.Bank(regression(), 3), streams.regression(3, 2, 0)

@@ -1,5 +1,6 @@
 """Many copies of a model that advance together."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -57,6 +58,10 @@ class Bank(core.Bank):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self[0]!r}, {len(self)})"
 
+    def __copy__(self) -> "Bank":
+        # Two banks that shared their models would advance each other.
+        return copy.deepcopy(self)
+
     def __reduce__(self) -> tuple[Any, ...]:
         kind = public_name(type(self)) or type(self)
         return rebuild, (VERSION, kind, None), (self._models, vars(self))
@@ -66,6 +71,8 @@ class Bank(core.Bank):
         vars(self).update(state[1])
 
     def _converted(self, method: str, given: tuple[Any, ...], weight: Any) -> Floats:
+        names = ("X", "y")[-len(given) :]
+        _frames.check_aligned(**dict(zip(names, given, strict=False)), weight=weight)
         if not all(map(_is_sized, self)):
             return self._one_by_one(method, given, weight)
         model = self[0]
