@@ -135,6 +135,12 @@ def test_mistakes_are_explained():
         ff.sweep(trackers(), [y], threads=0)
     with pytest.raises(ValueError, match="not both"):
         ff.sweep(trackers(), [y], threads=1, executor=object())
+    for executor in (4, ProcessPoolExecutor):
+        with pytest.raises(TypeError, match="must be an instance of an Executor"):
+            ff.sweep(trackers(), [y], executor=executor)
+    regressions = [ff.Regressor(), ff.Single(ff.Ridge(), ff.SquaredError(), 2)]
+    for row in ff.sweep(regressions, [[X, y], [(X, y), (X, y)], X, "data.csv"]):
+        assert "must be a tuple (X, y)" in row.error
     assert len(ff.sweep(trackers(), [])) == 0
 
 

@@ -17,6 +17,7 @@ import numpy as np
 from . import _frames, _parts
 from ._model import Model
 from ._progress import progress_bar, watcher
+from ._ready import Ready
 from .streams import Sample, Stream
 
 if TYPE_CHECKING:
@@ -67,6 +68,8 @@ def sweep(
     """
     if threads is not None and executor is not None:
         raise ValueError("give threads= or executor=, not both")
+    if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
+        raise TypeError(f"executor must be an instance of an Executor, not {executor!r:.80}")
     if _is_one_stream(streams):
         raise TypeError("streams must be a list or dict of streams; for one, write [stream]")
     untouched = {name: _copy_of(model) for name, model in _named("models", models).items()}
@@ -90,7 +93,7 @@ def _score(untouched: Model, stream: Any) -> Outcome:
             if (report := watcher.get()) is not None:
                 report(rows)
             start = time.perf_counter()
-            losses = np.asarray(model.run(*_arguments(chunk)).losses)
+            losses = np.asarray(model.run(*_arguments(model, chunk)).losses)
             seconds += time.perf_counter() - start
             missing = np.isnan(losses)
             rows, skipped = rows + len(losses), skipped + int(np.count_nonzero(missing))
@@ -124,10 +127,17 @@ def _is_data(value: Any) -> bool:
     )
 
 
-def _arguments(chunk: Any) -> tuple[Any, ...]:
+def _arguments(model: Model, chunk: Any) -> tuple[Any, ...]:
     if isinstance(chunk, Sample):
         return chunk.data
-    return chunk if isinstance(chunk, tuple) and len(chunk) <= 2 else (chunk,)
+    if isinstance(chunk, tuple) and len(chunk) <= 2:
+        return chunk
+    if model._has_features if isinstance(model, Ready) else model._mixture.inputs:
+        raise TypeError(
+            f"this model has features, so its data must be a tuple (X, y), not this "
+            f"{type(chunk).__name__}; for many chunks, pass a function that returns them"
+        )
+    return (chunk,)
 
 
 def _outcomes(
