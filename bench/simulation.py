@@ -4,7 +4,9 @@ Run it with one BLAS thread, and with nothing else running.
 """
 
 import functools
+import hashlib
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from ticking import TICKERS
@@ -74,7 +76,7 @@ def bank():
 
 
 def threads():
-    """A sweep on two threads, against one."""
+    """A sweep on two threads, against one. Hashing shows what the machine allows."""
     workload = Workload("AFLH", "ONS", 8, 100_000)
     for name, streams in {
         "arrays": [workload.data()] * 8,
@@ -82,11 +84,20 @@ def threads():
             ff.streams.Jumps(workload.rounds, 8, features=True, seed=seed) for seed in range(8)
         ],
     }.items():
-        one, two = (
-            functools.partial(ff.sweep, [workload.model()], streams, threads=n) for n in (1, 2)
-        )
-        slow, fast, ratio = side_by_side(one, two, clock=time.perf_counter)
-        print(f"{name:20} {fast:.2f} s against {slow:.2f} s, {ratio:.2f} times the speed")
+        report_threads(name, functools.partial(ff.sweep, [workload.model()], streams))
+    report_threads("hashing", functools.partial(hash_all, [bytes(2**26)] * 8))
+
+
+def hash_all(messages, *, threads):
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(hashlib.sha256, messages))
+
+
+def report_threads(name, work):
+    slow, fast, ratio = side_by_side(
+        lambda: work(threads=1), lambda: work(threads=2), repeats=9, clock=time.perf_counter
+    )
+    print(f"{name:20} {fast:.2f} s against {slow:.2f} s, {ratio:.2f} times the speed")
 
 
 if __name__ == "__main__":
