@@ -89,6 +89,16 @@ def test_constant_duplicated_and_collinear_columns(kind):
     assert error(kind, run(kind, X, y).predictions, y, 1000) < 1.05 * error(kind, best, y, 1000)
 
 
+@pytest.mark.parametrize(("spread_coef", "noise"), [(0, 0.01), (100, 0.1)])
+def test_the_spread_between_a_wandering_bid_and_ask_is_fitted(spread_coef, noise):
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X, bid = rng.normal(size=(3000, 3)), 1e5 + 0.1 * rng.normal(size=3000).cumsum()
+        ask = bid + 0.01 * rng.integers(1, 3, 3000)
+        y = X @ COEF + (bid - 1e5) + spread_coef * (ask - bid) + noise * rng.normal(size=3000)
+        assert ff.Regressor().run(np.c_[X, bid, ask], y).losses[2000:].mean() < 1.2 * noise**2
+
+
 @with_features
 def test_a_column_that_is_constant_but_for_rounding_is_ignored(kind):
     X, y, _ = drifting(kind, 500)

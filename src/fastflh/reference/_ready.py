@@ -27,6 +27,7 @@ class Blend:
 
     largest_score = math.inf
     caution = 30.0
+    widest = 1e3
     clue_count, forget = 5, 0.9998
 
     def __init__(self, dim: int) -> None:
@@ -34,7 +35,7 @@ class Blend:
         self.label = Gauge(reach=20.0, quiet=1 / 20, margin=4.0)
         self.residuals, self.labels = [0.0, 0.0], [0.0, 0.0, 0.0]  # the latest first
         self.correction = Filter(np.zeros(self.clue_count), 1 / self.caution, self.forget)
-        self.experts = [Expert(1, np.zeros(1 + dim), self.features)]  # the oldest first
+        self.experts = [Expert(1, np.zeros(1 + dim), self.features, self.widest)]  # oldest first
         self.experts[0].by_birth = self.experts[0].by_slot = 1.0
         self.slot_share = 0.5
 
@@ -141,7 +142,7 @@ class Blend:
     def _turn_over(self, born: int, shift: float | None) -> None:
         start, lowbit = self.point, born & -born
         start[0] += shift or 0.0
-        newborn = Expert(born, start, self.features)
+        newborn = Expert(born, start, self.features, self.widest)
         newborn.by_birth = 0.004
         alive = {expert.born: expert for expert in self.experts}
         if retiring := alive.pop(born - 4 * lowbit, None):
@@ -161,6 +162,7 @@ class LogisticBlend(Blend):
 
     largest_score = 30.0
     caution = 3.0
+    widest = 1.0
 
     def link(self, score: float) -> float:
         return math.exp(-_log_loss(score, 1.0))

@@ -98,12 +98,13 @@ class Expert:
     at its birth.
     """
 
-    def __init__(self, born: int, start: Floats, gauges: list[Gauge]) -> None:
+    def __init__(self, born: int, start: Floats, gauges: list[Gauge], widest: float) -> None:
         self.born, self.start = born, start
         self.means = np.array([gauge.mean for gauge in gauges])
         lowbit = born & -born
         is_bold = gauges and born // lowbit % 4 == 1
-        freedom = 8 / len(gauges) if is_bold else lowbit**-0.5
+        widening = min(max(lowbit / 16, 1.0), widest)
+        freedom = 8 * widening**2 / len(gauges) if is_bold else lowbit**-0.5
         slope_priors = [freedom / gauge.variance if gauge.variance else 0.0 for gauge in gauges]
         self.spreads = np.sqrt([10 * lowbit**-0.5, *slope_priors])
         self.change = Filter(np.zeros(len(start)), prior=1.0)

@@ -2,6 +2,8 @@
 
 # Prior variances, in units of the noise's.
 cdef double INTERCEPT_FREEDOM = 10.0, BOLD_FREEDOM = 8.0
+# A bold regression's prior spread grows with its lowbit beyond this, up to the given factor.
+cdef double WIDENING_LENGTH = 16.0, LARGEST_WIDENING = 1e3
 
 
 @cython.final
@@ -48,7 +50,9 @@ cdef class ScaledExperts(Pool):
     Scale goes into the prior, and the data are left alone. A newborn starts at the mixture's point.
     With s = lowbit(birth)^-1/2, its score at the features' mean has the variance 10 s. Coefficient
     j has s / var(x_j), so the long-lived move slowly. One slot of each level is bold instead, with
-    8 / (d var(x_j)), which suits clean or collinear data.
+    8 / (d var(x_j)), which suits clean or collinear data. For real labels a bold prior widens with
+    the lifetime. Otherwise no expert could move along a small difference between columns, such as
+    ask - bid, and a mistake made there in the first rows would be handed down for ever.
     """
 
     cdef Screen screen
@@ -74,6 +78,7 @@ cdef class ScaledExperts(Pool):
         cdef const Gauge* gauges = self.screen.features
         cdef int64_t length = lowbit(self.next_birth)
         cdef double freedom = 1.0 / sqrt(<double>length)
+        cdef double widening = min(max(length / WIDENING_LENGTH, 1.0), LARGEST_WIDENING)
         cdef double* ud = self.factors.table.at(slot)
         cdef Py_ssize_t j
         self.points.put(slot, start)
@@ -82,6 +87,8 @@ cdef class ScaledExperts(Pool):
         self.prior[0] = INTERCEPT_FREEDOM * freedom
         if self.size > 1 and not self.next_birth & (2 * length):
             freedom = BOLD_FREEDOM / (self.size - 1)
+            if not self.screen.is_logistic:
+                freedom *= widening * widening
         for j in range(self.size - 1):
             self.prior[j + 1] = freedom / gauges[j].variance if gauges[j].variance > 0 else 0.0
         self.factors.reset(slot, self.prior)
