@@ -56,7 +56,7 @@ $(VENV)/.tools: pyproject.toml
 	touch $@
 
 $(VENV)/.built: $(VENV)/.tools setup.py $(CYTHON_SOURCES) $(wildcard csrc/*.h)
-	@echo "Compiling the engine, which takes a minute or two."
+	@echo "Compiling the engine, which takes a few minutes."
 	$(PIP) --no-build-isolation --editable .
 	touch $@
 

@@ -77,12 +77,15 @@ class Loss:
     def observed(self) -> int: ...
     @property
     def outputs(self) -> int: ...
+    def __init__(self, has_features: bool, observed: int = 1, outputs: int = 1) -> None: ...
 
 @final
-class SquaredError(Loss): ...
+class SquaredError(Loss):
+    def __init__(self) -> None: ...
 
 @final
-class Logistic(Loss): ...
+class Logistic(Loss):
+    def __init__(self) -> None: ...
 
 @final
 class SquaredDistance(Loss):
@@ -112,7 +115,8 @@ class Surrogate(Loss):
 # Domains
 
 @disjoint_base
-class Domain: ...
+class Domain:
+    def __init__(self, size: int) -> None: ...
 
 @final
 class Ball(Domain):
@@ -129,7 +133,8 @@ class Simplex(Box):
 # Kernels and feature maps
 
 @disjoint_base
-class Kernel: ...
+class Kernel:
+    def __init__(self, dim: int) -> None: ...
 
 @final
 class Gaussian(Kernel):
@@ -168,6 +173,9 @@ class NystromFeatures(FeatureMap):
 class Pool:
     @property
     def size(self) -> int: ...
+    def __init__(
+        self, store: Store, size: int, domain: Domain | None = None, limit: float | None = None
+    ) -> None: ...
 
 class Decay(enum.IntEnum):
     CONSTANT = 0
