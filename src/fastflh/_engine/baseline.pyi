@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import Any, final
 
 from numpy.typing import ArrayLike
-from typing_extensions import disjoint_base
+from typing_extensions import Never, disjoint_base
 
 from .._typing import Floats, Ints
 
@@ -81,11 +81,11 @@ class Loss:
 
 @final
 class SquaredError(Loss):
-    def __init__(self) -> None: ...
+    def __init__(self, *args: Never, **kwargs: Never) -> None: ...
 
 @final
 class Logistic(Loss):
-    def __init__(self) -> None: ...
+    def __init__(self, *args: Never, **kwargs: Never) -> None: ...
 
 @final
 class SquaredDistance(Loss):
