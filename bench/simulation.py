@@ -4,9 +4,8 @@ Run it with one BLAS thread, and with nothing else running.
 """
 
 import functools
-import hashlib
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 from ticking import TICKERS
@@ -76,28 +75,22 @@ def bank():
 
 
 def threads():
-    """A sweep on two threads, against one. Hashing shows what the machine allows."""
+    """A sweep on two threads, against one. Two processes show what the machine allows."""
     workload = Workload("AFLH", "ONS", 8, 100_000)
-    for name, streams in {
-        "arrays": [workload.data()] * 8,
-        "made by the workers": [
-            ff.streams.Jumps(workload.rounds, 8, features=True, seed=seed) for seed in range(8)
-        ],
-    }.items():
-        report_threads(name, functools.partial(ff.sweep, [workload.model()], streams))
-    report_threads("hashing", functools.partial(hash_all, [bytes(2**26)] * 8))
-
-
-def hash_all(messages, *, threads):
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(hashlib.sha256, messages))
-
-
-def report_threads(name, work):
-    slow, fast, ratio = side_by_side(
-        lambda: work(threads=1), lambda: work(threads=2), repeats=9, clock=time.perf_counter
-    )
-    print(f"{name:20} {fast:.2f} s against {slow:.2f} s, {ratio:.2f} times the speed")
+    arrays = [workload.data()] * 8
+    made = [ff.streams.Jumps(workload.rounds, 8, features=True, seed=seed) for seed in range(8)]
+    with ProcessPoolExecutor(2) as processes:
+        for name, streams, workers in (
+            ("threads, on arrays", arrays, {"threads": 2}),
+            ("threads, making the data", made, {"threads": 2}),
+            ("processes, making the data", made, {"executor": processes}),
+        ):
+            one, two = (
+                functools.partial(ff.sweep, [workload.model()], streams, **options)
+                for options in ({"threads": 1}, workers)
+            )
+            slow, fast, ratio = side_by_side(one, two, repeats=15, clock=time.perf_counter)
+            print(f"{name:28}{fast:.2f} s against {slow:.2f} s, {ratio:.2f} times the speed")
 
 
 if __name__ == "__main__":
