@@ -16,6 +16,7 @@ from workloads import Workload
 import fastflh as ff
 
 FLAGS = {"baseline": [], "avx2": ["-mavx2", "-mfma"], "avx512": ["-mavx512f", "-mfma"]}
+REPEATS = 40  # short runs, so that some fall between the neighbours' bursts
 REWEIGHTING = 16  # vector multiplications in one block's log-weight and exp
 
 
@@ -27,20 +28,20 @@ class Hardware:
         subprocess.run(["cc", *options, *sources, "-o", library], check=True)
         self.c = ctypes.CDLL(str(library))
         self.lanes = self.c.lanes()
-        count = 120_000_000
+        count = 24_000_000
         arguments = ctypes.c_long(count), ctypes.c_double(0.5)
         self.multiply_seconds = best(lambda: self.c.multiply_add(*arguments)) / count
 
     def pass_seconds(self, size, *, writes):
         """Return the time to read, and perhaps rewrite, a buffer of this many bytes."""
-        buffer, passes = np.ones(size // 8 + 8), max(1, 10**9 // size)
+        buffer, passes = np.ones(size // 8 + 8), max(1, 10**8 // size)
         start = ctypes.c_void_p(buffer.ctypes.data + -buffer.ctypes.data % 64)
         arguments = start, ctypes.c_long(size // 8 // self.lanes), ctypes.c_long(passes)
         return best(lambda: (self.c.rewrite if writes else self.c.scan)(*arguments)) / passes
 
 
 def best(run):
-    return min(seconds(run) for _ in range(5))
+    return min(seconds(run) for _ in range(REPEATS))
 
 
 def report_round(hardware, schedule, learner, dim, age, rounds):
@@ -49,7 +50,7 @@ def report_round(hardware, schedule, learner, dim, age, rounds):
     data = (x, y) if learner == "ONS" else (x,)
     model = Workload(schedule, learner, dim, age).model()
     model.run(*(array[:age] for array in data))
-    copies = [model.copy() for _ in range(5)]
+    copies = [model.copy() for _ in range(REPEATS)]
     taken = best(lambda: copies.pop().run(*(array[age:] for array in data))) / rounds
     experts = len(model.experts()) + (rounds // 2 if schedule == "FLH" else 0)
     blocks = -(-experts // hardware.lanes)
@@ -80,11 +81,11 @@ def main():
         read, rewrite = (size / hardware.pass_seconds(size, writes=w) / 1e9 for w in (False, True))
         print(f"{size >> 10:6} KiB: read {read:.0f} GB/s, read and write {rewrite:.0f} GB/s")
     for dim in (1, 8):
-        report_round(hardware, "AFLH", "OGD", dim, 500_000, 200_000)
-        report_round(hardware, "FLH", "OGD", dim, 4_000, 2_000)
+        report_round(hardware, "AFLH", "OGD", dim, 500_000, 50_000)
+        report_round(hardware, "FLH", "OGD", dim, 5_000, 500)
     for dim in (4, 8, 13, 32):
-        report_round(hardware, "AFLH", "ONS", dim, 100_000, 20_000)
-    report_round(hardware, "FLH", "ONS", 8, 1_000, 1_000)
+        report_round(hardware, "AFLH", "ONS", dim, 100_000, 5_000)
+    report_round(hardware, "FLH", "ONS", 8, 1_500, 300)
 
 
 if __name__ == "__main__":

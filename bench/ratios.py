@@ -108,12 +108,12 @@ def scaling():
         print(f"FLH-OGD  {rounds:11,} rounds: {best:9.4f} s in all, {held:9,} bytes")
     workload = Workload("AFLH", "OGD", 1, 10_000)
     model, chunk = workload.model(), workload.data()
-    for rounds in (10**power for power in range(5, 9)):
+    for rounds in (10**5, 10**6, 10**7, 10**8):
         times = []
         while model.rounds < rounds:
             times.append(seconds(lambda: model.run(*chunk)))
         print(
-            f"AFLH-OGD {rounds:11,} rounds: {np.median(times) / workload.rounds * 1e9:4.0f} ns a"
+            f"AFLH-OGD {rounds:11,} rounds: {min(times) / workload.rounds * 1e9:4.0f} ns a"
             f" round, {len(model.experts())} experts, {held_bytes(model.copy):,} bytes"
         )
 
