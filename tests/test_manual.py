@@ -5,14 +5,13 @@ import importlib
 import pkgutil
 import re
 import runpy
-from pathlib import Path
 
 import matplotlib
 import pytest
+from places import ROOT
 
 import fastflh as ff
 
-ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 matplotlib.use("Agg")

@@ -4,16 +4,16 @@ Never rewrite saved/adapters.pickle. Running this file writes it if it is missin
 """
 
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
+from places import SAVED
 
 import fastflh.river
 import fastflh.sklearn
 from fastflh import reference
 
-SAVED = Path(__file__).with_name("saved") / "adapters.pickle"
+ADAPTERS = SAVED / "adapters.pickle"
 X = np.sin(np.arange(40.0).reshape(20, 2) ** 2)
 LABELS = {"Regressor": X @ [1.0, -2.0], "Classifier": X[:, 0] > 0}
 LEARNED = 12
@@ -24,7 +24,7 @@ LEARNED = 12
 def test_stored_adapters_go_on_as_the_twin_does(kind):
     y, twin = LABELS[kind], getattr(reference, kind)()
     twin.run(X, y)
-    estimator, learner = pickle.loads(SAVED.read_bytes())[kind]
+    estimator, learner = pickle.loads(ADAPTERS.read_bytes())[kind]
     estimator.partial_fit(X[LEARNED:], y[LEARNED:])
     _teach(learner, X[LEARNED:], y[LEARNED:])
     row = dict(enumerate(X[0]))
@@ -49,5 +49,5 @@ if __name__ == "__main__":
         )
         for kind, y in LABELS.items()
     }
-    with SAVED.open("xb") as file:
+    with ADAPTERS.open("xb") as file:
         pickle.dump(adapters, file, protocol=4)

@@ -1,18 +1,18 @@
 import itertools
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from places import DATA
 from scipy import optimize
 
 import fastflh as ff
 from fastflh import regret
 
 DOMAINS = [None, ff.Ball(0.4), ff.Box([-0.1, 0.2, -math.inf], [0.3, 0.2, 0.0]), ff.Simplex()]
-NYSE = Path(__file__).parents[2] / "shared" / "data" / "olps_nyse_o.csv"
+NYSE = DATA / "olps_nyse_o.csv"
 
 
 def squared_distance(points, y):

@@ -3,14 +3,14 @@
 import ctypes
 import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
+from places import ROOT
 
 from fastflh._engine import cpu
 
-CSRC = Path(__file__).parent.parent / "csrc"
+CSRC = ROOT / "csrc"
 WRAPPERS = """
 #include "vec_math.h"
 #define MAP(name, formula) void name(double *numbers, long count) { \\

@@ -8,7 +8,6 @@ Running this file writes the archives that are missing.
 import io
 import pickle
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,19 +15,20 @@ import sample_streams as streams
 from catalogue import MODELS
 from checkpoint_files import own_functions
 from comparisons import assert_same_result, assert_same_state
+from places import SAVED
 
 import fastflh as ff
 from fastflh._storage import checkpoint
 
 pytestmark = pytest.mark.engine
 
-FOLDER = Path(__file__).with_name("saved")
+FOLDER = SAVED
 ARCHIVES = {path.stem: path for path in sorted(FOLDER.glob("*.zip"))}
 OPTIONS = {"delay": 1}
 
 
 def test_no_model_lacks_an_archive():
-    assert ARCHIVES.keys() == MODELS.keys(), "run tests/test_saved_models.py to add one"
+    assert ARCHIVES.keys() == MODELS.keys(), "run tests/compat/test_saved_models.py to add one"
 
 
 @pytest.mark.parametrize("name", ARCHIVES)

@@ -9,16 +9,16 @@ import math
 import re
 import sys
 import tracemalloc
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from places import DATA
 
 from fastflh._files import Settings, Stream, csv_writer, dates, grid, numbers, open_table, parquet
 
-PUBLISHED = Path(__file__).parents[2] / "shared" / "data" / "as_published"
+PUBLISHED = DATA / "as_published"
 
 DAYS = [datetime.date(2024, 1, 10) + datetime.timedelta(days) for days in range(30)]
 X = [[1000.25 + 7 * row, -0.5 * (row % 5)] for row in range(30)]

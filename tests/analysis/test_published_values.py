@@ -1,10 +1,9 @@
 """Figures that were computed elsewhere. The engine and the twins must both reproduce them."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from places import DATA
 
 import fastflh as ff
 from fastflh import reference
@@ -12,7 +11,6 @@ from fastflh import reference
 pytestmark = pytest.mark.engine
 
 both = pytest.mark.parametrize("library", [ff, reference], ids=["engine", "twin"])
-MARKETS = Path(__file__).parents[2] / "shared" / "data"
 
 FIRST_SIX = [0, 0.5, 0.666666667, -0.238969877, -0.529636902, -0.046882984]
 
@@ -84,7 +82,7 @@ def test_longleys_coefficients_to_seven_digits(learner):
     ids=["nyse_o", "nyse_n", "djia", "djia-twin"],
 )
 def test_final_wealth_of_portfolio_ons(library, market, wealth):
-    path = MARKETS / f"olps_{market}.csv"
+    path = DATA / f"olps_{market}.csv"
     if not path.exists():
         pytest.skip(f"the market data are not distributed with the project: no {path}")
     relatives = np.loadtxt(path, delimiter=",", skiprows=1)

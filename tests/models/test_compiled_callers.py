@@ -4,7 +4,6 @@ import gc
 import pickle
 import runpy
 import weakref
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ import sample_streams as streams
 from catalogue import MODELS, every_model
 from comparisons import assert_same_future
 from numpy.testing import assert_allclose, assert_array_equal
+from places import ROOT
 
 import fastflh as ff
 
@@ -185,7 +185,7 @@ def test_threads_that_python_did_not_start_can_grow_models_and_report_failures()
 
 
 def test_the_closed_loop_example_reaches_the_noise_floor():
-    example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "closed_loop.py"))
+    example = runpy.run_path(str(ROOT / "examples" / "closed_loop.py"))
     model = ff.AFLH(ff.Ridge(reg=0.01), ff.SquaredError(), 2, retire="hand_over")
     assert example["simulate"](model, noise=0.05) == pytest.approx(0.05, rel=0.1)
     assert_allclose(model.coef, [0.8, 1.5], atol=0.02)
