@@ -1,74 +1,84 @@
-"""What an earlier release stored must load, and go on as if it had never stopped.
+"""What an earlier release stored must load, and go on as that release would have.
 
-Each archive in saved/ holds a checkpoint and a pickle of one model of the catalogue, the rows that
-it had learned, and rows to go on with. Never rewrite one: if it stops loading, fix the loader.
-Running this file writes the archives that are missing.
+Each zip in saved/ holds a checkpoint and a pickle of one model of the catalogue, and rows to go on
+with. Each version's archive holds older models, and the predictions of the build that wrote them.
 """
 
-import io
 import pickle
 import zipfile
 
 import numpy as np
 import pytest
-import sample_streams as streams
+import stored
 from catalogue import MODELS
 from checkpoint_files import own_functions
-from comparisons import assert_same_result, assert_same_state
+from comparisons import assert_same_future
+from numpy.testing import assert_allclose
 from places import SAVED
-
-import fastflh as ff
-from fastflh._storage import checkpoint
+from stored import arrays, checkpoint_and_pickle, data_in, every_version, files
 
 pytestmark = pytest.mark.engine
 
-FOLDER = SAVED
-ARCHIVES = {path.stem: path for path in sorted(FOLDER.glob("*.zip"))}
-OPTIONS = {"delay": 1}
+ZIPS = sorted(path.stem for path in SAVED.glob("*.zip"))
 
 
-def test_no_model_lacks_an_archive():
-    assert ARCHIVES.keys() == MODELS.keys(), "run tests/compat/test_saved_models.py to add one"
+def assert_close(actual, expected):
+    """Allow for another instruction set's rounding."""
+    assert_allclose(actual, expected, rtol=1e-8, atol=1e-8)
 
 
-@pytest.mark.parametrize("name", ARCHIVES)
-def test_a_stored_model_goes_on_as_its_twin_does(name, tmp_path):
-    case = MODELS[name]
-    with zipfile.ZipFile(ARCHIVES[name]) as archive:
-        archive.extractall(tmp_path)
-    past, future = (_arrays(tmp_path / f"{which}.npz") for which in ("past", "future"))
-    twin = case.twin(**OPTIONS)
-    twin.run(*past)
-    expected = twin.run(*future)
-    for model in (
-        ff.load(tmp_path / "model.flh", **own_functions(case.model())),
-        pickle.loads((tmp_path / "model.pickle").read_bytes()),
-    ):
-        assert repr(model) == repr(case.model(**OPTIONS))
-        assert_same_result(model.run(*future), expected, 1e-8)
-        assert_same_state(model, twin, 1e-8)
+def test_no_class_of_model_lacks_a_stored_file():
+    assert {MODELS[name].cls for name in ZIPS} == {case.cls for case in MODELS.values()}
 
 
-def _arrays(path):
-    with np.load(path) as arrays:
-        return list(arrays.values())
+@pytest.mark.parametrize("name", ZIPS)
+def test_a_stored_model_goes_on_as_it_did(name, tmp_path):
+    case, expected = MODELS[name], arrays(files(1)[f"zips/{name}.npz"])
+    with zipfile.ZipFile(SAVED / f"{name}.zip") as archive:
+        future = arrays(archive.read("future.npz")).values()
+        models = checkpoint_and_pickle(archive.read, tmp_path, **own_functions(case.model()))
+    for model in models:
+        assert repr(model) == repr(case.model(delay=1))
+        result = model.run(*future)
+        assert_close(result.predictions, expected["predictions"])
+        assert_close(result.losses, expected["losses"])
+        assert_close(model.coef, expected["coef"])
 
 
-def _write_archive(name):
-    learned = 21  # KernelRegressor's filters start after 32 rows, and then take megabytes
-    model, data = MODELS[name].model(**OPTIONS), MODELS[name].data(learned + 40)
-    past, future = streams.part(data, slice(learned)), streams.part(data, slice(learned, None))
-    model.run(*past)
-    files = {file: io.BytesIO() for file in ("model.flh", "model.pickle", "past.npz", "future.npz")}
-    checkpoint.write(model, files["model.flh"])
-    pickle.dump(model, files["model.pickle"], protocol=4)
-    np.savez(files["past.npz"], *past)
-    np.savez(files["future.npz"], *future)
-    with zipfile.ZipFile(FOLDER / f"{name}.zip", "x") as archive:
-        for file, content in files.items():
-            archive.writestr(zipfile.ZipInfo(file), content.getvalue(), zipfile.ZIP_DEFLATED)
+@every_version
+@pytest.mark.parametrize("name", stored.READY)
+def test_a_ready_made_model_with_all_its_state_in_use_goes_on(version, name, tmp_path):
+    def content(file):
+        return files(version)[f"ready/{name}/{file}"]
+
+    kind, options, _, _ = stored.READY[name]
+    expected = arrays(content("next.npz"))
+    loaded, unpickled = checkpoint_and_pickle(content, tmp_path)
+    for model in (loaded, unpickled):
+        assert repr(model) == repr(kind(**options))
+        assert model.rounds == expected["rounds"]
+        assert_close(model.coef, expected["coef"])
+        assert_close(model.window, expected["window"])
+        result = model.run(*data_in(expected), weight=expected["weight"])
+        assert_close(result.predictions, expected["predictions"])
+    assert_same_future(loaded, unpickled, [part[:5] for part in data_in(expected)])
 
 
-if __name__ == "__main__":
-    for missing in MODELS.keys() - ARCHIVES.keys():
-        _write_archive(missing)
+@every_version
+@pytest.mark.parametrize("name", ["ready", "composed"])
+def test_a_stored_bank_goes_on(version, name):
+    bank = pickle.loads(files(version)[f"banks/{name}.pickle"])
+    expected = arrays(files(version)[f"banks/{name}.npz"])
+    assert (len(bank), bank.label) == (4, name)
+    predictions = np.array([bank.step(*tick) for tick in zip(*data_in(expected), strict=True)])
+    assert_close(predictions, expected["predictions"])
+
+
+@every_version
+@pytest.mark.parametrize("name", ["subclass", "twin", "ready-twin"])
+def test_a_stored_subclass_or_twin_goes_on(version, name):
+    model = pickle.loads(files(version)[f"others/{name}.pickle"])
+    expected = arrays(files(version)[f"others/{name}.npz"])
+    if name == "subclass":
+        assert (type(model), model.tag) == (stored.Tagged, "EURUSD")
+    assert_close(model.run(*data_in(expected)).predictions, expected["predictions"])

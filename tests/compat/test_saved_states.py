@@ -1,0 +1,33 @@
+"""A `fastflh run --state` file of any version goes on from the row after its last."""
+
+import csv
+import json
+
+import pytest
+import stored
+from stored import every_version, files
+
+
+def table(content):
+    header, *rows = csv.reader(content.decode("utf-8-sig").splitlines())
+    return header, [row[:-1] for row in rows], [float(row[-1]) for row in rows]
+
+
+@every_version
+@pytest.mark.parametrize("name", stored.COMMANDS)
+def test_a_stored_state_goes_on(version, name, tmp_path):
+    def content(file):
+        return files(version)[f"states/{file}"]
+
+    _, output, summary = stored.command(name, tmp_path, content("rows.csv"), content(f"{name}.flh"))
+    *inputs, predictions = table(output)
+    *expected_inputs, expected_predictions = table(content(f"{name}.csv"))
+    assert inputs == expected_inputs
+    assert predictions == pytest.approx(expected_predictions, rel=1e-8)
+
+    summary, expected = json.loads(summary), json.loads(content(f"{name}.json"))
+    for key in ("model", "delay", "rows", "skipped", "repeated", "scored"):
+        assert summary[key] == expected[key], key
+    assert (summary["rows"], summary["repeated"]) == (300, 600)
+    for forecast in ("last_value", "regression"):
+        assert summary["errors"][forecast] == pytest.approx(expected["errors"][forecast])
