@@ -1,21 +1,22 @@
 """Online learning under drift: Follow-the-Leading-History in vectorised Cython."""
 
 from . import datasets, regret, rivals, streams, theory
-from ._bank import Bank
-from ._composed import AFLH, FLH, Single
-from ._domains import Ball, Box, Simplex
+from ._base.description import publish as _publish
+from ._base.description import rebuild as _rebuild  # noqa: F401 (pickles call it)
 from ._engine import instruction_set
-from ._kernel_learners import KAWV, KRR, PKAWV
-from ._kernels import Gaussian, Laplacian, Linear, Polynomial
-from ._learners import OGD, ONS, VAW, InvariantONS, PortfolioONS, Ridge
-from ._losses import Custom, CustomScore, Logistic, LogWealth, SquaredDistance, SquaredError
-from ._model import Model
-from ._native import Status
-from ._ready import Classifier, KernelRegressor, Regressor, Tracker
-from ._result import Experts, Result
-from ._storage.checkpoint import load
-from ._storage.description import rebuild as _rebuild  # noqa: F401 (pickles call it)
-from ._sweep import sweep
+from ._many.bank import Bank
+from ._many.sweep import sweep
+from ._models.composed import AFLH, FLH, Single
+from ._models.model import Model, load
+from ._models.pointers import Status
+from ._models.ready import Classifier, KernelRegressor, Regressor, Tracker
+from ._models.result import Experts, Result
+from ._moved import keep_old_paths as _keep_old_paths
+from ._parts.domains import Ball, Box, Simplex
+from ._parts.kernel_learners import KAWV, KRR, PKAWV
+from ._parts.kernels import Gaussian, Laplacian, Linear, Polynomial
+from ._parts.learners import OGD, ONS, VAW, InvariantONS, PortfolioONS, Ridge
+from ._parts.losses import Custom, CustomScore, Logistic, LogWealth, SquaredDistance, SquaredError
 
 __version__ = "1.0.0"
 
@@ -63,3 +64,6 @@ __all__ = [
     "sweep",
     "theory",
 ]
+
+_publish(__name__)
+_keep_old_paths()

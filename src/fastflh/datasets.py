@@ -4,7 +4,7 @@ from importlib import resources
 
 import numpy as np
 
-from ._typing import Floats
+from ._base.typing import Floats
 
 __all__ = ["longley", "nile", "sunspots"]
 

@@ -15,15 +15,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._extras import require
-from ._frames import check_aligned, column_names
-from ._thinning import extremes
-from ._typing import Floats, Ints
+from ._base.extras import require
+from ._base.typing import Floats, Ints
+from ._io.frames import check_aligned, column_names
+from ._io.thinning import extremes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from ._result import Result
+    from ._models.result import Result
 
 __all__ = ["coefficients", "predictions", "regret", "timing", "weights"]
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ._adapting import fresh_model
-from ._extras import require
-from ._model import Model
-from ._typing import Floats
+from ._base.extras import require
+from ._base.typing import Floats
+from ._models.adapting import fresh_model
+from ._models.model import Model
 
 require("river", extra="river")
 
@@ -24,7 +24,20 @@ __all__ = ["FLHClassifier", "FLHRegressor"]
 _REPLAYED_ROWS = 1000
 
 
-class FLHRegressor(base.Regressor):
+class _Adapter(base.Estimator):
+    """Pickles its learner as a dict, so that a pickle names no private class."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_learner": vars(vars(self)["_learner"])}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if isinstance(state["_learner"], dict):
+            self._learner = _DictLearner.__new__(_DictLearner)
+            vars(self._learner).update(state["_learner"])
+
+
+class FLHRegressor(_Adapter, base.Regressor):
     """A fastflh model with features, by default `Regressor()`, as a river regressor.
 
     `model` is a template and is never changed. As in river's linear models, a feature that a row
@@ -43,7 +56,7 @@ class FLHRegressor(base.Regressor):
         return self._learner.predict(x)
 
 
-class FLHClassifier(base.Classifier):
+class FLHClassifier(_Adapter, base.Classifier):
     """A fastflh model of a probability, by default `Classifier()`, as a river classifier.
 
     Labels are False and True, or 0 and 1. Features are treated as by `FLHRegressor`.

@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._adapting import fresh_model
-from ._extras import require
-from ._model import Model
-from ._typing import Floats
+from ._base.extras import require
+from ._base.typing import Floats
+from ._models.adapting import fresh_model
+from ._models.model import Model
 
 require("sklearn", extra="sklearn")
 

@@ -16,7 +16,16 @@ import pytest
 from numpy.testing import assert_array_equal
 from places import DATA
 
-from fastflh._files import Settings, Stream, csv_writer, dates, grid, numbers, open_table, parquet
+from fastflh._cli.files import (
+    Settings,
+    TableStream,
+    csv_writer,
+    dates,
+    grid,
+    numbers,
+    open_table,
+    parquet,
+)
 
 PUBLISHED = DATA / "as_published"
 
@@ -47,7 +56,7 @@ CLEAN = text()
 def read_path(path, target="y", **options):
     settings = Settings(target=target, **options)
     with open_table(str(path), settings) as table:
-        stream = Stream(table, settings)
+        stream = TableStream(table, settings)
         batches = list(stream)
     return SimpleNamespace(
         X=np.concatenate([batch.features for batch in batches]),
@@ -525,7 +534,7 @@ def test_ten_times_the_rows_take_the_same_memory(tmp_path, monkeypatch, step):
         tracemalloc.start()
         try:
             with open_table(str(path), settings) as table:
-                assert sum(map(len, Stream(table, settings))) == rows
+                assert sum(map(len, TableStream(table, settings))) == rows
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastflh as ff
 from fastflh._cli import main
-from fastflh._files import grid
+from fastflh._cli.files import grid
 
 ROWS = 120
 RANDOM = np.random.default_rng(0)

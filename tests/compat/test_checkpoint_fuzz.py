@@ -17,7 +17,7 @@ import pytest
 from catalogue import every_model
 from checkpoint_files import own_functions, put_together, sealed, take_apart
 
-from fastflh._storage import checkpoint
+from fastflh._checkpoint import codec
 
 pytestmark = [pytest.mark.engine, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 
@@ -96,14 +96,14 @@ def traced():
 def test_an_altered_file_is_refused_or_gives_a_usable_model(case, traced):
     model, data, file = case.model(delay=1), case.data(12), io.BytesIO()
     model.run(*data)
-    checkpoint.write(model, file)
+    codec.write(model, file)
     pieces, refused = take_apart(file.getvalue()), 0
     for seed in range(FILES):
         damage = DAMAGE[seed % len(DAMAGE)]
         content = damage(*copy.deepcopy(pieces), random.Random(f"{seed} {len(file.getvalue())}"))
         tracemalloc.reset_peak()
         try:
-            loaded = checkpoint.read(io.BytesIO(content), "the file", **own_functions(model))
+            loaded = codec.read(io.BytesIO(content), "the file", **own_functions(model))
         except ValueError:
             refused += 1
         except MemoryError as error:

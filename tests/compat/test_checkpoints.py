@@ -17,8 +17,8 @@ from checkpoint_files import own_functions, put_together, saved_and_loaded, seal
 from comparisons import assert_same_future, assert_same_result, assert_same_state
 
 import fastflh as ff
+from fastflh._checkpoint import codec
 from fastflh._engine import available
-from fastflh._storage import checkpoint
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 
@@ -162,7 +162,7 @@ def test_every_truncation_says_so(path):
     content = content_of(trained("single-ogd"), path)
     for length in range(len(content)):
         with pytest.raises(ValueError, match="the file is truncated"):
-            checkpoint.read(io.BytesIO(content[:length]), "the file")
+            codec.read(io.BytesIO(content[:length]), "the file")
 
 
 def test_a_change_to_any_byte_says_so(path):
@@ -171,7 +171,7 @@ def test_a_change_to_any_byte_says_so(path):
         changed = bytearray(content)
         changed[index] ^= 1 << index % 8
         with pytest.raises(ValueError, match="altered"):
-            checkpoint.read(io.BytesIO(changed), "the file")
+            codec.read(io.BytesIO(changed), "the file")
     path.write_bytes(content + b"\n")
     with pytest.raises(ValueError, match=r"model\.flh was altered"):
         ff.load(path)
@@ -265,7 +265,7 @@ def test_a_memory_limit_given_to_load_replaces_the_files(path):
 
 def test_a_loaded_model_may_outgrow_what_loading_allowed(path):
     model = saved_and_loaded(ff.FLH(ff.Ridge(), ff.SquaredError(), 300), path)
-    assert model._mixture.store.check(2**30) == 0
+    assert model._mixer.store.check(2**30) == 0
 
 
 _SAVE_LARGE_MODEL = """

@@ -2,15 +2,20 @@
 
 import copy
 import dataclasses
+import inspect
 import io
 import pickle
 
 import numpy as np
 import pytest
+import stored
 from catalogue import LOSSES, domains, every_model, learners
 from comparisons import assert_same_future, assert_same_result
+from public_surface import public_objects
 
 import fastflh as ff
+import fastflh.river
+import fastflh.sklearn
 
 
 def names_in_pickle(value):
@@ -79,3 +84,31 @@ def test_users_subclasses_and_attributes_survive(duplicate):
     plain = ff.Single(ff.OGD(step=0.1), ff.SquaredDistance(), 1)
     plain.symbol = "EURUSD"
     assert duplicate(plain).symbol == "EURUSD"
+
+
+def test_pickles_of_classes_functions_methods_and_values_name_public_paths():
+    objects = public_objects()
+    methods = {
+        f"{path}.{name}": method
+        for path, kind in objects.items()
+        for name, method in inspect.getmembers(kind, inspect.isfunction)
+        if not name.startswith("_") and method.__module__.startswith("fastflh")
+    }
+    learner = fastflh.river.FLHRegressor()
+    learner.learn_one({"x": 1.0}, 2.0)
+    estimator = fastflh.sklearn.FLHRegressor().fit([[1.0], [2.0]], [2.0, 4.0])
+    everything = [objects, methods, stored.values(), learner, estimator]
+    assert names_in_pickle(everything) <= {*objects, *methods, "fastflh._rebuild"}
+    assert pickle.loads(pickle.dumps([objects, methods])) == [objects, methods]
+    assert pickle.loads(pickle.dumps(learner)).predict_one({"x": 1.0}) == 2
+
+
+def test_a_new_pickle_of_a_guarantee_gives_its_bounds():
+    for guarantee in stored.values()["guarantees"]:
+        loaded = pickle.loads(pickle.dumps(guarantee))
+        assert loaded.dynamic_bound(90, 2.0) == guarantee.dynamic_bound(90, 2.0)
+
+
+def test_a_subclass_with_its_own_constructor_predicts_before_its_first_row():
+    model = stored.Tagged("EURUSD")
+    assert (model.predict([1.0, 2.0]), model.window) == (0, 1)

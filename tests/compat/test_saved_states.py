@@ -1,11 +1,15 @@
 """A `fastflh run --state` file of any version goes on from the row after its last."""
 
 import csv
+import dataclasses
 import json
 
 import pytest
 import stored
+from checkpoint_files import take_apart
 from stored import every_version, files
+
+from fastflh._cli.run_state import _FIELDS, State
 
 
 def table(content):
@@ -31,3 +35,19 @@ def test_a_stored_state_goes_on(version, name, tmp_path):
     assert (summary["rows"], summary["repeated"]) == (300, 600)
     for forecast in ("last_value", "regression"):
         assert summary["errors"][forecast] == pytest.approx(expected["errors"][forecast])
+
+
+def test_a_new_state_has_the_first_versions_keys(tmp_path):
+    def keys(state):
+        notes = take_apart(state)[0]["notes"]["run"]
+        return {name: set(part) if isinstance(part, dict) else None for name, part in notes.items()}
+
+    state, _, _ = stored.command("regressor", tmp_path, files(1)["states/rows.csv"])
+    assert keys(state) == keys(files(1)["states/regressor.flh"])
+
+
+def test_every_field_of_a_state_has_a_key():
+    for part in dataclasses.fields(State):
+        if dataclasses.is_dataclass(part.type):
+            fields = {field.name for field in dataclasses.fields(part.type)} - {"regression"}
+            assert fields == set(_FIELDS[part.name].values())

@@ -153,8 +153,9 @@ def test_rows_that_change_during_a_run_cannot_overrun_its_records():
         return smooth_distance(points, y)
 
     model = ff.FLH(ONS, ff.Custom(meddling), 1, zeta=1.0, on_missing="skip")
-    with pytest.raises(RuntimeError, match="changed"):
-        model.run(labels, record="weights")
+    result = model.run(labels, record="weights")
+    assert (model.rounds, result.skipped) == (1, 50)  # as they were when they were checked
+    assert result.weights.shape == (51, 2)
 
 
 @every_use

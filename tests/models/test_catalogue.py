@@ -10,11 +10,11 @@ import pytest
 
 import fastflh as ff
 from fastflh import reference
-from fastflh._domains import Domain
-from fastflh._kernels import Kernel
-from fastflh._learners import Learner
-from fastflh._losses import Loss
-from fastflh._model import Model
+from fastflh._models.model import Model
+from fastflh._parts.domains import Domain
+from fastflh._parts.kernels import Kernel
+from fastflh._parts.learners import Learner
+from fastflh._parts.losses import Loss
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def usable_subclasses(base, exported):
     """Return the package's subclasses, but for private ones that only serve as a base."""
     found = set()
     for cls in base.__subclasses__():
-        if cls.__module__.startswith("fastflh."):
+        if cls.__module__.partition(".")[0] == "fastflh":
             below = usable_subclasses(cls, exported)
             is_exported = any(cls is thing for thing in exported)
             found |= below | ({cls} if is_exported or not below else set())

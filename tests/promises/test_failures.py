@@ -11,7 +11,7 @@ from comparisons import assert_same_state
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastflh as ff
-from fastflh._geometry import project
+from fastflh._parts.geometry import project
 
 pytestmark = pytest.mark.engine
 

@@ -57,10 +57,10 @@ def test_steps_stop_at_the_limit_and_lose_nothing(case, alternative):
 )
 def test_a_refused_run_takes_no_memory(learner, record):
     model, rows = ff.FLH(learner, SQUARED, 1, memory_limit=10**6), np.zeros(10**4)
-    before = model._mixture.store.used
+    before = model._mixer.store.used
     with pytest.raises(MemoryError):
         model.run(rows, rows, record=record)
-    assert model._mixture.store.used == before
+    assert model._mixer.store.used == before
 
 
 def test_the_rows_that_a_kernel_learner_keeps_count_towards_the_limit():
@@ -75,7 +75,7 @@ def test_a_dropped_model_is_freed_without_the_garbage_collector(case):
         return sum(type(each) is kind for each in gc.get_objects(0))
 
     model, data = case.model(), case.data(5)
-    kind = type(model._mixture.store)
+    kind = type(model._mixer.store)
     gc.disable()
     try:
         before = stores()

@@ -108,7 +108,7 @@ def test_ctrl_c_while_a_run_makes_room_leaves_a_sound_model():
 
     model, fresh = (ff.FLH(ff.Ridge(), ff.SquaredError(), 32) for _ in range(2))
     X, y = regression(20_000, 32)
-    store, turn = model._mixture.store, threading.Lock()
+    store, turn = model._mixer.store, threading.Lock()
     with pytest.raises(KeyboardInterrupt), every_millisecond(interrupt_once_room_is_taken):
         model.run(X, y)
     assert model.rounds == 0
@@ -122,7 +122,7 @@ def test_ctrl_c_while_the_progress_bar_closes_still_gives_the_result(monkeypatch
         yield None
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("fastflh._model.progress_bar", interrupted_bar)
+    monkeypatch.setattr("fastflh._models.model.progress_bar", interrupted_bar)
     with pytest.raises(KeyboardInterrupt) as caught:
         ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 1).run([1.0, 1.0])
     assert_array_equal(caught.value.result.predictions, [0, 0.5])

@@ -13,7 +13,7 @@ import sample_streams as streams
 
 import fastflh as ff
 from fastflh import reference, rivals
-from fastflh._composition import Composition
+from fastflh._parts.composition import Composition
 
 
 def smooth_absolute_error(scores, y):

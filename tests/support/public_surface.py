@@ -5,25 +5,15 @@ import dataclasses
 import enum
 import importlib
 import inspect
+import pkgutil
 
+import fastflh
 from fastflh._cli import _parser
 
-MODULES = [
-    "fastflh",
-    *(
-        f"fastflh.{name}"
-        for name in [
-            "datasets",
-            "plot",
-            "reference",
-            "regret",
-            "rivals",
-            "river",
-            "sklearn",
-            "streams",
-            "theory",
-        ]
-    ),
+MODULES = ["fastflh"] + [
+    f"fastflh.{module.name}"
+    for module in pkgutil.iter_modules(fastflh.__path__)
+    if not module.name.startswith("_")
 ]
 
 
@@ -80,9 +70,8 @@ def _members(cls):
 def _parameters(function):
     if inspect.ismethoddescriptor(function):
         # A compiled method's signature names a default that inspect cannot look up.
-        function = eval(
-            f"lambda {function.__text_signature__[1:-1].lstrip('$')}: 0", {"ABSENT": ...}
-        )
+        parameters = function.__text_signature__[1:-1].lstrip("$")
+        function = eval(f"lambda {parameters}: None", {"ABSENT": ...})
     return [
         [parameter.name, parameter.kind.name, _default(parameter)]
         for parameter in inspect.signature(function).parameters.values()

@@ -111,9 +111,8 @@ def _drifting(kind, rows):
 
 
 def _packed(data, **more):
-    np.savez(
-        file := io.BytesIO(), **dict(zip(("X", "y")[-len(data) :], data, strict=False)), **more
-    )
+    named = dict(zip(("X", "y")[-len(data) :], data, strict=False))
+    np.savez(file := io.BytesIO(), **named, **more)
     return file.getvalue()
 
 

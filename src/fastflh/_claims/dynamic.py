@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from .. import regret, streams
-from .._typing import Floats
+from .._base.typing import Floats
 from ..streams import Sample
 from ..theory import Guarantee
 from . import theorems

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from .._atomic import replacing
-from .._extras import require
+from .._base.atomic import replacing
+from .._base.extras import require
 from .findings import Panel
 
 

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from .. import regret, streams, theory
-from .._composed import Single
-from .._kernel_learners import KAWV, KRR
-from .._kernels import Gaussian, Kernel, Laplacian, Polynomial
-from .._losses import SquaredError
+from .._models.composed import Single
+from .._parts.kernel_learners import KAWV, KRR
+from .._parts.kernels import Gaussian, Kernel, Laplacian, Polynomial
+from .._parts.losses import SquaredError
 from ..streams import Sample
 from .findings import Claim, Curve, Findings, Panel, tightest
 from .players import Player, as_prescribed

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from .._composed import AFLH, FLH, Single
-from .._typing import Floats
+from .._base.typing import Floats
+from .._models.composed import AFLH, FLH, Single
 from ..streams import Sample
 
 Composed: TypeAlias = FLH | AFLH | Single

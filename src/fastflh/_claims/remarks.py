@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from .. import regret, rivals, streams
-from .._composed import AFLH
-from .._learners import OGD
-from .._losses import SquaredDistance
-from .._model import Model
+from .._models.composed import AFLH
+from .._models.model import Model
+from .._parts.learners import OGD
+from .._parts.losses import SquaredDistance
 from ..streams import Sample
 from . import theorems
 from .findings import Claim, Curve, Findings, Panel, exponents, tightest

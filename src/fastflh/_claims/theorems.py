@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from .. import regret, streams, theory
-from .._domains import Ball
-from .._kernels import Gaussian
-from .._losses import SquaredDistance, SquaredError
+from .._parts.domains import Ball
+from .._parts.kernels import Gaussian
+from .._parts.losses import SquaredDistance, SquaredError
 from ..streams import Sample
 from ..theory import Guarantee
 

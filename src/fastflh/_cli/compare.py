@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import _comparison, _parts, plot
-from .._atomic import replacing
-from .._comparison import LEARNERS, Comparison, Task
+from .. import plot
+from .._base import checks
+from .._base.atomic import replacing
 from .._engine import instruction_set
-from .._files import Stream, counted, open_table
-from .._learners import Learner
+from .._parts.learners import Learner
+from . import measuring
 from .file_options import add_file_options, describe, description_lines, file_settings
+from .files import TableStream, counted, open_table
+from .measuring import LEARNERS, Comparison, Task
 from .pictures import Canvas
 
 _LAGS = 4
@@ -47,7 +49,7 @@ def main(options: argparse.Namespace) -> int:
     canvas = Canvas(options.plot) if options.plot else None
     for name in ("dim", "rounds"):
         if getattr(options, name) is not None:
-            _parts.count(f"--{name}", getattr(options, name))
+            checks.count(f"--{name}", getattr(options, name))
     description = None
     if options.file is None:
         learner, tasks = _built_in_tasks(options)
@@ -60,11 +62,11 @@ def main(options: argparse.Namespace) -> int:
             print("", *description_lines(description), sep="\n")
     comparisons = []
     for task in tasks:
-        comparisons.append(_comparison.compare(learner, task))
+        comparisons.append(measuring.compare(learner, task))
         if not options.json:
             print(_table(comparisons[-1]), flush=True)
     if canvas:
-        _draw(_comparison.growth(learner, tasks[-1], comparisons[-1]), canvas)
+        _draw(measuring.growth(learner, tasks[-1], comparisons[-1]), canvas)
         with replacing(options.plot) as file:
             canvas.save(file)
     if options.json:
@@ -81,11 +83,11 @@ def _built_in_tasks(options: argparse.Namespace) -> tuple[Learner, list[Task]]:
     if options.target or options.features:
         raise ValueError("--target and --features need a FILE")
     learner = LEARNERS[options.learner or "ogd"]
-    dim = options.dim or (_LAGS if _comparison.regresses(learner) else 1)
-    rounds = options.rounds or _comparison.affordable_rounds(learner, dim)
+    dim = options.dim or (_LAGS if measuring.regresses(learner) else 1)
+    rounds = options.rounds or measuring.affordable_rounds(learner, dim)
     return learner, [
-        _comparison.sunspots(learner, dim),
-        _comparison.simulated(learner, dim, rounds, _parts.whole("--seed", options.seed)),
+        measuring.sunspots(learner, dim),
+        measuring.simulated(learner, dim, rounds, checks.whole("--seed", options.seed)),
     ]
 
 
@@ -98,17 +100,17 @@ def _file_task(options: argparse.Namespace) -> tuple[Learner, Task, dict[str, An
         settings = dataclasses.replace(settings, features=[])
     with open_table(options.file, settings) as table:
         settings = dataclasses.replace(settings, target=options.target or table.labels[-1])
-        stream = Stream(table, settings)
+        stream = TableStream(table, settings)
         width = len(stream.roles.features)
         learner = LEARNERS[options.learner or ("ridge" if width else "ogd")]
-        lagged = _comparison.regresses(learner) and not width
+        lagged = measuring.regresses(learner) and not width
         if options.dim and not lagged:
             raise ValueError("with a FILE, --dim is the number of lags of a series to regress on")
         dim = (options.dim or _LAGS) if lagged else width + 1
-        rounds = options.rounds or _comparison.affordable_rounds(learner, dim)
+        rounds = options.rounds or measuring.affordable_rounds(learner, dim)
         parts = []
-        for batch in stream:
-            rows = np.column_stack([batch.features, batch.labels])
+        for chunk in stream:
+            rows = np.column_stack([chunk.features, chunk.labels])
             parts.append(rows[~np.isnan(rows).any(axis=1)])
             if sum(map(len, parts)) > rounds:
                 table.note(f"used the first {counted(rounds, 'complete row')}; --rounds sets that")
@@ -117,7 +119,7 @@ def _file_task(options: argparse.Namespace) -> tuple[Learner, Task, dict[str, An
     if not len(rows):
         raise ValueError(f"{table.source} has no row without a missing value")
     name = Path(table.source).name
-    task = _comparison.standardised(learner, dim, name, rows[:, :-1], rows[:, -1])
+    task = measuring.standardised(learner, dim, name, rows[:, :-1], rows[:, -1])
     return learner, task, describe(stream)
 
 

@@ -4,7 +4,7 @@ import argparse
 import dataclasses
 from typing import Any
 
-from .._files import Settings, Stream, is_number
+from .files import Settings, TableStream, is_number
 
 _LISTED = 12
 
@@ -57,7 +57,7 @@ def file_settings(options: argparse.Namespace) -> Settings:
     return Settings(**given)
 
 
-def describe(stream: Stream) -> dict[str, Any]:
+def describe(stream: TableStream) -> dict[str, Any]:
     """The columns and notes, for JSON. The notes are complete once the stream has been read."""
     labels, roles = stream.table.labels, stream.roles
     return {

@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 from typing import BinaryIO
 
-from .._extras import require
+from .._base.extras import require
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 

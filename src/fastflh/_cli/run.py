@@ -13,15 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from .._atomic import replacing
-from .._files import Batch, Bookmark, Settings, Stream, counted, csv_writer, name_key, open_table
-from .._model import Model
-from .._ready import Classifier, KernelRegressor, Regressor, Tracker
-from .._typing import Floats
+from .._base.atomic import replacing
+from .._base.typing import Floats
+from .._models.model import Model
+from .._models.ready import Classifier, KernelRegressor, Regressor, Tracker
 from .file_options import add_file_options, describe, description_lines, file_settings
+from .files import Bookmark, Chunk, Settings, TableStream, counted, csv_writer, name_key, open_table
 from .run_picture import Picture
 from .run_scores import FORECASTS, Baselines, Scores, new_regression
-from .run_state import Columns, State
+from .run_state import ColumnChoice, State
 
 _MODELS: dict[str, Callable[..., Model]] = {
     "regressor": Regressor,
@@ -66,7 +66,7 @@ def main(options: argparse.Namespace) -> int:
     settings = _settings(options, saved)
     with contextlib.ExitStack() as files:
         table = files.enter_context(open_table(options.file, settings))
-        stream = Stream(table, settings, earlier=saved.spelling if saved else None)
+        stream = TableStream(table, settings, earlier=saved.spelling if saved else None)
         state = _start(stream, settings, options, saved)
         # All are opened first and replaced last, the state very last: a failure changes none.
         state_file = files.enter_context(replacing(options.state)) if options.state else None
@@ -75,13 +75,13 @@ def main(options: argparse.Namespace) -> int:
         if options.output:
             write = files.enter_context(csv_writer(options.output, _output_header(stream)))
         run = _Run(state, stream, saves=state_file is not None)
-        for batch in _with_progress(run.new_batches(options.on_repeat)):
-            predictions = run.advance(batch)
+        for chunk in _with_progress(run.new_chunks(options.on_repeat)):
+            predictions = run.advance(chunk)
             if write:
-                times = [batch.times.tolist()] if stream.time else []
-                write([*times, *batch.kept.T.tolist()], [batch.labels, predictions])
+                times = [chunk.times.tolist()] if stream.time else []
+                write([*times, *chunk.kept.T.tolist()], [chunk.labels, predictions])
             if picture:
-                picture.add(batch, predictions)
+                picture.add(chunk, predictions)
         if picture and picture_file:
             picture.save(picture_file, stream)
             picture_file.flush()
@@ -95,16 +95,16 @@ def main(options: argparse.Namespace) -> int:
 
 
 class _Run:
-    """Feeds batches to the model and the baselines, and keeps their scores."""
+    """Feeds chunks to the model and the baselines, and keeps their scores."""
 
-    def __init__(self, state: State, stream: Stream, *, saves: bool) -> None:
+    def __init__(self, state: State, stream: TableStream, *, saves: bool) -> None:
         self._state, self._stream, self._saves = state, stream, saves
         self._at_last_label: State | None = None
         self._scores = Scores(of_classes=state.kind == "classifier")
         self._rows = self._skipped = self._repeated = 0
         self._only_zeros_and_ones = True
 
-    def new_batches(self, on_repeat: str) -> Iterator[Batch]:
+    def new_chunks(self, on_repeat: str) -> Iterator[Chunk]:
         stream, bookmark = self._stream, self._state.bookmark
         if self._saves:
             self._repeated = 0 if on_repeat == "learn" else bookmark.count_learned(stream)
@@ -117,56 +117,56 @@ class _Run:
                 "or --on-repeat learn if they are new"
             )
         to_skip = self._repeated
-        for batch in stream:
-            if to_skip < len(batch):
-                yield batch[to_skip:]
-            to_skip = max(to_skip - len(batch), 0)
+        for chunk in stream:
+            if to_skip < len(chunk):
+                yield chunk[to_skip:]
+            to_skip = max(to_skip - len(chunk), 0)
 
-    def advance(self, batch: Batch) -> Floats:
+    def advance(self, chunk: Chunk) -> Floats:
         """Return the predictions. Rows after the last label stay out of the saved state.
 
         They are forecasts, and tomorrow's file may bring them again with their labels.
         """
-        self._check_labels(batch)
-        end = int(np.flatnonzero(~np.isnan(batch.labels)).max(initial=-1)) + 1
+        self._check_labels(chunk)
+        end = int(np.flatnonzero(~np.isnan(chunk.labels)).max(initial=-1)) + 1
         parts = []
         if end:
             self._at_last_label = None
-            parts.append(self._step(batch[:end]))
-        if end < len(batch):
+            parts.append(self._step(chunk[:end]))
+        if end < len(chunk):
             if self._saves and self._at_last_label is None:
                 self._at_last_label = copy.deepcopy(self._state)
-            parts.append(self._step(batch[end:]))
+            parts.append(self._step(chunk[end:]))
         return np.concatenate(parts)
 
     def state_to_save(self) -> State:
         return self._at_last_label or self._state
 
-    def _step(self, batch: Batch) -> Floats:
+    def _step(self, chunk: Chunk) -> Floats:
         state = self._state
-        data = (batch.labels,) if state.kind == "tracker" else (batch.features, batch.labels)
+        data = (chunk.labels,) if state.kind == "tracker" else (chunk.features, chunk.labels)
         try:
             result = state.model.run(*data)
         except MemoryError as error:
             raise MemoryError(
-                f"{counted(batch.features.shape[1], 'feature')} are more than the model has "
+                f"{counted(chunk.features.shape[1], 'feature')} are more than the model has "
                 "memory for; choose fewer with --features"
             ) from error
         predictions: Floats = result.predictions
-        *plain, scored = state.baselines.step(batch.features, batch.labels)
-        self._scores.add(np.array([predictions, *plain])[:, scored], batch.labels[scored])
+        *plain, scored = state.baselines.step(chunk.features, chunk.labels)
+        self._scores.add(np.array([predictions, *plain])[:, scored], chunk.labels[scored])
         if self._saves:
-            state.bookmark.advance(batch)
-        self._rows += len(batch)
+            state.bookmark.advance(chunk)
+        self._rows += len(chunk)
         self._skipped += result.skipped
         return predictions
 
-    def _check_labels(self, batch: Batch) -> None:
-        others = np.flatnonzero(~np.isin(batch.labels, (0, 1)) & ~np.isnan(batch.labels))
+    def _check_labels(self, chunk: Chunk) -> None:
+        others = np.flatnonzero(~np.isin(chunk.labels, (0, 1)) & ~np.isnan(chunk.labels))
         self._only_zeros_and_ones &= not len(others)
         if len(others) and self._state.kind == "classifier":
-            problem = f"a classifier's labels are 0 and 1, not {batch.labels[others[0]]:g}"
-            line = batch.lines[others[0]]
+            problem = f"a classifier's labels are 0 and 1, not {chunk.labels[others[0]]:g}"
+            line = chunk.lines[others[0]]
             raise self._stream.table.error(line, self._stream.roles.target, problem)
 
     def summary(self) -> dict[str, Any]:
@@ -214,9 +214,9 @@ def _settings(options: argparse.Namespace, saved: State | None) -> Settings:
 
 
 def _start(
-    stream: Stream, settings: Settings, options: argparse.Namespace, saved: State | None
+    stream: TableStream, settings: Settings, options: argparse.Namespace, saved: State | None
 ) -> State:
-    columns = Columns.of(stream, settings)
+    columns = ColumnChoice.of(stream, settings)
     if saved is not None:
         saved.columns.check(columns)
         return dataclasses.replace(
@@ -232,7 +232,7 @@ def _start(
     return State(kind, settings.order, model, baselines, columns, stream.spelling, Bookmark())
 
 
-def _output_header(stream: Stream) -> list[str]:
+def _output_header(stream: TableStream) -> list[str]:
     labels, roles = stream.table.labels, stream.roles
     time = ["time"] if len(roles.time) > 1 else [labels[column] for column in roles.time]
     header = []
@@ -243,19 +243,19 @@ def _output_header(stream: Stream) -> list[str]:
     return [*header, "prediction"]
 
 
-def _with_progress(batches: Iterable[Batch]) -> Iterator[Batch]:
+def _with_progress(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
     """Draw a bar on a terminal, and erase it at the end, so that an error is the only line."""
     if not sys.stderr.isatty():
-        yield from batches
+        yield from chunks
         return
     rows = 0
     try:
-        for batch in batches:
-            rows += len(batch)
-            bar = "#" * round(30 * batch.progress)
-            print(f"\r[{bar:<30}] {batch.progress:4.0%} {rows:,} rows", end="", file=sys.stderr)
+        for chunk in chunks:
+            rows += len(chunk)
+            bar = "#" * round(30 * chunk.progress)
+            print(f"\r[{bar:<30}] {chunk.progress:4.0%} {rows:,} rows", end="", file=sys.stderr)
             sys.stderr.flush()
-            yield batch
+            yield chunk
     finally:
         print(f"\r{'':60}\r", end="", file=sys.stderr, flush=True)
 

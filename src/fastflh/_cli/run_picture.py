@@ -6,10 +6,10 @@ from typing import BinaryIO
 import numpy as np
 
 from .. import plot
-from .._files import Batch, Stream
-from .._files.dates import YEAR_ONE
-from .._thinning import STRETCHES, extremes
-from .._typing import Floats
+from .._base.typing import Floats
+from .._io.thinning import STRETCHES, extremes
+from .files import Chunk, TableStream
+from .files.dates import YEAR_ONE
 from .pictures import Canvas
 
 
@@ -21,17 +21,17 @@ class Picture:
         self._points = np.empty((0, 4))  # Row, time, label and prediction.
         self._rows = 0
 
-    def add(self, batch: Batch, predictions: Floats) -> None:
-        rows = self._rows + np.arange(len(batch))
-        self._rows += len(batch)
-        new = np.column_stack([rows, batch.keys, batch.labels, predictions])
+    def add(self, chunk: Chunk, predictions: Floats) -> None:
+        rows = self._rows + np.arange(len(chunk))
+        self._rows += len(chunk)
+        new = np.column_stack([rows, chunk.keys, chunk.labels, predictions])
         self._points = points = np.concatenate([self._points, new])
         if len(points) > 40 * STRETCHES:
             positions = points[:, 0].astype(np.intp)
             kept = np.union1d(extremes(points[:, 2], positions), extremes(points[:, 3], positions))
             self._points = points[kept]
 
-    def save(self, file: BinaryIO, stream: Stream) -> None:
+    def save(self, file: BinaryIO, stream: TableStream) -> None:
         ax = self._canvas.ax
         rows, keys, labels, predictions = self._points.T
         names, roles = stream.table.labels, stream.roles

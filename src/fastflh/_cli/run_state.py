@@ -7,16 +7,34 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .._files import Bookmark, Order, Settings, Spelling, Stream, name_key
-from .._model import Model
-from .._storage import checkpoint
+from .._checkpoint import codec
+from .._models.model import Model, load
+from .files import Bookmark, Order, Settings, Spelling, TableStream, name_key
 from .run_scores import Baselines
 
 _NOTE = "run"
 
+# The file's keys, which never change, and the fields that they fill.
+_FIELDS = {
+    "baselines": {
+        "recent_labels": "recent_labels", "origin": "origin", "scale": "scale",
+        "complete_rows": "complete_rows",
+    },
+    "columns": {
+        "target": "target", "features": "features", "time": "time", "missing": "missing",
+        "unnamed_width": "unnamed_width",
+    },
+    "spelling": {"decimal": "decimal", "date_order": "date_order"},
+    "bookmark": {
+        "scale": "scale", "key": "key", "time": "time", "rows_at_key": "rows_at_key",
+        "has_ties": "has_ties", "last_row": "last_row", "file_rows": "file_rows",
+        "openings": "openings",
+    },
+}  # fmt: skip
+
 
 @dataclass
-class Columns:
+class ColumnChoice:
     """The columns that a model was given, by name, and what marks a missing value in them."""
 
     target: str
@@ -26,7 +44,7 @@ class Columns:
     unnamed_width: int | None
 
     @classmethod
-    def of(cls, stream: Stream, settings: Settings) -> "Columns":
+    def of(cls, stream: TableStream, settings: Settings) -> "ColumnChoice":
         table, roles = stream.table, stream.roles
         return cls(
             table.labels[roles.target],
@@ -45,7 +63,7 @@ class Columns:
             missing=list(dict.fromkeys([*self.missing, *settings.missing])),
         )
 
-    def check(self, today: "Columns") -> None:
+    def check(self, today: "ColumnChoice") -> None:
         """Refuse columns other than those learned."""
         advice = "use the same, or another --state file"
         if name_key(today.target) != name_key(self.target):
@@ -68,7 +86,7 @@ class State:
     order: Order
     model: Model
     baselines: Baselines
-    columns: Columns
+    columns: ColumnChoice
     spelling: Spelling
     bookmark: Bookmark
 
@@ -78,32 +96,38 @@ class State:
 
     def to_bytes(self) -> bytes:
         """A file that `fastflh.load` reads as the model."""
-        regression = base64.b64encode(_saved(self.baselines.regression)).decode()
-        self.model._notes[_NOTE] = {
-            "kind": self.kind,
-            "order": self.order,
-            "baselines": vars(self.baselines) | {"regression": regression},
-            **{name: dataclasses.asdict(getattr(self, name)) for name in _PLAIN_PARTS},
+        notes: dict[str, Any] = {
+            part: {key: getattr(getattr(self, part), field) for key, field in fields.items()}
+            for part, fields in _FIELDS.items()
         }
+        regression = base64.b64encode(_saved(self.baselines.regression)).decode()
+        notes["baselines"]["regression"] = regression
+        self.model._notes[_NOTE] = {"kind": self.kind, "order": self.order, **notes}
         return _saved(self.model)
 
     @classmethod
     def read(cls, path: Path) -> "State":
-        model = checkpoint.load(path)
+        model = load(path)
         try:
             notes = model._notes.pop(_NOTE)
-            inner = io.BytesIO(base64.b64decode(notes["baselines"]["regression"]))
-            regression = checkpoint.read(inner, str(path))
-            baselines = Baselines(**notes["baselines"] | {"regression": regression})
-            parts = {name: kind(**notes[name]) for name, kind in _PLAIN_PARTS.items()}
-            return cls(notes["kind"], notes["order"], model, baselines, **parts)
+
+            def fields(part: str) -> dict[str, Any]:
+                return {field: notes[part][key] for key, field in _FIELDS[part].items()}
+
+            regression = io.BytesIO(base64.b64decode(notes["baselines"]["regression"]))
+            return cls(
+                notes["kind"],
+                notes["order"],
+                model,
+                Baselines(codec.read(regression, str(path)), **fields("baselines")),
+                ColumnChoice(**fields("columns")),
+                Spelling(**fields("spelling")),
+                Bookmark(**fields("bookmark")),
+            )
         except (KeyError, TypeError):
             raise ValueError(f"{path} is a saved model, but not a state of `fastflh run`") from None
 
 
-_PLAIN_PARTS: dict[str, Any] = {"columns": Columns, "spelling": Spelling, "bookmark": Bookmark}
-
-
 def _saved(model: Model) -> bytes:
-    checkpoint.write(model, file := io.BytesIO())
+    codec.write(model, file := io.BytesIO())
     return file.getvalue()

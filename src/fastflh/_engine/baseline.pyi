@@ -3,25 +3,22 @@
 import enum
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
-from typing import Any, final
+from typing import Any, Final, NamedTuple, final
 
 from numpy.typing import ArrayLike
 from typing_extensions import Never, disjoint_base
 
-from .._typing import Floats, Ints
+from .._base.typing import Floats, Ints
 
 loading_allowance: ContextVar[float]
 
 @final
 class Store:
     alternative: str
-    @property
-    def limit(self) -> int: ...
-    @property
-    def used(self) -> int: ...
-    @property
-    def capacity(self) -> int: ...
-    def __init__(self, limit: int, alternative: str = ...) -> None: ...
+    limit: Final[int]
+    used: Final[int]
+    capacity: Final[int]
+    def __init__(self, limit: int, alternative: str) -> None: ...
     def check(self, extra: int, subject: str = ..., alternative: str | None = None) -> int: ...
 
 # Schedules
@@ -44,7 +41,7 @@ class FullHistory(Schedule): ...
 
 @final
 class PrunedHistory(Schedule):
-    def __init__(self, hand_over: bool = False) -> None: ...
+    def __init__(self, hand_over: bool = False, overtime: int = 1) -> None: ...
 
 # Weighting rules
 
@@ -71,12 +68,9 @@ class VovkWeights(ExponentialWeights):
 
 @disjoint_base
 class Loss:
-    @property
-    def has_features(self) -> bool: ...
-    @property
-    def observed(self) -> int: ...
-    @property
-    def outputs(self) -> int: ...
+    has_features: Final[bool]
+    observed: Final[int]
+    outputs: Final[int]
     def __init__(self, has_features: bool, observed: int = 1, outputs: int = 1) -> None: ...
 
 @final
@@ -154,8 +148,7 @@ class KernelCallback(Kernel):
 
 @disjoint_base
 class FeatureMap:
-    @property
-    def size(self) -> int: ...
+    size: Final[int]
 
 @final
 class TaylorFeatures(FeatureMap):
@@ -171,8 +164,7 @@ class NystromFeatures(FeatureMap):
 
 @disjoint_base
 class Pool:
-    @property
-    def size(self) -> int: ...
+    size: Final[int]
     def __init__(
         self, store: Store, size: int, domain: Domain | None = None, limit: float | None = None
     ) -> None: ...
@@ -256,17 +248,11 @@ class ExactKernel(Pool):
 # The round loop and the protocol
 
 @disjoint_base
-class Mixture:
-    @property
-    def store(self) -> Store: ...
-    @property
-    def schedule(self) -> Schedule: ...
-    @property
-    def pool(self) -> Pool: ...
-    @property
-    def loss(self) -> Loss: ...
-    @property
-    def inputs(self) -> int: ...
+class Mixer:
+    store: Final[Store]
+
+@final
+class Mixture(Mixer):
     def __init__(
         self,
         store: Store,
@@ -279,28 +265,35 @@ class Mixture:
     ) -> None: ...
 
 @final
-class Columns(Mixture):
-    def __init__(self, store: Store, count: int) -> None: ...
+class Columns(Mixer):
+    def __init__(self, store: Store, count: int, make_column: Callable[[Store], Mixer]) -> None: ...
 
-def ready_mixture(store: Store, loss: Loss, inputs: int, is_nonlinear: bool = False) -> Mixture: ...
+@final
+class ReadyRound(Mixer):
+    def __init__(
+        self, store: Store, loss: Loss, inputs: int, is_nonlinear: bool = False
+    ) -> None: ...
+
+@disjoint_base
+class Record:
+    fields: Final[dict[str, Any]]
+
+RECORDS: dict[str, type[Record]]
+
+class RowShape(NamedTuple):
+    inputs: int
+    observed: int
+    outputs: int
 
 @final
 class Batch:
     progress: Callable[[int], object] | None
-    @property
-    def rows(self) -> int: ...
-    @property
-    def done(self) -> int: ...
-    @property
-    def every(self) -> int: ...
-    @property
-    def started(self) -> bool: ...
-    @property
-    def predictions(self) -> Floats: ...
-    @property
-    def losses(self) -> Floats: ...
-    @property
-    def records(self) -> dict[str, Any]: ...
+    done: Final[int]
+    every: Final[int]
+    started: Final[bool]
+    predictions: Final[Floats]
+    losses: Final[Floats]
+    records: Final[list[Record]]
     def __init__(
         self,
         x: Floats | None,
@@ -315,22 +308,20 @@ class Model:
     def predict(self, x: ArrayLike = ...) -> Any: ...
     def update(self, x: ArrayLike = ..., y: ArrayLike = ..., *, weight: float = 1.0) -> None: ...
     def step(self, x: ArrayLike = ..., y: ArrayLike = ..., *, weight: float = 1.0) -> Any: ...
-    @property
-    def rounds(self) -> int: ...
-    @property
-    def _mixture(self) -> Mixture: ...
-    @property
-    def _failure(self) -> BaseException | None: ...
+    rounds: Final[int]
+    _mixer: Final[Mixer]
+    _shape: Final[RowShape]  # or None, until the dimension is known
+    _failure: Final[BaseException | None]
     def _install(
         self,
-        mixture: Mixture | None,
+        mixer: Mixer | None,
         delay: int,
-        skips_missing: bool,
+        on_missing: str,
         state: dict[str, Floats] | None = None,
     ) -> None: ...
     def _run(self, batch: Batch) -> None: ...
     def _dump(self, *names: str) -> dict[str, Floats]: ...
-    def _read_coef(self) -> Floats: ...
+    def _read_coef(self) -> tuple[float, Floats]: ...
     def _read_experts(self) -> tuple[Ints, Floats, float]: ...
 
 def native_addresses() -> tuple[int, int, int]: ...

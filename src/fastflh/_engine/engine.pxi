@@ -17,6 +17,7 @@ from libc.string cimport memcmp, memcpy, memset
 
 from .lanes cimport *
 
+import collections
 import contextvars
 import warnings
 import weakref
@@ -25,17 +26,19 @@ import numpy as np
 
 cnp.import_array()
 
-include "store.pxi"
-include "round.pxi"
-include "schedules.pxi"
-include "weights.pxi"
-include "losses.pxi"
-include "custom_losses.pxi"
-include "factors.pxi"
-include "lone_factors.pxi"
-include "domains.pxi"
-include "kernels.pxi"
-include "features.pxi"
+include "base/store.pxi"
+include "base/arrays.pxi"
+include "base/vectors.pxi"
+include "base/round.pxi"
+include "base/factors.pxi"
+include "base/lone_factors.pxi"
+
+include "parts/losses.pxi"
+include "parts/custom_losses.pxi"
+include "parts/domains.pxi"
+include "parts/kernels.pxi"
+include "parts/features.pxi"
+
 include "learners/pool.pxi"
 include "learners/ogd.pxi"
 include "learners/ons.pxi"
@@ -44,15 +47,26 @@ include "learners/portfolio_ons.pxi"
 include "learners/least_squares.pxi"
 include "learners/kernel_factor.pxi"
 include "learners/exact_kernel.pxi"
-include "mixture.pxi"
+
+include "mixing/schedules.pxi"
+include "mixing/weights.pxi"
+include "mixing/predictor.pxi"
+include "mixing/ensemble.pxi"
+include "mixing/mixture.pxi"
+include "mixing/columns.pxi"
+
 include "ready/screen.pxi"
 include "ready/experts.pxi"
+include "ready/weights.pxi"
 include "ready/fourier.pxi"
-include "ready/correction.pxi"
-include "ready/blend.pxi"
-include "ready/columns.pxi"
-include "rows.pxi"
-include "batch.pxi"
-include "model.pxi"
-include "native.pxi"
-include "bank.pxi"
+include "ready/remainder.pxi"
+include "ready/round.pxi"
+
+include "drive/arguments.pxi"
+include "drive/rows.pxi"
+include "drive/delay.pxi"
+include "drive/records.pxi"
+include "drive/batch.pxi"
+include "drive/model.pxi"
+include "drive/native.pxi"
+include "drive/bank.pxi"

@@ -8,6 +8,7 @@ Twins are for reading and testing. They are hundreds of times slower than the en
 on ill-conditioned data, unaware of threads, and they do not enforce `memory_limit`.
 """
 
+from .._base.description import publish as _publish
 from ._composed import AFLH, FLH, Single
 from ._ready import Classifier, KernelRegressor, Regressor, Tracker
 from ._rivals import Ader, DiscountedOGD, DiscountedONS, RestartedOGD
@@ -25,3 +26,5 @@ __all__ = [
     "Single",
     "Tracker",
 ]
+
+_publish(__name__)

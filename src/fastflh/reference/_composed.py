@@ -8,14 +8,14 @@ from typing import Literal
 
 import numpy as np
 
-from .. import _parts
-from .._composition import Composition
-from .._domains import Domain, Simplex
-from .._kernel_learners import KAWV, KRR, PKAWV
-from .._learners import OGD, ONS, VAW, InvariantONS, Learner, PortfolioONS, Ridge
-from .._losses import Custom, Logistic, LogWealth, Loss
-from .._result import Experts
-from .._typing import Floats
+from .._base import checks
+from .._base.typing import Floats
+from .._models.result import Experts
+from .._parts.composition import Composition
+from .._parts.domains import Domain, Simplex
+from .._parts.kernel_learners import KAWV, KRR, PKAWV
+from .._parts.learners import OGD, ONS, VAW, InvariantONS, Learner, PortfolioONS, Ridge
+from .._parts.losses import Custom, Logistic, LogWealth, Loss
 from ._experts import Expert, InvariantExpert, OGDExpert, ONSExpert, PortfolioExpert
 from ._least_squares import KernelExpert, NystromFeatures, RidgeExpert, TaylorFeatures
 from ._losses import judge, loss_of, sigmoid
@@ -48,7 +48,7 @@ class Composed(Model):
         memory_limit: int,
     ) -> None:
         self.learner, self.loss, self.domain = settings.learner, settings.loss, settings.domain
-        self.memory_limit = int(_parts.number("memory_limit", memory_limit, 1))
+        self.memory_limit = int(checks.number("memory_limit", memory_limit, 1))
         self._has_features = self.loss._has_features
         super().__init__(settings.dim, delay=delay, on_missing=on_missing)
 
@@ -274,7 +274,7 @@ class AFLH(FLH):
         on_missing: Literal["raise", "skip"] = "raise",
         memory_limit: int = 2**31,
     ) -> None:
-        self.retire = _parts.choice("retire", retire, ("drop", "hand_over"))
+        self.retire = checks.choice("retire", retire, ("drop", "hand_over"))
         super().__init__(
             learner,
             loss,

@@ -5,9 +5,9 @@ import math
 
 import numpy as np
 
-from .._domains import Domain, Simplex
-from .._learners import OGD, ONS, InvariantONS, PortfolioONS
-from .._typing import Floats
+from .._base.typing import Floats
+from .._parts.domains import Domain, Simplex
+from .._parts.learners import OGD, ONS, InvariantONS, PortfolioONS
 from ._projections import nearest, nearest_in_norm
 from ._rows import Row
 

@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
-from .._kernel_learners import KAWV, KRR, PKAWV
-from .._kernels import Gaussian, KernelFunction
-from .._learners import VAW, Ridge
-from .._typing import Floats
+from .._base.typing import Floats
+from .._parts.kernel_learners import KAWV, KRR, PKAWV
+from .._parts.kernels import Gaussian, KernelFunction
+from .._parts.learners import VAW, Ridge
 from ._experts import Expert
 from ._rows import Row, answer
 

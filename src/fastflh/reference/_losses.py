@@ -6,7 +6,8 @@ an array that holds the one score w.x.
 
 import numpy as np
 
-from .._losses import (
+from .._base.typing import Floats
+from .._parts.losses import (
     Custom,
     CustomScore,
     Logistic,
@@ -15,7 +16,6 @@ from .._losses import (
     SquaredDistance,
     SquaredError,
 )
-from .._typing import Floats
 from ._rows import answer
 
 _LEAST_WEALTH = 1e-12

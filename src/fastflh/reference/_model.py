@@ -10,9 +10,9 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _parts
-from .._result import Experts, Result
-from .._typing import Floats
+from .._base import checks
+from .._base.typing import Floats
+from .._models.result import Experts, Result
 from . import _rows
 from ._rows import Row
 
@@ -38,9 +38,9 @@ class Model(abc.ABC):
         delay: int = 0,
         on_missing: Literal["raise", "skip"] = "raise",
     ) -> None:
-        self._given_dim = None if dim is None else _parts.count("dim", dim)
-        self.delay = _parts.whole("delay", delay)
-        self.on_missing = _parts.choice("on_missing", on_missing, ("raise", "skip"))
+        self._given_dim = None if dim is None else checks.count("dim", dim)
+        self.delay = checks.whole("delay", delay)
+        self.on_missing = checks.choice("on_missing", on_missing, ("raise", "skip"))
         self.reset()
 
     # What a subclass gives
@@ -141,8 +141,8 @@ class Model(abc.ABC):
         """
         names = [record] if isinstance(record, str) else list(record)
         for name in names:
-            _parts.choice("record", name, self._recordable())
-        every = _parts.count("every", every)
+            checks.choice("record", name, self._recordable())
+        every = checks.count("every", every)
         rows = self._read(data, weight, one_row=False)
         outcomes: list[tuple[Floats, float]] = []
         records: list[dict[str, Any]] = []

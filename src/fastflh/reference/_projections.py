@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .._domains import Ball, Box, Domain, Simplex
-from .._typing import Floats
+from .._base.typing import Floats
+from .._parts.domains import Ball, Box, Domain, Simplex
 
 _MOST_NEWTON_STEPS = 200
 _ROUNDING = 1e-14

@@ -6,15 +6,15 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._result import Experts
-from .._typing import Floats
+from .._base.typing import Floats
+from .._models.result import Experts
 from . import _rows
 from ._model import Model
 from ._ready_parts import Expert, Filter, FourierFilters, Gauge, deviation_of
 from ._rows import Row
 
 
-class Verdict(NamedTuple):
+class Screening(NamedTuple):
     """What a label's residual says."""
 
     trust: float
@@ -50,12 +50,12 @@ class Blend:
     def likelihood(self, score: float, y: float, rate: float) -> float:
         return (1 + rate * (y - score) ** 2 / 10) ** -5
 
-    def judge(self, y: float, fit: float, *, trusts_x: bool, x_moved: bool) -> Verdict:
+    def judge(self, y: float, fit: float, *, trusts_x: bool, x_moved: bool) -> Screening:
         deviation = deviation_of(y, fit)
         trust = self.label.trust(deviation)
         restarts = trusts_x and self.label.observe(y, deviation, deviation)
         precision = 1 / self.label.variance if self.label.variance else 0.0
-        return Verdict(trust, precision, y - fit if restarts else None)
+        return Screening(trust, precision, y - fit if restarts else None)
 
     def learn_more(self, x: Floats, y: float, weight: float, level: float, restarts: bool) -> None:
         """Let any other part learn. `level` is the cleaned label."""
@@ -173,10 +173,10 @@ class LogisticBlend(Blend):
     def likelihood(self, score: float, y: float, rate: float) -> float:
         return math.exp(-rate * _log_loss(score, y))
 
-    def judge(self, y: float, fit: float, *, trusts_x: bool, x_moved: bool) -> Verdict:
+    def judge(self, y: float, fit: float, *, trusts_x: bool, x_moved: bool) -> Screening:
         restarts = self.label.last is None or (x_moved and abs(fit) > self.largest_score)
         self.label.last = y
-        return Verdict(1.0, 1.0, -fit if restarts else None)
+        return Screening(1.0, 1.0, -fit if restarts else None)
 
     def clues(self, x: Floats) -> Floats:
         clues = super().clues(x)

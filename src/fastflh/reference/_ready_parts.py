@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from .._typing import Floats
+from .._base.typing import Floats
 
 
 def deviation_of(value: float, centre: float) -> float:

@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import Literal
 
-from .. import _parts
-from .._composition import Composition
-from .._domains import Domain
-from .._geometry import diameter
-from .._learners import OGD, ONS
-from .._losses import Loss
-from .._typing import Floats
+from .._base import checks
+from .._base.typing import Floats
+from .._parts.composition import Composition
+from .._parts.domains import Domain
+from .._parts.geometry import diameter
+from .._parts.learners import OGD, ONS
+from .._parts.losses import Loss
 from ..rivals._tuning import check_discount
 from ._composed import Composed, Member
 from ._experts import Expert, OGDExpert, ONSExpert
@@ -36,7 +36,7 @@ class RestartedOGD(Composed):
         memory_limit: int = 2**31,
     ) -> None:
         ogd = OGD(strong_convexity=strong_convexity, step=step, decay=step is not None)
-        self.period = _parts.count("period", period)
+        self.period = checks.count("period", period)
         self.strong_convexity, self._step = ogd.strong_convexity, ogd.step
         super().__init__(Composition(ogd, loss, dim, domain), delay, on_missing, memory_limit)
 
@@ -63,7 +63,7 @@ class Ader(Composed):
         memory_limit: int = 2**31,
     ) -> None:
         settings = Composition(OGD(step=1.0), loss, dim, domain)
-        self.horizon, self.G = _parts.count("horizon", horizon), _parts.positive("G", G)
+        self.horizon, self.G = checks.count("horizon", horizon), checks.positive("G", G)
         self._diameter = diameter(domain, settings.dim, at_most=D)
         self.D = None if D is None else self._diameter
         super().__init__(settings, delay, on_missing, memory_limit)
@@ -144,7 +144,7 @@ class DiscountedOGD(Discounted):
         on_missing: Literal["raise", "skip"] = "raise",
         memory_limit: int = 2**31,
     ) -> None:
-        self.strong_convexity = _parts.positive("strong_convexity", strong_convexity)
+        self.strong_convexity = checks.positive("strong_convexity", strong_convexity)
         self._ogd = OGD(strong_convexity=strong_convexity)
         self._set_discount(discount, zeta)
         super().__init__(Composition(self._ogd, loss, dim, domain), delay, on_missing, memory_limit)

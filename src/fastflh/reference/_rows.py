@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._inputs import as_numbers
-from .._parts import LARGEST
-from .._typing import Floats
+from .._base.checks import LARGEST
+from .._base.typing import Floats
+from .._io.arrays import as_numbers
 
 
 class Row(NamedTuple):

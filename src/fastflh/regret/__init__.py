@@ -5,6 +5,7 @@ one with features, and probabilities for `Logistic`. `loss` defaults to `Squared
 given and to `SquaredDistance` when it is not. T is the number of rounds and d the dimension.
 """
 
+from .._base.description import publish as _publish
 from ._best_path import best_path
 from ._curves import dynamic, losses, static
 from ._hindsight import best_fixed
@@ -28,3 +29,5 @@ __all__ = [
     "static",
     "worst_intervals",
 ]
+
+_publish(__name__)

@@ -14,8 +14,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _parts
-from .._typing import Floats
+from .._base import checks
+from .._base.typing import Floats
 from ._inputs import checked
 from ._variation import step_lengths
 
@@ -34,7 +34,7 @@ def best_path(y: ArrayLike, budget: float) -> Floats:
     best fixed point's loss, and usually 1e-10. It takes about 100 steps of O(T d^3) time and
     O(T d^2) memory.
     """
-    given, budget = checked("y", y), _parts.non_negative("budget", budget)
+    given, budget = checked("y", y), checks.non_negative("budget", budget)
     targets = given.reshape(len(given), -1)
     if step_lengths(targets).sum() <= budget:
         return given.copy()

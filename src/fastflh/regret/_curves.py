@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._domains import Domain
-from .._frames import check_aligned, column_names, read_row
-from .._losses import Loss
-from .._typing import Floats
+from .._base.typing import Floats
+from .._io.frames import check_aligned, column_names, read_row
+from .._parts.domains import Domain
+from .._parts.losses import Loss
 from ._hindsight import fixed_losses, minimiser
 from ._inputs import column
 from ._problem import Problem

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _parts
-from .._domains import Ball, Box, Domain, Simplex
-from .._geometry import check_domain, is_bounded, project, support
-from .._losses import LogWealth, Loss, SquaredDistance, SquaredError
-from .._typing import Floats
+from .._base import checks
+from .._base.typing import Floats
+from .._parts.domains import Ball, Box, Domain, Simplex
+from .._parts.geometry import check_domain, is_bounded, project, support
+from .._parts.losses import LogWealth, Loss, SquaredDistance, SquaredError
 from ._problem import Problem
 
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -33,7 +33,7 @@ def best_fixed(
     `SquaredDistance` takes O(T d) time, and `SquaredError` O(T d^2) unless on the simplex. The
     rest use scipy's SLSQP, with some tens or hundreds of passes over the data.
     """
-    problem = Problem.of(loss, X, y, None if dim is None else _parts.count("dim", dim))
+    problem = Problem.of(loss, X, y, None if dim is None else checks.count("dim", dim))
     if dim not in (None, problem.dim):
         raise ValueError(f"dim is {dim}, but the data have the dimension {problem.dim}")
     return minimiser(problem, domain)
@@ -120,7 +120,7 @@ def _general_minimiser(problem: Problem, domain: Domain | None) -> Floats:
         return start
 
     def objective(scaled: Floats) -> tuple[float, Floats]:
-        if not np.abs(scaled).max() <= _parts.LARGEST:
+        if not np.abs(scaled).max() <= checks.LARGEST:
             raise _not_found("the search diverged")
         value, gradient = problem.mean_and_gradient(scaled * units)
         return (value - offset) / size, gradient * units / size

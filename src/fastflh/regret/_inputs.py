@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._inputs import as_numbers
-from .._parts import LARGEST
-from .._typing import Floats
+from .._base.checks import LARGEST
+from .._base.typing import Floats
+from .._io.arrays import as_numbers
 
 
 def checked(name: str, values: ArrayLike, rounds: int | None = None) -> Floats:

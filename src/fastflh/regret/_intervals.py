@@ -6,11 +6,11 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _parts
-from .._domains import Ball, Domain
-from .._geometry import check_domain, project
-from .._losses import Loss, SquaredDistance, SquaredError
-from .._typing import Floats, Ints
+from .._base import checks
+from .._base.typing import Floats, Ints
+from .._parts.domains import Ball, Domain
+from .._parts.geometry import check_domain, project
+from .._parts.losses import Loss, SquaredDistance, SquaredError
 from ._hindsight import fixed_losses, minimiser, shrink_into_ball
 from ._problem import Problem
 
@@ -80,7 +80,7 @@ def worst_intervals(
 
 def _regrets(problem: Problem, ours: Floats, length: int, domain: Domain | None) -> Floats:
     check_domain(domain, problem.dim)
-    length = _parts.count("length", length)
+    length = checks.count("length", length)
     if length > problem.rounds:
         raise ValueError(f"length is {length}, but there are only {problem.rounds} rounds")
     batch = max(length, _NUMBERS_PER_BATCH // problem.dim**2)

@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _parts
-from .._frames import check_aligned
-from .._gram import gram_matrix
-from .._kernels import KernelFunction
-from .._model import DEFAULT_MEMORY_LIMIT
-from .._typing import Floats
+from .._base import checks
+from .._base.typing import Floats
+from .._io.frames import check_aligned
+from .._models.model import DEFAULT_MEMORY_LIMIT
+from .._parts.gram import gram_matrix
+from .._parts.kernels import KernelFunction
 from ._inputs import column, table
 
 _MATRICES_HELD = 3
@@ -67,9 +67,9 @@ def _factor(X: Floats, kernel: KernelFunction, reg: float, memory_limit: float) 
     """Return the lower Cholesky factor of I + K / reg."""
     from scipy.linalg import LinAlgError, cholesky
 
-    reg = _parts.positive("reg", reg)
+    reg = checks.positive("reg", reg)
     needed = _MATRICES_HELD * 8 * len(X) ** 2
-    if needed > _parts.positive("memory_limit", memory_limit):
+    if needed > checks.positive("memory_limit", memory_limit):
         raise MemoryError(
             f"the kernel matrix of {len(X):,} rows needs {needed:.3g} bytes, and memory_limit is "
             f"{memory_limit:.3g}; use fewer rows, or raise the limit"

@@ -9,9 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._frames import check_aligned
-from .._losses import Custom, CustomScore, Logistic, LogWealth, Loss, SquaredDistance, SquaredError
-from .._typing import Floats
+from .._base.typing import Floats
+from .._io.frames import check_aligned
+from .._parts.losses import (
+    Custom,
+    CustomScore,
+    Logistic,
+    LogWealth,
+    Loss,
+    SquaredDistance,
+    SquaredError,
+)
 from ._inputs import column, require, table
 
 

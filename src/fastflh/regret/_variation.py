@@ -5,12 +5,12 @@ import itertools
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _parts
-from .._domains import Domain
-from .._geometry import check_domain, is_bounded, support
-from .._gram import kernel_spectrum
-from .._kernels import KernelFunction
-from .._typing import Floats
+from .._base import checks
+from .._base.typing import Floats
+from .._parts.domains import Domain
+from .._parts.geometry import check_domain, is_bounded, support
+from .._parts.gram import kernel_spectrum
+from .._parts.kernels import KernelFunction
 from ._inputs import table
 
 _ROWS_PER_BATCH = 2**16
@@ -40,7 +40,7 @@ def partition(
     bin's variation is below the budget, and there are at most 1 + V_T / budget bins. `kernel` and
     `anchors` are as in `path_variation`.
     """
-    budget = _parts.positive("budget", budget)
+    budget = checks.positive("budget", budget)
     steps = _checked_steps(path, kernel, anchors)
     edges, spent = [0], 0.0
     for first in range(0, len(steps), _ROWS_PER_BATCH):

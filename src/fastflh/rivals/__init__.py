@@ -3,6 +3,7 @@
 `loss`, `dim`, `domain`, `delay`, `on_missing` and `memory_limit` are as in `FLH`.
 """
 
+from .._base.description import publish as _publish
 from ._models import Ader, DiscountedOGD, DiscountedONS, RestartedOGD
 from ._tuning import discount_for, discount_grid, period_for
 
@@ -15,3 +16,5 @@ __all__ = [
     "discount_grid",
     "period_for",
 ]
+
+_publish(__name__)

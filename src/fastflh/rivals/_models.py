@@ -2,44 +2,24 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, TypeAlias
 
 import numpy as np
 
-from .. import _parts
-from .._composition import Composition
-from .._domains import Domain
+from .._base import checks
 from .._engine import core
-from .._geometry import diameter
-from .._learners import OGD, ONS, Problem
-from .._losses import Loss
-from .._model import DEFAULT_MEMORY_LIMIT, Model, OnMissing
+from .._models.composed import Assembled, EngineParts
+from .._models.model import DEFAULT_MEMORY_LIMIT, OnMissing
+from .._parts.composition import Composition
+from .._parts.domains import Domain
+from .._parts.geometry import diameter
+from .._parts.learners import OGD, ONS, PoolPlan
+from .._parts.losses import Loss
 from ._tuning import check_discount
-
-EngineParts: TypeAlias = tuple[core.Schedule, core.Pool, core.Loss, core.Weights]
 
 _LONGEST = 2**53  # The engine counts no further.
 
 
-class Rival(Model):
-    def __init__(self, composition: Composition, memory_limit: int, **settings: Any) -> None:
-        self._composition = composition
-        problem = {name: getattr(composition, name) for name in ("loss", "dim", "domain")}
-        limit = int(_parts.number("memory_limit", memory_limit, 1))
-        super().__init__(**problem, memory_limit=limit, **settings)
-
-    def _assemble(self, store: core.Store, problem: Problem, loss: core.Loss) -> EngineParts:
-        raise NotImplementedError
-
-    def _build(self) -> core.Mixture:
-        parts, store = self._composition, core.Store(self._settings["memory_limit"])
-        domain = None if parts.domain is None else parts.domain._build(store, parts.dim)
-        problem = Problem(parts.loss, parts.dim, domain, lone=self._settings.get("zeta") is None)
-        loss = parts.loss._build(store, parts.dim)
-        return core.Mixture(store, *self._assemble(store, problem, loss), parts.dim)
-
-
-class RestartedOGD(Rival):
+class RestartedOGD(Assembled):
     """OGD, started afresh every `period` rounds (Besbes, Gur and Zeevi).
 
     Its rate is 1 / (strong_convexity age), or step / sqrt(age). `period_for` gives the period.
@@ -67,20 +47,20 @@ class RestartedOGD(Rival):
         super().__init__(
             Composition(ogd, loss, dim, domain),
             memory_limit,
-            period=_parts.count("period", period),
+            period=checks.count("period", period),
             strong_convexity=ogd.strong_convexity,
             step=ogd.step,
             delay=delay,
             on_missing=on_missing,
         )
 
-    def _assemble(self, store: core.Store, problem: Problem, loss: core.Loss) -> EngineParts:
+    def _assemble(self, store: core.Store, plan: PoolPlan, loss: core.Loss) -> EngineParts:
         schedule = core.Restarts(min(self._settings["period"], _LONGEST))
-        pool = self._composition.learner._build(store, problem)
+        pool = self._composition.learner._build(store, plan)
         return schedule, pool, loss, core.LoneWeight(store)
 
 
-class Ader(Rival):
+class Ader(Assembled):
     """Exponential weights over OGD with a grid of steps (Zhang, Lu and Zhou), for convex losses.
 
     With T the horizon, G a bound on gradients and D the diameter, which defaults to the domain's,
@@ -107,40 +87,40 @@ class Ader(Rival):
         super().__init__(
             composition,
             memory_limit,
-            horizon=_parts.count("horizon", horizon),
-            G=_parts.positive("G", G),
+            horizon=checks.count("horizon", horizon),
+            G=checks.positive("G", G),
             D=None if D is None else self._diameter,
             delay=delay,
             on_missing=on_missing,
         )
 
-    def _assemble(self, store: core.Store, problem: Problem, loss: core.Loss) -> EngineParts:
+    def _assemble(self, store: core.Store, plan: PoolPlan, loss: core.Loss) -> EngineParts:
         T, G, D = self._settings["horizon"], self._settings["G"], self._diameter
         ranks = np.arange(1.0, math.ceil(math.log2(1 + 4 * T / 7) / 2) + 2)
         steps = 2 ** (ranks - 1) * D / G * math.sqrt(3.5 / T)
         prior = 1 / (ranks * (ranks + 1))
         return (
             core.FixedExperts(len(ranks)),
-            core.OGD(store, problem.dim, problem.domain, steps, core.Decay.CONSTANT),
+            core.OGD(store, plan.dim, plan.domain, steps, core.Decay.CONSTANT),
             core.Surrogate(store, loss),
             core.ExponentialWeights(store, math.sqrt(2 / T) / (G * D), prior),
         )
 
 
-class Discounted(Rival):
+class Discounted(Assembled):
     """One learner that forgets, or exponential weights over several from a uniform prior."""
 
-    def _pool(self, store: core.Store, problem: Problem) -> core.Pool:
+    def _pool(self, store: core.Store, plan: PoolPlan) -> core.Pool:
         raise NotImplementedError
 
-    def _assemble(self, store: core.Store, problem: Problem, loss: core.Loss) -> EngineParts:
+    def _assemble(self, store: core.Store, plan: PoolPlan, loss: core.Loss) -> EngineParts:
         experts, zeta = np.size(self._settings["discount"]), self._settings["zeta"]
         weights: core.Weights
         if zeta is None:
             weights = core.LoneWeight(store)
         else:
             weights = core.ExponentialWeights(store, zeta, np.ones(experts))
-        return core.FixedExperts(experts), self._pool(store, problem), loss, weights
+        return core.FixedExperts(experts), self._pool(store, plan), loss, weights
 
 
 class DiscountedOGD(Discounted):
@@ -171,7 +151,7 @@ class DiscountedOGD(Discounted):
         on_missing: OnMissing = "raise",
         memory_limit: int = DEFAULT_MEMORY_LIMIT,
     ) -> None:
-        strong_convexity = _parts.positive("strong_convexity", strong_convexity)
+        strong_convexity = checks.positive("strong_convexity", strong_convexity)
         super().__init__(
             Composition(OGD(strong_convexity=strong_convexity), loss, dim, domain),
             memory_limit,
@@ -181,9 +161,9 @@ class DiscountedOGD(Discounted):
             on_missing=on_missing,
         )
 
-    def _pool(self, store: core.Store, problem: Problem) -> core.Pool:
+    def _pool(self, store: core.Store, plan: PoolPlan) -> core.Pool:
         step, discount = 1 / self._settings["strong_convexity"], self._settings["discount"]
-        return core.OGD(store, problem.dim, problem.domain, step, core.Decay.AGE, discount)
+        return core.OGD(store, plan.dim, plan.domain, step, core.Decay.AGE, discount)
 
 
 class DiscountedONS(Discounted):
@@ -218,6 +198,6 @@ class DiscountedONS(Discounted):
             on_missing=on_missing,
         )
 
-    def _pool(self, store: core.Store, problem: Problem) -> core.Pool:
+    def _pool(self, store: core.Store, plan: PoolPlan) -> core.Pool:
         gamma, eps, discount = (self._settings[name] for name in ("gamma", "eps", "discount"))
-        return core.ONS(store, problem.dim, problem.domain, gamma, eps, problem.lone, discount)
+        return core.ONS(store, plan.dim, plan.domain, gamma, eps, plan.lone, discount)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from .. import _parts
+from .._base import checks
 
 
 def period_for(horizon: int, variation: float, *, strongly_convex: bool = True) -> int:
@@ -13,9 +13,9 @@ def period_for(horizon: int, variation: float, *, strongly_convex: bool = True) 
     It is sqrt(T ln T / C_T) for strongly convex losses and (T / C_T)^(2/3) for convex ones, rounded
     up, and at most T.
     """
-    horizon = _parts.whole("horizon", horizon, 2)
-    calm = horizon / max(_parts.non_negative("variation", variation), _parts.SMALLEST)
-    if _parts.flag("strongly_convex", strongly_convex):
+    horizon = checks.whole("horizon", horizon, 2)
+    calm = horizon / max(checks.non_negative("variation", variation), checks.SMALLEST)
+    if checks.flag("strongly_convex", strongly_convex):
         return min(horizon, math.ceil(math.sqrt(calm * math.log(horizon))))
     return min(horizon, math.ceil(calm ** (2 / 3)))
 
@@ -39,16 +39,16 @@ def discount_grid(horizon: int, *, D: float) -> tuple[float, ...]:
 
 
 def _forgetting(horizon: int, variation: float, D: float) -> float:
-    horizon, D = _parts.whole("horizon", horizon, 2), _parts.positive("D", D)
-    variation = max(_parts.non_negative("variation", variation), math.log(horizon) ** 2 / horizon)
+    horizon, D = checks.whole("horizon", horizon, 2), checks.positive("D", D)
+    variation = max(checks.non_negative("variation", variation), math.log(horizon) ** 2 / horizon)
     return min(0.5, math.sqrt(variation / (2 * D * horizon)) / 2)
 
 
 def check_discount(discount: float | Sequence[float], zeta: float | None) -> dict[str, Any]:
     """Return both settings, checked: one discount alone, or several with a rate to mix them."""
-    discount = _parts.coordinates("discount", discount, _parts.fraction)
+    discount = checks.coordinates("discount", discount, checks.fraction)
     if discount == ():
         raise ValueError("discount is empty")
     if isinstance(discount, tuple) != (zeta is not None):
         raise ValueError("zeta= mixes a sequence of discounts: give both, or one discount alone")
-    return {"discount": discount, "zeta": None if zeta is None else _parts.positive("zeta", zeta)}
+    return {"discount": discount, "zeta": None if zeta is None else checks.positive("zeta", zeta)}

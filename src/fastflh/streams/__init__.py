@@ -4,6 +4,7 @@ A stream holds settings and no data, so it is cheap to pickle and can be read an
 `sample()` makes all of it, and `chunks(size)` makes the same numbers a piece at a time.
 """
 
+from .._base.description import publish as _publish
 from ._functions import DriftingFunction, GaussianProcess
 from ._points import Doppler, GivenVariation, Jumps, RandomWalk, SmoothDrift, Still
 from ._stream import Sample, Stream
@@ -20,3 +21,5 @@ __all__ = [
     "Still",
     "Stream",
 ]
+
+_publish(__name__)

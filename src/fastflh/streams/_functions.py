@@ -1,17 +1,15 @@
 """Streams whose labels come from a function in a kernel's space. Inputs lie in the unit ball."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from .. import _parts
-from .._gram import kernel_matrix, kernel_spectrum
-from .._kernels import Gaussian, KernelFunction
-from .._typing import Floats
+from .._base import checks
+from .._base.typing import Floats
+from .._parts.gram import kernel_matrix, kernel_spectrum
+from .._parts.kernels import Gaussian, KernelFunction
 from ._stream import PacedStream, Sample, Stream, in_ball, moves_made
 
 _ANCHORS = 8
@@ -30,7 +28,7 @@ class DriftingFunction(PacedStream):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check(_parts.function, "kernel")
+        self._check(checks.function, "kernel")
 
     @property
     def anchors(self) -> Floats:
@@ -73,9 +71,9 @@ class GaussianProcess(Stream):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check(_parts.function, "kernel")
-        self._check(_parts.positive, "reg")
-        self._check(_parts.count, "sites")
+        self._check(checks.function, "kernel")
+        self._check(checks.positive, "reg")
+        self._check(checks.count, "sites")
 
     def _blocks(self) -> Iterator[Sample]:
         sites = in_ball(self._random("sites"), self.sites, self.dim)

@@ -1,7 +1,5 @@
 """Streams whose comparator is a point that moves in a ball."""
 
-from __future__ import annotations
-
 import abc
 import dataclasses
 import math
@@ -9,8 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .. import _parts
-from .._typing import Floats
+from .._base import checks
+from .._base.typing import Floats
 from ._stream import NoisyStream, PacedStream, Sample, check_moves, in_ball, moves_made, on_sphere
 
 
@@ -22,7 +20,7 @@ class PointStream(NoisyStream):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check(_parts.flag, "features")
+        self._check(checks.flag, "features")
 
     @abc.abstractmethod
     def _path(self, random: np.random.Generator) -> Iterator[Floats]:
@@ -68,7 +66,7 @@ class Jumps(PointStream):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check(_parts.whole, "count")
+        self._check(checks.whole, "count")
         check_moves(self.count, self.rounds)
 
     def _path(self, random: np.random.Generator) -> Iterator[Floats]:
@@ -91,7 +89,7 @@ class RandomWalk(PointStream):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check(_parts.non_negative, "step")
+        self._check(checks.non_negative, "step")
 
     def _path(self, random: np.random.Generator) -> Iterator[Floats]:
         free, side = np.full((1, self.dim), self._half_width), 2 * self._half_width
@@ -109,7 +107,7 @@ class SmoothDrift(PointStream):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check(_parts.non_negative, "cycles")
+        self._check(checks.non_negative, "cycles")
 
     def _path(self, random: np.random.Generator) -> Iterator[Floats]:
         phases = random.random(self.dim)

@@ -4,8 +4,6 @@ A stream makes its rows in blocks whose length depends on its settings alone, an
 from the blocks. So the chunk size can change no draw and no rounding.
 """
 
-from __future__ import annotations
-
 import abc
 import dataclasses
 import math
@@ -13,9 +11,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .. import _parts
-from .._parts import Part
-from .._typing import Floats, Ints
+from .._base import checks
+from .._base.typing import Floats, Ints
+from .._parts.part import Part
 
 _NUMBERS_PER_BLOCK = 2**16
 
@@ -53,8 +51,8 @@ class Stream(Part, abc.ABC):
     seed: int = 0
 
     def __post_init__(self) -> None:
-        self._check(_parts.count, "rounds", "dim")
-        self._check(_parts.whole, "seed")
+        self._check(checks.count, "rounds", "dim")
+        self._check(checks.whole, "seed")
 
     def sample(self) -> Sample:
         """Return all the rounds at once."""
@@ -62,7 +60,7 @@ class Stream(Part, abc.ABC):
 
     def chunks(self, size: int) -> Iterator[Sample]:
         """Yield the rounds `size` at a time. The last chunk may be shorter."""
-        return _cut(self._blocks(), self.rounds, _parts.count("size", size))
+        return _cut(self._blocks(), self.rounds, checks.count("size", size))
 
     def __iter__(self) -> Iterator[Floats | tuple[Floats, Floats]]:
         for block in self._blocks():
@@ -96,9 +94,9 @@ class NoisyStream(Stream):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check(_parts.positive, "radius")
-        self._check(_parts.non_negative, "noise")
-        self._check(_parts.flag, "bounded")
+        self._check(checks.positive, "radius")
+        self._check(checks.non_negative, "noise")
+        self._check(checks.flag, "bounded")
 
     def _observe(self, signal: Floats, random: np.random.Generator) -> Floats:
         if self.bounded:
@@ -115,8 +113,8 @@ class PacedStream(NoisyStream):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check(_parts.non_negative, "variation")
-        self._check(_parts.count, "moves")
+        self._check(checks.non_negative, "variation")
+        self._check(checks.count, "moves")
         check_moves(self._move_count, self.rounds)
         if self.variation > 2 * self.radius * self._move_count:
             raise ValueError(

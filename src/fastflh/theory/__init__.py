@@ -4,6 +4,7 @@ Settings carry the paper's symbols. The bounds hold when the losses meet the the
 with the constants given, which nothing here can check. `pruned=True` gives AFLH in place of FLH.
 """
 
+from .._base.description import publish as _publish
 from ._guarantee import Guarantee
 from ._kernel_bounds import proposition15, theorem16, theorem16_label_bound
 from ._theorems import smallest_eigenvalue, theorem5, theorem9, theorem12, theorem13
@@ -19,3 +20,5 @@ __all__ = [
     "theorem16",
     "theorem16_label_bound",
 ]
+
+_publish(__name__)

@@ -1,15 +1,17 @@
 """From a base learner's static regret to FLH's interval and dynamic regret."""
 
 import dataclasses
+import functools
 import math
-from collections.abc import Callable, Sequence
-from typing import overload
+from collections.abc import Sequence
+from typing import Any, overload
 
 import numpy as np
 
-from .. import _parts
-from .._composed import AFLH, FLH
-from .._typing import Floats, Ints
+from .._base import checks
+from .._base.typing import Floats, Ints
+from .._models.composed import AFLH, FLH
+from . import _base_regrets
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Guarantee:
     model: FLH | AFLH
     _zeta: float = dataclasses.field(repr=False)
     _lipschitz: float = dataclasses.field(repr=False)
-    _base_regret: Callable[[Floats], Floats] = dataclasses.field(repr=False)
+    _base_regret: functools.partial[Floats] = dataclasses.field(repr=False)
     _horizon: float = dataclasses.field(default=math.inf, repr=False)
 
     @overload
@@ -50,7 +52,7 @@ class Guarantee:
 
         This is Lemma 7: the sum of the bins' interval bounds, plus G budget T.
         """
-        budget = _parts.non_negative("budget", budget)
+        budget = checks.non_negative("budget", budget)
         edges = np.asarray(bins)
         if edges.shape[1:] != (2,) or not np.array_equal(edges[:, 0], [0, *edges[:-1, 1]]):
             raise ValueError("bins must be consecutive (start, stop) ranges from row 0")
@@ -62,8 +64,8 @@ class Guarantee:
 
         It is c + 2 sqrt(c G T V_T), with c the interval bound on all the rounds.
         """
-        static = self.interval_bound(0, _parts.count("rounds", rounds))
-        drift = self._lipschitz * rounds * _parts.non_negative("variation", variation)
+        static = self.interval_bound(0, checks.count("rounds", rounds))
+        drift = self._lipschitz * rounds * checks.non_negative("variation", variation)
         return static + 2 * math.sqrt(static * drift)
 
     def function_variation_bound(self, rounds: int, variation: float) -> float:
@@ -71,8 +73,19 @@ class Guarantee:
 
         It is ceil(T / W) c + 2 W C_T for windows of W = sqrt(c T / (2 C_T)) rounds, rounded up.
         """
-        static = self.interval_bound(0, _parts.count("rounds", rounds))
-        if _parts.non_negative("variation", variation) == 0:
+        static = self.interval_bound(0, checks.count("rounds", rounds))
+        if checks.non_negative("variation", variation) == 0:
             return static
         window = min(rounds, math.ceil(math.sqrt(static * rounds / (2 * variation))))
         return math.ceil(rounds / window) * static + 2 * window * variation
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The base learner's bound goes by its name, so that a pickle names no private module.
+        bound = self._base_regret
+        return vars(self) | {"_base_regret": (bound.func.__name__, *bound.args)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if isinstance(bound := state["_base_regret"], tuple):
+            function = getattr(_base_regrets, bound[0])
+            vars(self)["_base_regret"] = functools.partial(function, *bound[1:])

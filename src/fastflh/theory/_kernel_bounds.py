@@ -2,7 +2,7 @@
 
 import math
 
-from .. import _parts
+from .._base import checks
 
 
 def proposition15(log_det: float, *, B: float) -> float:
@@ -10,7 +10,7 @@ def proposition15(log_det: float, *, B: float) -> float:
 
     For `KAWV` a quarter of it holds.
     """
-    return 4 * _parts.positive("B", B) ** 2 * _parts.non_negative("log_det", log_det)
+    return 4 * checks.positive("B", B) ** 2 * checks.non_negative("log_det", log_det)
 
 
 def theorem16(
@@ -22,8 +22,8 @@ def theorem16(
     scales with B^2. It is a worst case, so it need not hold on a given sequence.
     """
     natural = theorem16_label_bound(rounds, reg=reg, kappa=kappa)
-    scale = 1.0 if B is None else (_parts.positive("B", B) / natural) ** 2
-    return scale * (_parts.non_negative("log_det", log_det) + 2 * math.log1p(-1 / rounds))
+    scale = 1.0 if B is None else (checks.positive("B", B) / natural) ** 2
+    return scale * (checks.non_negative("log_det", log_det) + 2 * math.log1p(-1 / rounds))
 
 
 def theorem16_label_bound(rounds: int, *, reg: float = 1.0, kappa: float = 1.0) -> float:
@@ -31,5 +31,5 @@ def theorem16_label_bound(rounds: int, *, reg: float = 1.0, kappa: float = 1.0) 
 
     Labels drawn from N(0, I + K / reg) all lie in [-B, B] with probability at least 1 - 1 / T.
     """
-    variance = 1 + _parts.positive("kappa", kappa) ** 2 / _parts.positive("reg", reg)
-    return math.sqrt(4 * variance * math.log(_parts.whole("rounds", rounds, 2)))
+    variance = 1 + checks.positive("kappa", kappa) ** 2 / checks.positive("reg", reg)
+    return math.sqrt(4 * variance * math.log(checks.whole("rounds", rounds, 2)))

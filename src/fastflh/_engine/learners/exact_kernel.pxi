@@ -14,7 +14,7 @@ cdef class ExactKernel(Pool):
     cdef Kernel kernel
     cdef double reg
     cdef bint shrinks  # Kernel-AWV
-    cdef Table log_dets
+    cdef ExpertTable log_dets
 
     cdef KernelFactor* factors  # by slot
     cdef Py_ssize_t slots
@@ -31,7 +31,7 @@ cdef class ExactKernel(Pool):
         super().__init__(store, 0, None, clip)
         self.weak_store = weakref.ref(store)
         self.kernel, self.reg, self.shrinks = kernel, reg, shrinks
-        self.looks_ahead = not isinstance(kernel, KernelCallback)
+        self.is_parametric, self.looks_ahead = False, not isinstance(kernel, KernelCallback)
         self.log_dets = store.table("log_det", 1)
         self.foreseen = store.doubles(AHEAD * kernel.dim)
         store.entries["history"] = KernelHistory(self)
@@ -158,8 +158,7 @@ cdef class ExactKernel(Pool):
         self.room = room
         return 0
 
-    cdef int check_room(self, Schedule schedule, int64_t rounds, int64_t more) except -1:
-        cdef const int64_t[:] births = schedule.births(rounds + more + 1)
+    cdef int check_room(self, const int64_t[:] births, int64_t rounds, int64_t more) except -1:
         cdef double size = 0.0
         cdef Py_ssize_t i
         for i in range(len(births)):
@@ -174,14 +173,13 @@ cdef class ExactKernel(Pool):
             "PKAWV, whose size does not grow",
         )
 
-    cdef object coef(self, const Round* r, Weights weights):
+    cdef object dual_coef(self, ExpertTable weights, double total):
         cdef cnp.ndarray dual = np.zeros(self.length - self.oldest_row())
         cdef double* end = <double*>cnp.PyArray_DATA(dual) + len(dual)
         cdef Py_ssize_t slot
         for slot in range(self.slots):
             add_dual_coef(
-                self.factors + slot, weights.weights.at(slot)[0] / weights.total,
-                end - self.factors[slot].rows,
+                self.factors + slot, weights.at(slot)[0] / total, end - self.factors[slot].rows
             )
         return dual
 

@@ -7,7 +7,7 @@
 cdef class InvariantONS(SecondOrderPool):
     """The form with reg > 0."""
 
-    cdef Table fits, transformed, leverages
+    cdef ExpertTable fits, transformed, leverages
     cdef double curvature
 
     def __init__(self, Store store, size, bound, curvature, reg, lone):
@@ -58,10 +58,10 @@ cdef class UnregularisedONS(Pool):
     pivot D_j is still 0 is all zeros: column j depends on those before it.
     """
 
-    cdef Table factors  # row j is D_j, then the entries of R right of the diagonal
-    cdef Table magnitudes  # the largest |x_j| that each expert has seen
-    cdef Table residuals  # z = R^-T x, with negligible entries of dependent columns set to 0
-    cdef Table fits
+    cdef ExpertTable factors  # row j is D_j, then the entries of R right of the diagonal
+    cdef ExpertTable magnitudes  # the largest |x_j| that each expert has seen
+    cdef ExpertTable residuals  # z = R^-T x, with negligible entries of dependent columns set to 0
+    cdef ExpertTable fits
     cdef vec* remainder
     cdef vec* gain
     cdef double curvature

@@ -1,7 +1,7 @@
 # Ridge regression and Vovk-Azoury-Warmuth. Both do A += c x x' and w += c (y - w.x) A^-1 x.
 
 cdef class Ridge(SecondOrderPool):
-    cdef Table fits  # w.x, before it is shrunk or clipped
+    cdef ExpertTable fits  # w.x, before it is shrunk or clipped
 
     def __init__(self, Store store, size, reg, clip, lone, forget=1.0):
         super().__init__(store, size, reg, lone, None, clip, forget)
@@ -30,7 +30,7 @@ cdef class VAW(Ridge):
     """It predicts w.x / (1 + x'Px). With a feature map in front of it, it is PKAWV."""
 
     cdef FeatureMap features
-    cdef Table transformed  # U'x, which `learn` needs again
+    cdef ExpertTable transformed  # U'x, which `learn` needs again
 
     def __init__(self, Store store, size, reg, clip, lone, FeatureMap features=None):
         super().__init__(store, size, reg, clip, lone)

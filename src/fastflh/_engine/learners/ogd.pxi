@@ -11,7 +11,7 @@ cpdef enum Decay:
 cdef class OGD(Pool):
     """`step` and `forget`, which makes the age fade, may each be a sequence with one per slot."""
 
-    cdef Table ages
+    cdef ExpertTable ages
     cdef Setting step, forget
     cdef Decay decay
 

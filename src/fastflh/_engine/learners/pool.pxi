@@ -2,15 +2,15 @@
 
 cdef class Pool:
     cdef readonly Py_ssize_t size  # the coordinates of an expert's point
-    cdef Table points, scores
+    cdef ExpertTable points, scores
     cdef double limit  # no score is beyond it
     cdef Domain domain  # or None
     cdef double* origin  # where an expert starts, unless it is warm-started
-    cdef bint looks_ahead
+    cdef bint is_parametric, looks_ahead  # as in Mixer
 
     def __init__(self, Store store, size, Domain domain=None, limit=None):
         self.points, self.scores = store.table("point", size), store.table(None, 1)
-        self.size, self.domain = size, domain
+        self.size, self.domain, self.is_parametric = size, domain, True
         self.limit = INFINITY if limit is None else limit
         self.origin = store.doubles(size)
         cdef vec* nearest
@@ -35,19 +35,14 @@ cdef class Pool:
         return 0
 
     cdef void foresee(self, const double* rows, Py_ssize_t count) noexcept nogil:
-        """If `looks_ahead`, prepare for the next rows of features. No result may depend on this."""
+        pass
 
-    cdef int check_room(self, Schedule schedule, int64_t rounds, int64_t more) except -1:
-        """Refuse `more` rounds if memory beyond the store's tables would pass the limit."""
+    cdef int check_room(self, const int64_t[:] births, int64_t rounds, int64_t more) except -1:
+        """Unless `is_parametric`, refuse `more` rounds if these experts would then be too large."""
         return 0
 
-    cdef void read_coef(self, const Round* r, Weights weights, double* out) noexcept nogil:
-        weights.mean(r, r.points, self.size, out)
-
-    cdef object coef(self, const Round* r, Weights weights):
-        cdef cnp.ndarray coef = np.empty(self.size)
-        self.read_coef(r, weights, <double*>cnp.PyArray_DATA(coef))
-        return coef
+    cdef object dual_coef(self, ExpertTable weights, double total):
+        """Unless `is_parametric`, return the mixture's coefficient of each row that is kept."""
 
 
 cdef inline void clipped_scores(Round* r, vec* fits, double limit) noexcept nogil:
@@ -73,7 +68,7 @@ cdef class SecondOrderPool(Pool):
 
     # The next update is A += c a a' and w += step A^-1 a.
     cdef vec* direction  # a
-    cdef Table strengths, steps  # c and step
+    cdef ExpertTable strengths, steps  # c and step
 
     def __init__(self, Store store, size, reg, lone, Domain domain=None, limit=None, forget=1.0):
         self.factors = LoneFactors(store, size) if lone else LaneFactors(store, size)

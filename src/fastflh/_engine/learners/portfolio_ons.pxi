@@ -3,7 +3,7 @@
 
 @cython.final
 cdef class PortfolioONS(SecondOrderPool):
-    cdef Table leaders
+    cdef ExpertTable leaders
     cdef double target, eta
 
     def __init__(self, Store store, size, beta, delta, eta, lone):

@@ -1,46 +1,9 @@
 # The ready-made models' experts: ridge or logistic regressions, each with a prior of its own.
 
 # Prior variances, in units of the noise's.
-cdef double INTERCEPT_FREEDOM = 10.0, BOLD_FREEDOM = 8.0
+cdef double INTERCEPT_VARIANCE = 10.0, BOLD_VARIANCE = 8.0
 # A bold regression's prior spread grows with its lowbit beyond this, up to the given factor.
 cdef double WIDENING_LENGTH = 16.0, LARGEST_WIDENING = 1e3
-
-
-@cython.final
-cdef class TwoPerLevel(Schedule):
-    """Expert i plays rounds i to i + 4 lowbit(i) - 1, and hands over to expert i + lowbit(i).
-
-    Its successor in the slot has the same lowbit, so a slot stands for one length of memory.
-    """
-
-    cdef Py_ssize_t slots[64][2]
-
-    cdef inline Py_ssize_t* slot_of(self, int64_t expert) noexcept nogil:
-        cdef int level = trailing_zeros(expert)
-        return &self.slots[level][(expert >> level >> 1) & 1]
-
-    cdef Turnover after(self, int64_t t, Py_ssize_t live) noexcept nogil:
-        cdef int64_t expiring = t + 1 - 4 * lowbit(t + 1)
-        cdef Py_ssize_t* slot = self.slot_of(t + 1)
-        if expiring > 0:
-            return Turnover(slot[0], self.slot_of(expiring + lowbit(expiring))[0], slot[0])
-        slot[0] = live
-        return Turnover(NOBODY, NOBODY, live)
-
-    cdef bint grows_after(self, int64_t t) noexcept nogil:
-        return t + 1 < 4 * lowbit(t + 1)
-
-    def births(self, t):
-        alive = []
-        for level in range(t.bit_length()):
-            multiples = range(max((t >> level) - 3, 1), (t >> level) + 1)
-            alive += [r << level for r in multiples if r % 2]
-        return np.array(sorted(alive), np.int64)
-
-    cdef int seat(self, born) except -1:
-        for slot, expert in enumerate(born):
-            self.slot_of(expert)[0] = slot
-        return 0
 
 
 @cython.final
@@ -55,65 +18,56 @@ cdef class ScaledExperts(Pool):
     ask - bid, and a mistake made there in the first rows would be handed down for ever.
     """
 
-    cdef Screen screen
+    cdef bint is_logistic
     cdef LaneFactors factors
-    cdef Table birth_weights  # set by the weights; 0 for an expert that is idle or silenced
-    cdef Table strengths, steps
+    cdef ExpertTable strengths, steps
     cdef double* row  # 1, and then x
     cdef double* prior
     cdef vec* direction
-    cdef int64_t next_birth
 
-    def __init__(self, Store store, Screen screen):
-        size = screen.inputs + 1
-        self.factors = LaneFactors(store, size)
-        super().__init__(store, size, None, LARGEST_LOG_ODDS if screen.is_logistic else None)
-        self.screen = screen
+    def __init__(self, Store store, is_logistic, inputs):
+        size = inputs + 1
+        self.is_logistic, self.factors = is_logistic, LaneFactors(store, size)
+        super().__init__(store, size, None, LARGEST_LOG_ODDS if is_logistic else None)
         self.strengths, self.steps = store.table(None, 1), store.table(None, 1)
         self.row, self.prior = store.doubles(size, 1.0), store.doubles(size)
         self.direction = store.vectors(size)
-        self.next_birth = 1
 
-    cdef void reset(self, Py_ssize_t slot, const double* start) noexcept nogil:
-        cdef const Gauge* gauges = self.screen.features
-        cdef int64_t length = lowbit(self.next_birth)
-        cdef double freedom = 1.0 / sqrt(<double>length)
+    cdef inline void start(
+        self, Py_ssize_t slot, int64_t born, const double* point, const Moments* features
+    ) noexcept nogil:
+        cdef int64_t length = lowbit(born)
+        cdef double variance = 1.0 / sqrt(<double>length)
         cdef double widening = min(max(length / WIDENING_LENGTH, 1.0), LARGEST_WIDENING)
         cdef double* ud = self.factors.table.at(slot)
         cdef Py_ssize_t j
-        self.points.put(slot, start)
-        if self.screen.restarts:
-            self.points.at(slot)[0] += self.screen.shift
-        self.prior[0] = INTERCEPT_FREEDOM * freedom
-        if self.size > 1 and not self.next_birth & (2 * length):
-            freedom = BOLD_FREEDOM / (self.size - 1)
-            if not self.screen.is_logistic:
-                freedom *= widening * widening
+        self.points.put(slot, point)
+        self.prior[0] = INTERCEPT_VARIANCE * variance
+        if self.size > 1 and not born & (2 * length):
+            variance = BOLD_VARIANCE / (self.size - 1)
+            if not self.is_logistic:
+                variance *= widening * widening
         for j in range(self.size - 1):
-            self.prior[j + 1] = freedom / gauges[j].variance if gauges[j].variance > 0 else 0.0
+            self.prior[j + 1] = variance / features[j].variance if features[j].variance else 0.0
         self.factors.reset(slot, self.prior)
         # With -mean in the first row of U, U'(1, x) is (1, x - mean).
         for j in range(self.size - 1):
-            ud[triangle(j + 1) * LANES] = -gauges[j].mean
+            ud[triangle(j + 1) * LANES] = -features[j].mean
 
     cdef int propose(self, Round* r) except -1 nogil:
         cdef Py_ssize_t j
         for j in range(self.size - 1):
             self.row[j + 1] = r.x[j]
         linear_scores(r, self.row, r.scores)
-        self.next_birth, self.screen.restarts = r.number + 1, False
         return 0
 
-    cdef int learn(self, Round* r) except -1 nogil:
-        self.screen.judge(r.x, r.y[0])
-        if self.screen.restarts:
-            return 0
-        cdef vec weight = splat(r.weight * self.screen.trust), zero = splat(0.0)
-        cdef const vec* awake = self.birth_weights.data
+    cdef inline void regress(self, const Round* r, double trust, const vec* awake) noexcept nogil:
+        """Update the experts whose entry of `awake` is positive."""
+        cdef vec weight = splat(r.weight * trust), zero = splat(0.0)
         cdef const vec* slopes = r.slopes
         cdef vec* c = self.strengths.data
         cdef vec* steps = self.steps.data
-        cdef bint is_logistic = self.screen.is_logistic
+        cdef bint is_logistic = self.is_logistic
         cdef Py_ssize_t b
         for b in range(r.blocks):
             c[b] = where_less(zero, awake[b], weight, zero)
@@ -124,4 +78,3 @@ cdef class ScaledExperts(Pool):
                 steps[b] = -0.5 * c[b] * slopes[b]
         splat_all(r.size, self.row, self.direction)
         self.factors.absorb_blocks(0, r.blocks, self.direction, c, steps, r.points)
-        return 0

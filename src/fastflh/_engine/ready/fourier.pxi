@@ -9,7 +9,7 @@ FILTER_SETTINGS = ((3000.0, 1.0), (30.0, 1.0), (100.0, 0.998), (3.0, 0.99))
 # In units of the distance sqrt(d) of a typical standardised row from the mean.
 BANDWIDTHS = (0.5, 0.7, 1.0, 2.0)
 
-cdef double SETTLING_ROWS = 32.0  # the gauges see this many before their scales are fixed
+cdef double SETTLING_ROWS = 32.0  # the moments see this many before their scales are fixed
 cdef double STALE_VARIANCE = 25.0  # a feature's variance may move by this factor from there
 
 
@@ -21,7 +21,6 @@ cdef class FourierFilters:
     hold, the filters start again.
     """
 
-    cdef Screen screen
     cdef Py_ssize_t inputs, size
     cdef list factors
     cdef double priors[FILTERS]
@@ -40,14 +39,13 @@ cdef class FourierFilters:
     cdef vec* change
     cdef void* borrowed[FILTERS]  # the factors, since a list cannot be indexed without the GIL
 
-    def __init__(self, Store store, Screen screen):
+    def __init__(self, Store store, inputs):
         cdef Py_ssize_t k
-        self.screen, self.inputs = screen, screen.inputs
+        self.inputs = inputs
         self.size = 1 + self.inputs + 2 * FREQUENCIES
         self.factors = []
         for k, (prior, forget) in enumerate(FILTER_SETTINGS):
-            self.factors.append(LoneFactors(store, self.size))
-            store.entries[f"filter_factors_{k}"] = store.entries.pop("factors")
+            self.factors.append(LoneFactors(store, self.size, f"filter_factors_{k}"))
             self.borrowed[k] = <void*>self.factors[k]
             self.priors[k], self.growths[k] = prior, 1.0 / forget
         # RandomState's stream is frozen, so a saved model finds the same frequencies again.
@@ -75,20 +73,21 @@ cdef class FourierFilters:
             self.forecasts[k] = scalar_dot(self.size, self.coefs + k * self.size, self.features)
             out[k] = self.forecasts[k] + (self.level - fit)
 
-    cdef bint learn(self, double y, double weight) noexcept nogil:
+    cdef bint learn(self, const Round* r, const Screening* found, Screen screen) noexcept nogil:
         """Learn the row of the last forecast, and return whether the filters have just started."""
+        cdef double y = r.y[0], weight = r.weight * found.trust
         cdef vec step
         cdef Py_ssize_t j, k
-        cdef bint has_scale = self.screen.label.changes > FIRST_CHANGES or not self.screen.restarts
-        if not has_scale or (self.settled >= SETTLING_ROWS and self.is_stale()):
+        cdef bint has_scale = screen.label.changes > FIRST_CHANGES or not found.restarts
+        if not has_scale or (self.settled >= SETTLING_ROWS and self.is_stale(screen.features)):
             self.settled = 0.0
             return False
         if self.settled < SETTLING_ROWS:
             self.settled += 1.0
             if self.settled >= SETTLING_ROWS:
-                self.start()
+                self.start(found.fit + found.label_trust * found.residual, screen.features)
             return self.settled >= SETTLING_ROWS
-        if self.screen.restarts:
+        if found.restarts:
             self.move_to(y)
             return False
         splat_all(self.size, self.features, self.direction)
@@ -101,12 +100,12 @@ cdef class FourierFilters:
                 self.coefs[k * self.size + j] += first_lane(self.change[j])
         return False
 
-    cdef void start(self) noexcept nogil:
+    cdef void start(self, double level, const Moments* features) noexcept nogil:
         cdef Py_ssize_t j, k
-        self.level = self.screen.fit + self.screen.label_trust * self.screen.residual
+        self.level = level
         for j in range(self.inputs):
-            self.means[j] = self.screen.features[j].mean
-            self.variances[j] = self.screen.features[j].variance
+            self.means[j] = features[j].mean
+            self.variances[j] = features[j].variance
         memset(self.coefs, 0, FILTERS * self.size * sizeof(double))
         for k in range(FILTERS):
             for j in range(self.size):
@@ -120,14 +119,14 @@ cdef class FourierFilters:
             self.coefs[k * self.size] += y - self.level - self.forecasts[k]
             (<double*>(<LoneFactors>self.borrowed[k]).diagonal)[0] = self.priors[k]
 
-    cdef bint is_stale(self) noexcept nogil:
+    cdef bint is_stale(self, const Moments* features) noexcept nogil:
         cdef double now, then, move
         cdef Py_ssize_t j
         for j in range(self.inputs):
-            now, then = self.screen.features[j].variance, self.variances[j]
+            now, then = features[j].variance, self.variances[j]
             if now > STALE_VARIANCE * then or then > STALE_VARIANCE * now:
                 return True
-            move = self.screen.features[j].mean - self.means[j]
+            move = features[j].mean - self.means[j]
             if move * move > FEATURE_REACH * then:
                 return True
         return False
@@ -144,11 +143,3 @@ cdef class FourierFilters:
         for j in range(FREQUENCIES):
             angle = scalar_dot(self.inputs, self.frequencies + j * self.inputs, z)
             waves[j], waves[FREQUENCIES + j] = amplitude * cos(angle), amplitude * sin(angle)
-
-
-cdef inline double scalar_dot(Py_ssize_t size, const double* a, const double* b) noexcept nogil:
-    cdef double total = 0.0
-    cdef Py_ssize_t j
-    for j in range(size):
-        total += a[j] * b[j]
-    return total

@@ -1,0 +1,23 @@
+"""Bringing a stored state up to this version of the format, one version at a time.
+
+Settings need no migration, since a constructor takes for ever what it once took.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from .._base.description import VERSION
+from .._base.typing import State
+
+# STEPS[n] takes the public name of a model's class, its settings and a state of version n, and
+# returns the state of version n + 1. It may meet a damaged state, which the engine checks later.
+STEPS: dict[int, Callable[[str, dict[str, Any], State], State]] = {}
+
+
+def migrated(version: int, kind: str, settings: dict[str, Any], state: State) -> State:
+    for step in range(version, VERSION):
+        try:
+            state = STEPS[step](kind, settings, dict(state))
+        except (LookupError, ValueError) as error:
+            raise ValueError(f"the state is not one of version {step}: {error!r}") from error
+    return state

@@ -1,0 +1,170 @@
+"""Reading the time of each row, from one column or from several."""
+
+import math
+from collections.abc import Sequence
+from datetime import date
+
+import numpy as np
+
+from ..._base.typing import Floats
+from . import dates
+from .columns import Kind
+from .numbers import NumberReader, is_missing, spell
+from .table import Block, Table, shown
+
+_WITHOUT = "mend it, or pass --time none to learn the rows in the file's order"
+_FIELDS = {"d": "day", "m": "month", "y": "year"}
+_TELLING_DAYS = 100
+
+
+class TimeReader:
+    """Gives each row a key that grows with time, and a text for the output.
+
+    The columns are a date, a date and a time of day, a time of day, a number, or the numbers year,
+    month and so on. `scale` says which keys can be compared with another file's.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        columns: Sequence[int],
+        kinds: Sequence[Kind],
+        numbers: NumberReader,
+        *,
+        date_order: str | None,
+        earlier_order: str | None,
+    ) -> None:
+        self._table, self._columns, self._numbers = table, columns, numbers
+        found = [kinds[column] for column in columns]
+        self.date_order = earlier_order
+        self._spelling = ""
+        if found == ["numbers"]:
+            self.scale = "numbers"
+        elif found == ["times of day"]:
+            self.scale = "times of day"
+        elif set(found) == {"numbers"} and len(found) <= 6 and not self._starts_with_packed_day():
+            self.scale = "dates"
+        elif len(columns) <= 2:
+            self.scale = "dates"
+            self._spelling = self._find_spelling(date_order, earlier_order)
+            if self._spelling in dates.CONFUSABLE:
+                self.date_order = dates.field_order(self._spelling)
+        else:
+            raise ValueError(
+                "--time takes one column, a date and a time of day, or year, month, day and so on"
+            )
+
+    def read(self, block: Block) -> tuple[Sequence[float], list[str]]:
+        """The keys and texts. The keys of dates are integers, so that they stay exact."""
+        if self.scale == "numbers":
+            keys = self._read_numbers(block, self._columns[0]).tolist()
+            cells = (cell.strip() for cell in block.columns[self._columns[0]])
+            # A count of nanoseconds has more digits than a float.
+            pairs = zip(cells, keys, strict=True)
+            return keys, [cell if cell.isdecimal() else spell(key) for cell, key in pairs]
+        if self.scale == "times of day":
+            pairs_of_cells = zip(block.lines, block.columns[self._columns[0]], strict=True)
+            moments = [self._read_clock(line, cell) for line, cell in pairs_of_cells]
+        elif self._spelling:
+            columns = [block.columns[column] for column in self._columns]
+            if len(columns) == 1 and (whole := dates.read_iso_column(columns[0])):
+                return whole
+            moments = [self._read_date(*row) for row in zip(block.lines, *columns, strict=True)]
+        else:
+            fields = np.column_stack([self._read_numbers(block, j) for j in self._columns])
+            moments = list(map(self._read_calendar, block.lines, fields.tolist()))
+        return [key for key, _ in moments], [text for _, text in moments]
+
+    def _starts_with_packed_day(self) -> bool:
+        return dates.is_date(self._table.first_block.columns[self._columns[0]][0])
+
+    def _read_numbers(self, block: Block, column: int) -> Floats:
+        values = self._numbers.read(block.columns[column], block.lines, column)
+        for row in np.flatnonzero(~np.isfinite(values)).tolist():
+            raise self._error(block.lines[row], column, block.columns[column][row], "a time")
+        return values
+
+    def _read_clock(self, line: int, cell: str) -> dates.Moment:
+        moment = dates.read_clock(cell)
+        if moment is None:
+            raise self._error(line, self._columns[-1], cell, "a time of day")
+        return moment
+
+    def _read_date(self, line: int, cell: str, clock_cell: str | None = None) -> dates.Moment:
+        day, clock = dates.split(cell)
+        start = dates.read_day(day, self._spelling)
+        if start is None:
+            raise self._error(line, self._columns[0], cell, "a date spelled like those above")
+        if clock_cell is None and not clock:
+            return start
+        offset, text = self._read_clock(line, clock if clock_cell is None else clock_cell)
+        return start[0] + offset, f"{start[1]}T{text}"
+
+    def _read_calendar(self, line: int, fields: list[float]) -> dates.Moment:
+        year, month, day = map(int, [*fields, 1][:3])
+        text = " ".join(map(spell, fields))
+        try:
+            start = dates.day_moment(date(year, month, day), whole_month=len(fields) == 2)
+        except (ValueError, OverflowError):
+            raise self._error(line, self._columns[0], text, "a year, month and day") from None
+        if len(fields) <= 3:
+            return start
+        offset, text = self._read_clock(line, ":".join(spell(n).zfill(2) for n in fields[3:]))
+        return start[0] + offset, f"{start[1]}T{text}"
+
+    def _error(self, line: int, column: int, cell: str, expected: str) -> ValueError:
+        problem = "the time is missing" if is_missing(cell) else f"{shown(cell)} is not {expected}"
+        return self._table.error(line, column, f"{problem}; {_WITHOUT}")
+
+    def _find_spelling(self, given: str | None, earlier: str | None) -> str:
+        """Read on until one spelling of the dates is left."""
+        table, column = self._table, self._columns[0]
+        line, cell = table.first_block.lines[0], table.first_block.columns[column][0]
+        first = dates.split(cell)[0]
+        candidates = dates.spellings(first)
+        if not candidates:
+            raise self._error(line, column, cell, "a date or a number")
+        if given is not None:
+            ordered = [each for each in candidates if dates.field_order(each) == given]
+            if not ordered and any(each in dates.CONFUSABLE for each in candidates):
+                raise table.error(line, column, f"{shown(cell)} does not fit --date-order {given}")
+            return (ordered or candidates)[0]
+        if dates.SHORT_YEAR_FIRST in candidates and not (
+            earlier == "ymd" or self._may_be_year_first(candidates)
+        ):
+            candidates.remove(dates.SHORT_YEAR_FIRST)
+        for block in table.blocks() if len(candidates) > 1 else ():
+            for day in dict.fromkeys(dates.split(each)[0] for each in block.columns[column]):
+                # A cell that fits none is refused when its row is read.
+                candidates = [
+                    each for each in candidates if dates.read_day(day, each)
+                ] or candidates
+                if len(candidates) == 1:
+                    return candidates[0]
+        # No month-first country uses dots.
+        is_day_first = "." in first and dates.SHORT_YEAR_FIRST not in candidates
+        usual = earlier or ("dmy" if is_day_first else None)
+        for candidate in candidates:
+            if len(candidates) == 1 or dates.field_order(candidate) == usual:
+                return candidate
+        orders = map(dates.field_order, candidates)
+        readings = [f"{_FIELDS[order[0]]} first (pass --date-order {order})" for order in orders]
+        raise table.error(
+            line, column, f"dates such as {shown(cell)} may be {' or '.join(readings)}"
+        )
+
+    def _may_be_year_first(self, candidates: list[str]) -> bool:
+        """Nearly any date with a short year could be read year first, and nearly none is meant so.
+
+        That reading is kept where it puts the first rows much closer together than any other.
+        """
+        cells = self._table.first_block.columns[self._columns[0]]
+        days = list(dict.fromkeys(dates.split(cell)[0] for cell in cells))[:_TELLING_DAYS]
+
+        def usual_step(spelling: str) -> float:
+            keys = [moment[0] for day in days if (moment := dates.read_day(day, spelling))]
+            return float(np.median(np.abs(np.diff(keys)))) if len(keys) > 1 else math.inf
+
+        ours = usual_step(dates.SHORT_YEAR_FIRST)
+        others = (each for each in candidates if each != dates.SHORT_YEAR_FIRST)
+        return all(2 * ours < usual_step(spelling) for spelling in others)

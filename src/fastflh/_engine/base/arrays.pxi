@@ -1,0 +1,44 @@
+# Between numpy's arrays and the engine's own buffers.
+
+cdef inline void* data_of(array) noexcept:
+    return NULL if array is None else cnp.PyArray_DATA(array)
+
+
+cdef object returned_array(value, tuple shape, str what):
+    """Return what a user's function gave as a float64 array, or say what is wrong with it."""
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise ValueError(f"{what} must have shape {shape}, but the rows differ") from None
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{what} must be real numbers, not {value!r:.80}")
+    if array.shape != shape:
+        raise ValueError(f"{what} must have shape {shape}, not {array.shape}")
+    if np.isnan(array).any() or np.ma.is_masked(value):
+        raise ValueError(f"{what} must not contain NaN")
+    return np.ascontiguousarray(array, np.float64)
+
+
+cdef object new_row(const double* numbers, cnp.npy_intp size):
+    cdef cnp.ndarray row = cnp.PyArray_EMPTY(1, &size, cnp.NPY_DOUBLE, 0)
+    memcpy(cnp.PyArray_DATA(row), numbers, size * sizeof(double))
+    return row
+
+
+cdef object gather(const vec* data, Py_ssize_t width, Py_ssize_t first, Py_ssize_t stop):
+    """Return a new array with a row for each of the slots from `first` to before `stop`."""
+    rows = np.empty((stop - first, width))
+    cdef double[:, ::1] view = rows
+    cdef Py_ssize_t slot, j
+    for slot in range(first, stop):
+        for j in range(width):
+            view[slot - first, j] = lane_at(<vec*>data, width, slot)[j * LANES]
+    return rows
+
+
+cdef int scatter(const double[:, ::1] rows, vec* data, Py_ssize_t first=0) except -1:
+    cdef Py_ssize_t row, j, width = rows.shape[1]
+    for row in range(rows.shape[0]):
+        for j in range(width):
+            lane_at(data, width, first + row)[j * LANES] = rows[row, j]
+    return 0

@@ -1,0 +1,220 @@
+# Each expert's P = A^-1, kept as U D U' with U unit upper triangular.
+#
+# Sherman-Morrison on an explicit P loses definiteness on ordinary collinear data. Bierman's update
+# of the factors takes the same flops and cannot, since it only scales D by positive ratios.
+# For A += c a a', with f = U'a, v = D f, alpha = 1 and k = 0, each column j in turn does:
+#
+#     pull = c f_j / alpha;   alpha' = alpha + c f_j v_j;   D_j *= alpha / alpha'
+#     U_j, k = U_j - pull k, k + v_j U_j
+#
+# At the end k = P a for the old P, and k / alpha = P a for the new one.
+
+cdef enum:
+    GROUP = 4  # columns updated together, so that k is loaded and stored once for them all
+
+
+cdef class Factors:
+    """Each lane is an expert. `a` is `size` vectors, and so are each block's `f` and `w`."""
+
+    cdef Py_ssize_t size
+
+    cdef void reset(self, Py_ssize_t slot, const double* diagonal) noexcept nogil:
+        """Make one expert's P diagonal."""
+
+    cdef void transform(self, Py_ssize_t blocks, const vec* a, vec* f, vec* out) noexcept nogil:
+        """Write each block's f = U'a, in a form for `update`, and its leverage a'Pa to `out`."""
+
+    cdef void update(
+        self, Py_ssize_t blocks, const vec* f, const vec* c, const vec* step, vec* w
+    ) noexcept nogil:
+        """In each block: A += c a a', and then w += step A^-1 a."""
+
+    cdef void absorb_blocks(
+        self, Py_ssize_t first, Py_ssize_t blocks, const vec* a, const vec* c, const vec* step,
+        vec* w
+    ) noexcept nogil:
+        """Do `transform` and `update` in one pass, on blocks from `first` on."""
+
+    @cython.final
+    cdef inline void absorb(
+        self, Py_ssize_t block, const vec* a, vec c, vec step, vec* w
+    ) noexcept nogil:
+        self.absorb_blocks(block, 1, a, &c, &step, w)
+
+    cdef void forget(self, Py_ssize_t block, vec growth, double ceiling) noexcept nogil:
+        """P *= growth, but no entry of D passes the ceiling."""
+
+    cdef vec column(self, Py_ssize_t block, Py_ssize_t j, vec* out) noexcept nogil:
+        """Write the j entries of U's column j above the diagonal, and return D_j."""
+        return splat(0.0)
+
+    @cython.final
+    cdef void expand(self, Py_ssize_t block, vec* matrix, vec* work) noexcept nogil:
+        """Write P's triangle. `work` holds `size` vectors."""
+        cdef Py_ssize_t j
+        cdef vec scale
+        memset(matrix, 0, triangle(self.size) * sizeof(vec))
+        for j in range(self.size):
+            scale = self.column(block, j, work)
+            work[j] = splat(1.0)
+            add_outer(matrix, j + 1, scale, work)
+
+
+cdef inline vec transform_columns(
+    Py_ssize_t first, Py_ssize_t count, const vec* ud, const vec* a, own_vecs f, vec leverage
+) noexcept nogil:
+    cdef vec sums[GROUP]
+    cdef Py_ssize_t i, j
+    for j in range(count):
+        sums[j] = a[first + j]
+    for i in range(first):
+        for j in range(count):
+            sums[j] += ud[triangle(first + j) + i] * a[i]
+    for j in range(count):
+        for i in range(j):
+            sums[j] += ud[triangle(first + j) + first + i] * a[first + i]
+        f[first + j] = sums[j]
+        leverage += ud[triangle(first + j) + first + j] * sums[j] * sums[j]
+    return leverage
+
+
+cdef inline void update_columns(
+    Py_ssize_t first, Py_ssize_t count, own_vecs ud, const vec* f, vec c, own_vecs k,
+    own_vecs alpha, own_vecs inverse
+) noexcept nogil:
+    cdef vec pull[GROUP]
+    cdef vec v[GROUP]
+    cdef vec entry, gain, before
+    cdef Py_ssize_t i, j, at
+    for j in range(count):
+        at = triangle(first + j) + first + j
+        v[j] = ud[at] * f[first + j]
+        pull[j] = c * f[first + j] * inverse[0]
+        before = ud[at] * alpha[0]
+        alpha[0] += c * f[first + j] * v[j]
+        inverse[0] = splat(1.0) / alpha[0]
+        ud[at] = before * inverse[0]
+    for i in range(first):
+        gain = k[i]
+        for j in range(count):
+            entry = ud[triangle(first + j) + i]
+            ud[triangle(first + j) + i] = entry - pull[j] * gain
+            gain += entry * v[j]
+        k[i] = gain
+    for i in range(count):
+        gain = v[i]
+        for j in range(i + 1, count):
+            entry = ud[triangle(first + j) + first + i]
+            ud[triangle(first + j) + first + i] = entry - pull[j] * gain
+            gain += entry * v[j]
+        k[first + i] = gain
+
+
+cdef inline vec sized_transform(
+    Py_ssize_t size, const vec* ud, const vec* a, own_vecs f
+) noexcept nogil:
+    # The columns left over from whole groups are the first ones, which are the shortest.
+    cdef Py_ssize_t group, odd = size % GROUP
+    cdef vec leverage = transform_columns(0, odd, ud, a, f, splat(0.0))
+    for group in range(size // GROUP):
+        leverage = transform_columns(odd + group * GROUP, GROUP, ud, a, f, leverage)
+    return leverage
+
+
+cdef inline void sized_update(
+    Py_ssize_t size, own_vecs ud, const vec* f, vec c, vec step, own_vecs w, own_vecs work
+) noexcept nogil:
+    cdef Py_ssize_t group, j, odd = size % GROUP
+    cdef vec alpha = splat(1.0), inverse = splat(1.0)
+    cdef vec in_registers[LARGEST_CONSTANT_SIZE]
+    cdef vec* k = &in_registers[0] if size <= LARGEST_CONSTANT_SIZE else work
+    update_columns(0, odd, ud, f, c, k, &alpha, &inverse)
+    for group in range(size // GROUP):
+        update_columns(odd + group * GROUP, GROUP, ud, f, c, k, &alpha, &inverse)
+    step *= inverse
+    for j in range(size):
+        w[j] += step * k[j]
+
+
+cdef inline void sized_absorb(
+    Py_ssize_t size, own_vecs ud, const vec* a, vec c, vec step, own_vecs w, own_vecs work
+) noexcept nogil:
+    cdef vec in_registers[LARGEST_CONSTANT_SIZE]
+    cdef vec* f = &in_registers[0] if size <= LARGEST_CONSTANT_SIZE else work + size
+    sized_transform(size, ud, a, f)
+    sized_update(size, ud, f, c, step, w, work)
+
+
+cdef inline void transform_each(
+    Py_ssize_t size, Py_ssize_t blocks, const vec* ud, const vec* a, own_vecs f, own_vecs leverage
+) noexcept nogil:
+    cdef Py_ssize_t b
+    for b in range(blocks):
+        leverage[b] = sized_transform(size, ud + b * triangle(size), a, f + b * size)
+
+
+cdef inline void update_each(
+    Py_ssize_t size, Py_ssize_t blocks, own_vecs ud, const vec* f, const vec* c, const vec* step,
+    own_vecs w, own_vecs work
+) noexcept nogil:
+    cdef Py_ssize_t b
+    for b in range(blocks):
+        sized_update(size, ud + b * triangle(size), f + b * size, c[b], step[b], w + b * size, work)
+
+
+cdef inline void absorb_each(
+    Py_ssize_t size, Py_ssize_t blocks, own_vecs ud, const vec* a, const vec* c, const vec* step,
+    own_vecs w, own_vecs work
+) noexcept nogil:
+    cdef Py_ssize_t b
+    for b in range(blocks):
+        sized_absorb(size, ud + b * triangle(size), a, c[b], step[b], w + b * size, work)
+
+
+@cython.final
+cdef class LaneFactors(Factors):
+    """One expert per lane. Column j is stored at triangle(j), with D_j in place of its 1."""
+
+    cdef ExpertTable table
+    cdef vec* work
+
+    def __init__(self, Store store, size):
+        self.table = store.table("factors", size * (size + 1) // 2)
+        self.size = size
+        self.work = store.vectors(2 * size)
+
+    cdef void reset(self, Py_ssize_t slot, const double* diagonal) noexcept nogil:
+        cdef vec* ud = self.table.block(<size_t>slot // LANES)
+        cdef Py_ssize_t j
+        self.table.fill(slot, 0.0)
+        for j in range(self.size):
+            ud[triangle(j) + j] = with_lane(ud[triangle(j) + j], <size_t>slot % LANES, diagonal[j])
+
+    cdef void transform(self, Py_ssize_t blocks, const vec* a, vec* f, vec* out) noexcept nogil:
+        with_constant_size(transform_each, self.size, blocks, self.table.data, a, f, out)
+
+    cdef void update(
+        self, Py_ssize_t blocks, const vec* f, const vec* c, const vec* step, vec* w
+    ) noexcept nogil:
+        with_constant_size(
+            update_each, self.size, blocks, self.table.data, f, c, step, w, self.work
+        )
+
+    cdef void absorb_blocks(
+        self, Py_ssize_t first, Py_ssize_t blocks, const vec* a, const vec* c, const vec* step,
+        vec* w
+    ) noexcept nogil:
+        with_constant_size(
+            absorb_each, self.size, blocks, self.table.block(first), a, c, step, w, self.work
+        )
+
+    cdef void forget(self, Py_ssize_t block, vec growth, double ceiling) noexcept nogil:
+        cdef vec* ud = self.table.block(block)
+        cdef Py_ssize_t j
+        for j in range(self.size):
+            ud[triangle(j) + j] = vec_min(splat(ceiling), ud[triangle(j) + j] * growth)
+
+    cdef vec column(self, Py_ssize_t block, Py_ssize_t j, vec* out) noexcept nogil:
+        cdef const vec* entries = self.table.block(block) + triangle(j)
+        memcpy(out, entries, j * sizeof(vec))
+        return entries[j]

@@ -1,0 +1,156 @@
+# The factors of a lone learner, which would fill one lane of a block. Here the lanes hold
+# neighbouring rows of U instead. The update is the one described in factors.pxi.
+#
+# U is stored in square tiles, a column of tiles after another. A tile on the diagonal holds U's
+# ones and zeros, so the loops have no edge cases. Columns that pad the last tile have D = 0, so
+# they never change and add nothing.
+
+cdef inline void transform_tiles(
+    Py_ssize_t tiles, Py_ssize_t size, const vec* upper, const vec* given, own_vecs a, own_vecs f
+) noexcept nogil:
+    cdef vec sums[LANES]
+    cdef Py_ssize_t across, down, j
+    for across in range(tiles):
+        a[across] = first_lanes(given + across * LANES, size - across * LANES)
+        for j in range(LANES):
+            sums[j] = upper[j] * a[0]
+        for down in range(1, across + 1):
+            for j in range(LANES):
+                sums[j] += upper[down * LANES + j] * a[down]
+        upper += (across + 1) * LANES
+        f[across] = lane_sums(sums)
+
+
+cdef inline void update_tiles(
+    Py_ssize_t tiles, Py_ssize_t size, own_vecs upper, own_vecs diagonal, const vec* f, double c,
+    vec step, own_vecs w, own_vecs work
+) noexcept nogil:
+    cdef vec* v = work
+    cdef vec* pull = work + tiles
+    cdef vec* k = work + 2 * tiles
+    cdef vec alpha = splat(1.0)
+    cdef vec growth, before, entry, gain
+    cdef Py_ssize_t across, down, j
+    for across in range(tiles):
+        v[across] = diagonal[across] * f[across]
+        growth = c * f[across] * v[across]
+        before = alpha + sums_before(growth)
+        pull[across] = c * f[across] / before
+        diagonal[across] *= before / (before + growth)
+        alpha = splat(last_lane(before + growth))
+    for across in range(tiles):
+        k[across] = splat(0.0)
+        for down in range(across + 1):
+            gain = k[down]
+            for j in range(LANES):
+                entry = upper[j]
+                upper[j] = entry - (<double*>pull)[across * LANES + j] * gain
+                gain += entry * (<double*>v)[across * LANES + j]
+            k[down] = gain
+            upper += LANES
+    step /= alpha
+    for j in range(size):
+        w[j] += step * (<double*>k)[j]
+
+
+cdef inline void absorb_tiles(
+    Py_ssize_t tiles, Py_ssize_t size, own_vecs upper, own_vecs diagonal, const vec* given,
+    double c, vec step, own_vecs w, own_vecs work
+) noexcept nogil:
+    transform_tiles(tiles, size, upper, given, work, work + 3 * tiles)
+    update_tiles(tiles, size, upper, diagonal, work + 3 * tiles, c, step, w, work)
+
+
+@cython.final
+cdef class LoneFactors(Factors):
+    cdef Py_ssize_t tiles  # along a side
+    cdef vec* upper
+    cdef vec* diagonal
+    cdef vec* work
+
+    def __init__(self, Store store, size, name="factors"):
+        tiles = (size + LANES - 1) // LANES
+        self.upper = store.vectors(tiles * (tiles + 1) // 2 * LANES)
+        self.size, self.tiles = size, tiles
+        self.diagonal, self.work = store.vectors(tiles), store.vectors(4 * tiles)
+        self.reset(0, <double*>self.work)  # U's ones are no part of the state.
+        store.entries[name] = LoneFactorsEntry(self)
+
+    cdef inline double* entry(self, size_t i, size_t j) noexcept nogil:
+        cdef const vec* tile = self.upper + (triangle(j // LANES) + i // LANES) * LANES
+        return <double*>(tile + j % LANES) + i % LANES
+
+    cdef void reset(self, Py_ssize_t slot, const double* diagonal) noexcept nogil:
+        cdef Py_ssize_t j
+        if slot == 0:
+            memset(self.upper, 0, triangle(self.tiles) * LANES * sizeof(vec))
+            for j in range(self.size):
+                self.entry(j, j)[0] = 1.0
+                (<double*>self.diagonal)[j] = diagonal[j]
+
+    cdef void transform(self, Py_ssize_t blocks, const vec* a, vec* f, vec* out) noexcept nogil:
+        cdef vec leverage = splat(0.0)
+        cdef Py_ssize_t tile
+        transform_tiles(self.tiles, self.size, self.upper, a, self.work, f)
+        for tile in range(self.tiles):
+            leverage += self.diagonal[tile] * f[tile] * f[tile]
+        out[0] = splat(lane_sum(leverage))
+
+    cdef void update(
+        self, Py_ssize_t blocks, const vec* f, const vec* c, const vec* step, vec* w
+    ) noexcept nogil:
+        update_tiles(
+            self.tiles, self.size, self.upper, self.diagonal, f, first_lane(c[0]), step[0], w,
+            self.work,
+        )
+
+    cdef void absorb_blocks(
+        self, Py_ssize_t first, Py_ssize_t blocks, const vec* a, const vec* c, const vec* step,
+        vec* w
+    ) noexcept nogil:
+        with_constant_tiles(
+            absorb_tiles, self.tiles, self.size, self.upper, self.diagonal, a, first_lane(c[0]),
+            step[0], w, self.work,
+        )
+
+    cdef void forget(self, Py_ssize_t block, vec growth, double ceiling) noexcept nogil:
+        cdef Py_ssize_t tile
+        for tile in range(self.tiles):
+            self.diagonal[tile] = vec_min(splat(ceiling), self.diagonal[tile] * first_lane(growth))
+
+    cdef vec column(self, Py_ssize_t block, Py_ssize_t j, vec* out) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(j):
+            out[i] = splat(self.entry(i, j)[0])
+        return splat((<double*>self.diagonal)[j])
+
+
+@cython.final
+cdef class LoneFactorsEntry(Entry):
+    """Exchanges the factors in the form that LaneFactors has."""
+
+    cdef LoneFactors factors
+
+    def __init__(self, LoneFactors factors):
+        self.factors = factors
+
+    cdef object dump(self, Py_ssize_t live):
+        packed = np.empty((1, triangle(self.factors.size)))
+        self.exchange(packed, False)
+        return packed
+
+    cdef int load(self, array, Py_ssize_t live) except -1:
+        require_shape(array, (1, triangle(self.factors.size)))
+        return self.exchange(array.copy(), True)
+
+    cdef int exchange(self, double[:, ::1] packed, bint loading) except -1:
+        cdef double* own
+        cdef Py_ssize_t i, j
+        for j in range(self.factors.size):
+            for i in range(j + 1):
+                own = self.factors.entry(i, j) if i < j else <double*>self.factors.diagonal + j
+                if loading:
+                    own[0] = packed[0, triangle(j) + i]
+                else:
+                    packed[0, triangle(j) + i] = own[0]
+        return 0

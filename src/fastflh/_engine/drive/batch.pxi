@@ -1,0 +1,100 @@
+# The rows of one call to `run` or `predict`, what is written for them, and how far it has got.
+
+# A long call takes the GIL this often, to answer Ctrl-C and to report progress.
+cdef double POLL_SECONDS = 0.02
+# A round takes time roughly in proportion to the model's memory. The clock is read about once
+# for each time that this many bytes are processed.
+cdef Py_ssize_t BYTES_PER_CLOCK_READING = 1 << 21
+cdef Py_ssize_t ROWS_CHECKED_AT_ONCE = 512
+
+
+@cython.final
+cdef class Batch:
+    """`x`, `y` and `weights` are C-ordered float64 arrays of the model's widths, or None."""
+
+    cdef readonly Py_ssize_t every
+    cdef readonly bint started  # whether the rows passed their checks
+    cdef readonly object predictions, losses
+    cdef readonly list records
+    cdef public object progress  # None, or a function that is told how many rows are done
+
+    cdef object given, record_names, gaps
+    cdef Rows rows
+    cdef double next_poll
+
+    def __init__(self, x, y=None, weights=None, record=(), every=1):
+        self.given, self.record_names = (x, y, weights), dict.fromkeys(record)
+        self.rows.count = len(y if x is None else x)
+        self.every = min(every, self.rows.count + 1)
+
+    @property
+    def done(self):
+        return self.rows.done
+
+    cdef int prepare(self, Mixer mixer, Inspector inspector, bint is_delayed) except -1:
+        """Do all that can refuse the batch as a whole."""
+        cdef Rows* rows = &self.rows
+        for array, width in zip(self.given, (inspector.shape.inputs, inspector.shape.observed, 1)):
+            if array is not None and not (
+                array.size == rows.count * width
+                and array.dtype == np.float64
+                and array.flags.c_contiguous
+                and array.flags.aligned
+            ):
+                raise ValueError("a batch needs C-ordered float64 arrays of the model's widths")
+        x, y, weights = self.given
+        rows.y, rows.weights, rows.weight = <double*>data_of(y), <double*>data_of(weights), 1.0
+        rows.x = rows.y if x is None else <double*>data_of(x)
+        self.next_poll = monotonic() + POLL_SECONDS
+        self.gaps = np.zeros(rows.count, np.uint8)
+        cdef unsigned char* gaps = <unsigned char*>data_of(self.gaps)
+        cdef Py_ssize_t stop, start = 0, incomplete = 0
+        with nogil:
+            while start < rows.count:
+                stop = min(start + ROWS_CHECKED_AT_ONCE, rows.count)
+                incomplete += inspector.check_each(rows, start, stop, gaps)
+                self.poll_if_due()
+                start = stop
+        rows.gaps = gaps if incomplete else NULL
+        # Under a delay, a skipped row can still push a complete one out to be learned.
+        rounds = 0 if y is None else rows.count - (0 if is_delayed else incomplete)
+        self.predictions = np.empty((rows.count, mixer.shape.outputs))
+        self.losses = np.empty(rows.count)
+        rows.predictions = <double*>data_of(self.predictions)
+        rows.losses = <double*>data_of(self.losses)
+        entries = (rows.count + self.every - 1) // self.every
+        self.records = [RECORDS[name](mixer, entries, rounds) for name in self.record_names]
+        mixer.reserve(rounds)
+        self.started = True
+        return 0
+
+    cdef int run(self, Predictor predictor, Mixer mixer) except -1:
+        cdef Py_ssize_t stride = max(1, BYTES_PER_CLOCK_READING // predictor.store.used)
+        if not mixer.is_parametric:
+            stride = 1  # its memory is not the store's
+        cdef void** records = <void**>PySequence_Fast_ITEMS(self.records)
+        cdef Py_ssize_t k, record_count = len(self.records), count = self.rows.count
+        cdef Py_ssize_t next_reading = stride, next_record = 0 if record_count else count
+        with nogil:
+            while self.rows.done < count:
+                if self.rows.done == next_record:
+                    for k in range(record_count):
+                        (<Record>records[k]).write(mixer, next_record // self.every)
+                    next_record += self.every
+                predictor.run(&self.rows, min(next_reading, next_record, count))
+                if self.rows.done == next_reading:
+                    self.poll_if_due()
+                    next_reading += stride
+        return 0
+
+    cdef int poll_if_due(self) except -1 nogil:
+        if monotonic() >= self.next_poll:
+            self.poll()
+        return 0
+
+    cdef int poll(self) except -1 with gil:
+        PyErr_CheckSignals()
+        if self.progress is not None:
+            self.progress(self.rows.done)
+        self.next_poll = monotonic() + POLL_SECONDS
+        return 0

@@ -1,0 +1,179 @@
+# The protocol of every model: predict, update, step and run, with delays and missing values.
+#
+# The Python class `Model` inherits from this one, so a tick has no Python frame. An argument in an
+# unusual form goes to that class, which converts it, or explains it, and calls back.
+
+RowShape = collections.namedtuple("RowShape", "inputs observed outputs")
+
+
+cdef class Model:
+    # These four are None until the dimension is known.
+    cdef readonly Mixer _mixer
+    cdef Predictor predictor  # the mixer in its wrappers
+    cdef Inspector inspector
+    cdef readonly object _shape
+    cdef bint is_delayed
+    cdef double* row_numbers  # a single row's x, y and prediction
+    cdef long busy
+    cdef readonly object _failure  # the exception of the last failed call from compiled code
+
+    def predict(self, x=ABSENT):
+        """Return the prediction for the features `x`, or for each row of a 2-D `x`.
+
+        A model without features takes no argument. The model does not change.
+        """
+        cdef Row row = bare_row(NULL, NULL, 1.0)
+        self.enter()
+        try:
+            if self.read(x, ABSENT, &row):
+                self.inspector.check(&row, 0)
+                self.predictor.predict(&row, self.row_prediction())
+                return self.boxed_prediction(self.predictor.shape.outputs == 1)
+        finally:
+            unlock(&self.busy)
+        return self._predict_converted(*given(x, ABSENT))
+
+    def update(self, x=ABSENT, y=ABSENT, *, weight=1.0):
+        """Learn from a row: `update(x, y)`, or `update(y)` without features.
+
+        `weight` is 0 or more, and acts much as repeating the row that often would.
+        """
+        if self.try_tick(x, y, weight, False) is ABSENT:
+            self._tick_converted(self.update, given(x, y), weight)
+
+    def step(self, x=ABSENT, y=ABSENT, *, weight=1.0):
+        """Do `predict` and then `update`, and return the prediction made before the label."""
+        prediction = self.try_tick(x, y, weight, True)
+        if prediction is ABSENT:
+            return self._tick_converted(self.step, given(x, y), weight)
+        return prediction
+
+    @cython.final
+    cdef inline object try_tick(self, x, y, weight, bint predicts):
+        """Run one row, or return ABSENT if its arguments need converting."""
+        cdef Row row = bare_row(NULL, NULL, 1.0)
+        self.enter()
+        try:
+            if self.predictor is None:
+                return ABSENT
+            if y is ABSENT and self.predictor.shape.inputs == 0:
+                x, y = y, x
+            if y is ABSENT or not (self.read(x, y, &row) and read_number(weight, &row.weight)):
+                return ABSENT
+            self.inspector.check(&row, 0)
+            self.predictor.answer(&row, self.row_prediction() if predicts else NULL)
+            if not predicts:
+                return None
+            return self.boxed_prediction(
+                self.predictor.shape.inputs > 0 or not isinstance(y, (cnp.ndarray, list, tuple))
+            )
+        finally:
+            unlock(&self.busy)
+
+    def _run(self, Batch batch):
+        """Run a batch of rows, or only predict them if it has no labels."""
+        self.enter_built()
+        try:
+            batch.prepare(self._mixer, self.inspector, self.is_delayed)
+            batch.run(self.predictor, self._mixer)
+        finally:
+            unlock(&self.busy)
+
+    @property
+    def rounds(self):
+        """The number of rows learned so far."""
+        return 0 if self.predictor is None else self._mixer.rounds()
+
+    def _install(self, Mixer mixer, delay, on_missing, dict state=None):
+        """Make a new mixer the model's own, in a state from `_dump` if one is given."""
+        cdef Predictor predictor = mixer
+        cdef Inspector inspector = None
+        cdef double* row_numbers = NULL
+        shape = None
+        if predictor is not None:
+            inspector = Inspector(predictor, on_missing)
+            if delay:
+                predictor = Delayed(predictor, delay, inspector)
+            shape = RowShape(**<dict>predictor.shape)
+            row_numbers = predictor.store.doubles(sum(shape))
+            if state:
+                predictor.load({name: np.require(state[name], np.float64, "AE") for name in state})
+        self.enter()
+        replaced = self.predictor
+        self.predictor, self.inspector, self._shape = predictor, inspector, shape
+        self._mixer, self.row_numbers, self.is_delayed = mixer, row_numbers, delay > 0
+        unlock(&self.busy)
+        # Only now, since freeing a user's function can run any code.
+        del replaced
+
+    def _dump(self, *names):
+        """Return the state, or the named pieces of it, as new float64 arrays."""
+        self.enter_built()
+        try:
+            if not names:
+                return self.predictor.dump()
+            entries, live = self._mixer.store.entries, self._mixer.experts_after(0)
+            return {name: (<Entry>entries[name]).dump(live) for name in names}
+        finally:
+            unlock(&self.busy)
+
+    def _read_coef(self):
+        """Return the intercept, which is 0 if there is none, and the other coefficients."""
+        self.enter_built()
+        try:
+            coef = self._mixer.coef()
+            if not np.isfinite(coef).all():
+                raise_diverged(self.rounds, "its coefficients are not finite; rescale the data")
+            return (float(coef[0]), coef[1:]) if self._mixer.has_intercept else (0.0, coef)
+        finally:
+            unlock(&self.busy)
+
+    def _read_experts(self):
+        """Return the live experts' births and shares, in any order, and their mean age."""
+        self.enter_built()
+        try:
+            born = np.empty(self._mixer.experts_after(0), np.int64)
+            shares = np.empty(len(born))
+            self._mixer.read_experts(<int64_t*>data_of(born), <double*>data_of(shares))
+            return born, shares, self._mixer.window()
+        finally:
+            unlock(&self.busy)
+
+    @cython.final
+    cdef inline int enter(self) except -1:
+        if not try_lock(&self.busy):
+            raise RuntimeError(
+                "the model is busy, in another thread or in a call that has not returned; "
+                "give each thread its own copy()"
+            )
+        return 0
+
+    @cython.final
+    cdef inline int enter_built(self) except -1:
+        if self.predictor is None:
+            raise RuntimeError("the model is not set up: a subclass must call super().__init__")
+        return self.enter()
+
+    @cython.final
+    cdef inline bint read(self, x, y, Row* row) noexcept:
+        """Copy x, and y if it is given, into the model's own row."""
+        if self.predictor is None:
+            return False
+        cdef Py_ssize_t inputs = self.predictor.shape.inputs
+        row.x = self.row_numbers
+        if not (read_row(x, inputs, self.row_numbers) if inputs else x is ABSENT):
+            return False
+        if y is ABSENT:
+            return True
+        row.y = self.row_numbers + inputs
+        return read_row(y, self.inspector.shape.observed, self.row_numbers + inputs)
+
+    @cython.final
+    cdef inline double* row_prediction(self) noexcept nogil:
+        return self.row_numbers + self.inspector.shape.inputs + self.inspector.shape.observed
+
+    @cython.final
+    cdef inline object boxed_prediction(self, bint as_float):
+        if as_float:
+            return self.row_prediction()[0]
+        return new_row(self.row_prediction(), self.predictor.shape.outputs)

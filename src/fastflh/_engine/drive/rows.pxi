@@ -1,0 +1,102 @@
+# Checking rows before a predictor sees them.
+
+cdef double LARGEST_INPUT = 1e30
+
+
+cdef struct Fault:
+    const char* name
+    const char* reason
+    Py_ssize_t column
+    double value
+
+
+cdef inline bint all_in_range(const double* numbers, Py_ssize_t count) noexcept nogil:
+    cdef int64_t fine = 0  # as wide as a double, so that the compiler vectorises the loop
+    cdef Py_ssize_t j
+    for j in range(count):
+        fine += fabs(numbers[j]) <= LARGEST_INPUT
+    return fine == count
+
+
+@cython.final
+cdef class Inspector:
+    """Decides what is done with a row, and explains a refusal."""
+
+    cdef Loss loss
+    cdef Shape shape
+    cdef bint skips_missing
+    cdef Fault fault
+
+    def __init__(self, Predictor predictor, on_missing):
+        self.loss, self.skips_missing = predictor.loss, on_missing == "skip"
+        self.shape = predictor.shape
+
+    cdef inline bint are_plain(self, const Row* first, Py_ssize_t count) noexcept nogil:
+        """Return whether a quick look shows the x and y of consecutive rows to be good."""
+        return (
+            all_in_range(first.x, count * self.shape.inputs)
+            and (first.y == NULL or all_in_range(first.y, count * self.shape.observed))
+            and not self.loss.limits_labels
+        )
+
+    cdef inline int check(self, Row* row, Py_ssize_t index) except -1 nogil:
+        """Set the row's gaps, or refuse it as the row of this index."""
+        row.gaps = COMPLETE if row.weight == 1.0 and self.are_plain(row, 1) else self.inspect(row)
+        return self.refuse(index) if row.gaps == REFUSED else 0
+
+    cdef Py_ssize_t check_each(
+        self, const Rows* rows, Py_ssize_t start, Py_ssize_t stop, unsigned char* gaps
+    ) except -1 nogil:
+        """Check these rows, and return how many have gaps. `gaps` must start as zeros."""
+        cdef Py_ssize_t index, incomplete = 0
+        cdef Row row = row_at(rows, &self.shape, start)
+        if rows.weights == NULL and row.weight == 1.0 and self.are_plain(&row, stop - start):
+            return 0
+        for index in range(start, stop):
+            row = row_at(rows, &self.shape, index)
+            self.check(&row, index)
+            gaps[index] = row.gaps
+            incomplete += row.gaps != COMPLETE
+        return incomplete
+
+    cdef Gaps inspect(self, const Row* row) noexcept nogil:
+        cdef Gaps gaps = self.scan("x", row.x, self.shape.inputs, NO_FEATURES)
+        if row.y == NULL or gaps == REFUSED:
+            return gaps
+        gaps = max(gaps, self.scan("y", row.y, self.shape.observed, NO_LABEL))
+        if gaps == REFUSED:
+            return REFUSED
+        cdef Py_ssize_t column = 0
+        cdef const char* objection = self.loss.objection(row.y, &column)
+        if objection != NULL:
+            self.fault = Fault("y", objection, column, row.y[column])
+            return REFUSED
+        if not 0.0 <= row.weight <= LARGEST_INPUT:
+            self.fault = Fault("weight", "a weight must be between 0 and 1e30", 0, row.weight)
+            return REFUSED
+        return gaps
+
+    cdef Gaps scan(
+        self, const char* name, const double* numbers, Py_ssize_t count, Gaps if_missing
+    ) noexcept nogil:
+        cdef Gaps gaps = COMPLETE
+        cdef Py_ssize_t j
+        for j in range(count):
+            if fabs(numbers[j]) > LARGEST_INPUT:
+                self.fault = Fault(name, "a magnitude must be at most 1e30", j, numbers[j])
+                return REFUSED
+            if isnan(numbers[j]):
+                if not self.skips_missing:
+                    self.fault = Fault(name, 'on_missing="skip" passes over missing values', j, NAN)
+                    return REFUSED
+                gaps = if_missing
+        return gaps
+
+    cdef int refuse(self, Py_ssize_t row) except -1 with gil:
+        """Raise the error of the row that was last refused."""
+        cdef double value = self.fault.value
+        spelled = {"nan": "NaN", "inf": "infinity", "-inf": "-infinity"}.get(repr(value), value)
+        raise ValueError(
+            f"{self.fault.name.decode()} is {spelled} at row {row}, column {self.fault.column}: "
+            f"{self.fault.reason.decode()}"
+        )

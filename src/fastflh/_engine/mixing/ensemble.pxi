@@ -1,0 +1,148 @@
+# Weighted experts that come and go by a schedule. A subclass gives the round.
+
+# Birth rounds are kept as doubles, which count exactly up to here.
+cdef int64_t MOST_ROUNDS = (<int64_t>1) << 53
+
+
+cdef class Ensemble(Mixer):
+    cdef Schedule schedule
+    cdef Pool pool
+    cdef Weights weights
+
+    cdef Round round
+    cdef ExpertTable born, losses, slopes
+    cdef Py_ssize_t prepared  # the slots that hold a valid expert, live or idle: whole blocks
+
+    def __init__(self, Store store, Schedule schedule, Pool pool, Loss loss, Weights weights, dim):
+        self.store, self.schedule, self.pool = store, schedule, pool
+        self.loss, self.weights = loss, weights
+        self.shape = Shape(dim if loss.has_features else 0, loss.observed, loss.outputs)
+        self.is_parametric, self.looks_ahead = pool.is_parametric, pool.looks_ahead
+        self.born = store.table("born", 1)
+        self.losses, self.slopes = store.table(None, 1), store.table(None, 1)
+        self.coef_size = self.round.size = pool.size
+        self.play = self.round.play = store.doubles(loss.outputs)
+        self.round.last_block_weight = store.vectors(1)
+        self.seat(1, schedule.births(1))
+        weights.start(self.round.live)
+
+    @cython.final
+    cdef inline int play_score(self, double score) except -1 nogil:
+        # A mean of scores within the limit can round to just beyond it.
+        self.round.play[0] = clipped(score, self.pool.limit)
+        if not fabs(self.round.play[0]) < INFINITY:
+            raise_diverged(self.round.number, "its prediction is not finite; rescale the features")
+        return 0
+
+    @cython.final
+    cdef inline int evaluate(self, const Row* row, double* loss) except -1 nogil:
+        """Make room for the next newborn, and find the losses and gradients."""
+        cdef Round* r = &self.round
+        if r.live == self.prepared and self.schedule.grows_after(r.number):
+            self.grow()
+        r.y, r.weight = row.y, row.weight
+        r.last_block_weight[0] = zero_where_less(
+            splat(r.live - 1 - (r.blocks - 1) * LANES), lane_numbers(), splat(row.weight)
+        )
+        if not self.loss.evaluate(r) <= LARGEST_LOSS:
+            raise_diverged(
+                r.number,
+                "an expert's loss is above 1e150; take smaller steps, give a domain, "
+                "or rescale the data",
+            )
+        loss[0] = r.play_loss
+        return 0
+
+    @cython.final
+    cdef inline void register_birth(self, Py_ssize_t slot) noexcept nogil:
+        if slot == self.round.live:
+            self.round.live += 1
+            self.round.blocks = blocks_for(self.round.live)
+        self.born.set(slot, self.round.number)
+
+    cdef int score(self, const double* y, double* loss) except -1 nogil:
+        self.round.y = y
+        self.loss.score_play(&self.round)
+        loss[0] = self.round.play_loss
+        return 0
+
+    cdef void foresee(self, const double* rows, Py_ssize_t count) noexcept nogil:
+        self.pool.foresee(rows, count)
+
+    cdef int reserve(self, int64_t more) except -1:
+        if more == 0:
+            return 0
+        if not self.is_parametric:
+            births = self.schedule.births(self.round.number + more)
+            self.pool.check_room(births, self.rounds(), more)
+        return self.make_room(self.experts_after(more), True)
+
+    cdef int64_t rounds(self) noexcept nogil:
+        return self.round.number - 1
+
+    cdef Py_ssize_t experts_after(self, int64_t more) except -1:
+        return self.schedule.count(self.round.number + more) if more else self.round.live
+
+    cdef void read_experts(self, int64_t* born, double* shares) noexcept nogil:
+        cdef Py_ssize_t slot
+        for slot in range(self.round.live):
+            born[slot] = <int64_t>self.born.at(slot)[0]
+            shares[slot] = self.weights.weights.at(slot)[0] / self.weights.total
+
+    cdef double window(self) noexcept nogil:
+        cdef vec total = splat(0.0)
+        cdef Py_ssize_t b
+        for b in range(self.round.blocks):
+            total += self.weights.weights.data[b] * (self.round.number + 1.0 - self.born.data[b])
+        return lane_sum(total) / self.weights.total
+
+    cdef void read_coef(self, double* out) noexcept nogil:
+        self.weights.mean(&self.round, self.round.points, self.round.size, out)
+
+    cdef object coef(self):
+        if self.is_parametric:
+            return Mixer.coef(self)
+        return self.pool.dual_coef(self.weights.weights, self.weights.total)
+
+    cdef dict dump(self):
+        return {"rounds": np.array([self.rounds()], np.float64), **self.store.dump(self.round.live)}
+
+    cdef int load(self, dict state) except -1:
+        rounds, born = state.pop("rounds", np.empty(0)), state.get("born", np.empty(0)).ravel()
+        if rounds.shape != (1,) or not 0 <= rounds[0] < MOST_ROUNDS or rounds[0] % 1:
+            raise ValueError("the state's count of rounds is invalid")
+        number = int(rounds[0]) + 1
+        if len(born) != self.schedule.count(number) or not np.array_equal(
+            np.sort(born), self.schedule.births(number)
+        ):
+            raise ValueError("the state's experts are not those that its rounds would leave")
+        self.seat(number, born.astype(np.int64))
+        return self.store.load(state, self.round.live)
+
+    @cython.final
+    cdef int grow(self) except -1 with gil:
+        return self.make_room(self.round.live + 1)
+
+    @cython.final
+    cdef int make_room(self, experts, bint interruptible=False) except -1:
+        cdef Py_ssize_t slot
+        if experts > self.store.capacity:
+            self.store.grow(experts)
+            self.round.points, self.round.scores = self.pool.points.data, self.pool.scores.data
+            self.round.losses, self.round.slopes = self.losses.data, self.slopes.data
+        while self.prepared < self.store.capacity:
+            if interruptible:
+                PyErr_CheckSignals()
+            for slot in range(self.prepared, self.prepared + LANES):
+                self.pool.reset(slot, self.pool.origin)
+            self.prepared += LANES
+        return 0
+
+    @cython.final
+    cdef int seat(self, int64_t number, born) except -1:
+        """Go to round `number`, with experts born in these rounds, by slot."""
+        self.make_room(len(born))
+        self.round.number, self.round.live = number, len(born)
+        self.round.blocks = blocks_for(self.round.live)
+        self.born.load(born[:, None], self.round.live)
+        return self.schedule.seat(born)

@@ -1,0 +1,135 @@
+# Who is alive. A newborn takes the slot of the expert that retires, or else the next free slot,
+# so the live experts always fill slots 0 to live - 1.
+
+cdef struct Turnover:
+    # Slots, or NOBODY.
+    Py_ssize_t retiring
+    Py_ssize_t heir  # who inherits the weight of the retiring expert
+    Py_ssize_t newborn
+
+
+cdef class Schedule:
+    cdef Turnover after(self, int64_t t, Py_ssize_t live) noexcept nogil:
+        """Return what changes once round t is learned."""
+        return Turnover(NOBODY, NOBODY, NOBODY)
+
+    cdef bint grows_after(self, int64_t t) noexcept nogil:
+        """Return whether `after(t)` may fill another slot."""
+        return False
+
+    def births(self, t):
+        """Return, in order, the first rounds of the experts that play round t."""
+        raise NotImplementedError
+
+    def count(self, t):
+        """Return how many experts play round t. It never falls as t grows."""
+        return len(self.births(t))
+
+    cdef int seat(self, born) except -1:
+        """Learn which slots the experts are in, from a birth round per slot."""
+        return 0
+
+
+@cython.final
+cdef class FixedExperts(Schedule):
+    """The same experts from the first round on."""
+
+    cdef Py_ssize_t experts
+
+    def __init__(self, experts=1):
+        self.experts = experts
+
+    def births(self, t):
+        return np.ones(self.experts, np.int64)
+
+
+@cython.final
+cdef class Restarts(Schedule):
+    """One expert, replaced every `period` rounds."""
+
+    cdef int64_t period
+
+    def __init__(self, period):
+        self.period = period
+
+    cdef Turnover after(self, int64_t t, Py_ssize_t live) noexcept nogil:
+        cdef Py_ssize_t slot = 0 if t % self.period == 0 else NOBODY
+        return Turnover(slot, NOBODY, slot)
+
+    def births(self, t):
+        return np.array([t - (t - 1) % self.period], np.int64)
+
+
+@cython.final
+cdef class FullHistory(Schedule):
+    """FLH: an expert is born every round, and none retires."""
+
+    cdef Turnover after(self, int64_t t, Py_ssize_t live) noexcept nogil:
+        return Turnover(NOBODY, NOBODY, live)
+
+    cdef bint grows_after(self, int64_t t) noexcept nogil:
+        return True
+
+    def births(self, t):
+        return np.arange(1, t + 1, dtype=np.int64)
+
+    def count(self, t):
+        return t
+
+
+cdef inline int64_t lowbit(int64_t n) noexcept nogil:
+    return n & -n
+
+
+@cython.final
+cdef class PrunedHistory(Schedule):
+    """Expert i plays rounds i to i + 4 lowbit(i) + overtime.
+
+    So the expert whose last round is t has lowbit(i) = lowbit(t - overtime), and there is at most
+    one. Its heir is expert i + lowbit(i), whose lowbit is larger, so it is alive.
+
+    AFLH has an overtime of 1. With -1 a newborn takes the slot of an expert of the same lowbit, so
+    a slot stands for one length of memory.
+    """
+
+    cdef bint hand_over
+    cdef int overtime
+    # Expert r 2^k, with r odd, is in slots[k][r // 2 % 4]. At most three of a level k are alive.
+    cdef Py_ssize_t slots[64][4]
+
+    def __init__(self, hand_over=False, overtime=1):
+        self.hand_over, self.overtime = hand_over, overtime
+
+    cdef inline Py_ssize_t* slot_of(self, int64_t expert) noexcept nogil:
+        cdef int level = trailing_zeros(expert)
+        return &self.slots[level][(expert >> level >> 1) & 3]
+
+    cdef inline int64_t last_played_by(self, int64_t t) noexcept nogil:
+        """Return the expert whose last round is t, which is not positive if there is none."""
+        return t - self.overtime - 4 * lowbit(t - self.overtime)
+
+    cdef Turnover after(self, int64_t t, Py_ssize_t live) noexcept nogil:
+        cdef Turnover change = Turnover(NOBODY, NOBODY, live)
+        cdef int64_t expiring = self.last_played_by(t)
+        if expiring > 0:
+            change.retiring = change.newborn = self.slot_of(expiring)[0]
+            if self.hand_over:
+                change.heir = self.slot_of(expiring + lowbit(expiring))[0]
+        self.slot_of(t + 1)[0] = change.newborn
+        return change
+
+    cdef bint grows_after(self, int64_t t) noexcept nogil:
+        return self.last_played_by(t) <= 0
+
+    def births(self, t):
+        alive = []
+        for level in range(t.bit_length()):
+            for r in range(max((t >> level) - 5, 1), (t >> level) + 1):
+                if r % 2 and t <= ((r + 4) << level) + self.overtime:
+                    alive.append(r << level)
+        return np.array(sorted(alive), np.int64)
+
+    cdef int seat(self, born) except -1:
+        for slot, expert in enumerate(born):
+            self.slot_of(expert)[0] = slot
+        return 0

@@ -1,0 +1,183 @@
+# The built-in losses.
+
+cdef class Loss:
+    cdef readonly bint has_features
+    cdef readonly Py_ssize_t observed  # the numbers in y
+    cdef readonly Py_ssize_t outputs  # the numbers in a prediction
+    cdef bint limits_labels, has_link
+
+    def __init__(self, has_features, observed=1, outputs=1):
+        self.has_features, self.observed, self.outputs = has_features, observed, outputs
+
+    cdef const char* objection(self, const double* y, Py_ssize_t* column) noexcept nogil:
+        """If `limits_labels`, return why y is out of range, or NULL. NaN is no objection."""
+        return NULL
+
+    cdef double link(self, double score) noexcept nogil:
+        """If `has_link`, return the prediction that a score stands for."""
+        return score
+
+    cdef int score_play(self, Round* r) except -1 nogil:
+        """Set the loss of the play alone."""
+        return 0
+
+    cdef double evaluate(self, Round* r) except? -1 nogil:
+        """Set the play's loss, and the experts' losses and gradients.
+
+        Return a total that is above LARGEST_LOSS, or NaN, if any of them is.
+        """
+        return 0.0
+
+
+@cython.final
+cdef class SquaredError(Loss):
+    def __init__(self):
+        super().__init__(True)
+
+    cdef int score_play(self, Round* r) except -1 nogil:
+        r.play_loss = (r.play[0] - r.y[0]) * (r.play[0] - r.y[0])
+        return 0
+
+    cdef double evaluate(self, Round* r) except? -1 nogil:
+        cdef const vec* scores = r.scores
+        cdef vec* losses = r.losses
+        cdef vec* slopes = r.slopes
+        cdef vec miss, total = splat(0.0)
+        cdef double label = r.y[0]
+        cdef Py_ssize_t b
+        for b in range(r.blocks):
+            miss = scores[b] - label
+            losses[b] = miss * miss
+            slopes[b] = miss + miss
+            total += losses[b]
+        r.form, r.direction = ALONG, r.x
+        self.score_play(r)
+        return lane_sum(total)
+
+
+cdef inline double sigmoid(double score) noexcept nogil:
+    return 1.0 / (1.0 + exp(min(-score, 700.0)))
+
+
+cdef inline double log_loss(double score, double label) noexcept nogil:
+    cdef double against = (1.0 - 2.0 * label) * score
+    return max(against, 0.0) + log1p(exp(-fabs(against)))
+
+
+@cython.final
+cdef class Logistic(Loss):
+    def __init__(self):
+        super().__init__(True)
+        self.limits_labels = self.has_link = True
+
+    cdef const char* objection(self, const double* y, Py_ssize_t* column) noexcept nogil:
+        if y[0] == 0 or y[0] == 1 or isnan(y[0]):
+            return NULL
+        return "a label must be 0 or 1"
+
+    cdef double link(self, double score) noexcept nogil:
+        return sigmoid(score)
+
+    cdef int score_play(self, Round* r) except -1 nogil:
+        r.play_loss = log_loss(r.play[0], r.y[0])
+        return 0
+
+    cdef double evaluate(self, Round* r) except? -1 nogil:
+        # With m the score in favour of the wrong label, the loss is ln(1 + exp(m)).
+        cdef double sign = 1.0 - 2.0 * r.y[0]
+        cdef vec zero = splat(0.0), total = splat(0.0)
+        cdef vec against, odds, rounded, inverse
+        cdef Py_ssize_t b
+        for b in range(r.blocks):
+            against = sign * r.scores[b]
+            odds = vec_exp(-vec_abs(against), -300.0)
+            rounded = 1.0 + odds
+            inverse = splat(1.0) / rounded
+            # The last term restores what rounding 1 + odds has lost.
+            r.losses[b] = (
+                vec_max(zero, against) + vec_log(rounded) + (odds - (rounded - 1.0)) * inverse
+            )
+            r.slopes[b] = sign * where_less(against, zero, odds * inverse, inverse)
+            total += r.losses[b]
+        r.form, r.direction = ALONG, r.x
+        self.score_play(r)
+        return lane_sum(total)
+
+
+cdef inline vec sized_distances(
+    Py_ssize_t size, Py_ssize_t blocks, const vec* points, const double* y, own_vecs out
+) noexcept nogil:
+    cdef vec total = splat(0.0)
+    cdef Py_ssize_t b
+    # Backwards, between two forward passes: each starts with what the last left in the cache.
+    for b in range(blocks - 1, -1, -1):
+        out[b] = squared_distance(size, points + b * size, y)
+        total += out[b]
+    return total
+
+
+@cython.final
+cdef class SquaredDistance(Loss):
+    def __init__(self, dim):
+        super().__init__(False, dim, dim)
+
+    cdef int score_play(self, Round* r) except -1 nogil:
+        r.play_loss = squared_gap(self.outputs, r.play, r.y)
+        return 0
+
+    cdef double evaluate(self, Round* r) except? -1 nogil:
+        r.form, r.direction = AWAY, r.y
+        self.score_play(r)
+        return lane_sum(
+            vec_with_constant_size(sized_distances, r.size, r.blocks, r.points, r.y, r.losses)
+        )
+
+
+@cython.final
+cdef class LogWealth(Loss):
+    cdef double* relatives
+
+    def __init__(self, Store store, dim):
+        super().__init__(False, dim, dim)
+        self.limits_labels = True
+        self.relatives = store.doubles(dim)
+
+    cdef const char* objection(self, const double* y, Py_ssize_t* column) noexcept nogil:
+        cdef double total = 0.0
+        cdef Py_ssize_t j
+        for j in range(self.observed):
+            if y[j] < 0:
+                column[0] = j
+                return "a price relative cannot be negative"
+            total += y[j]
+        if total == 0:
+            return "the price relatives of a row cannot all be 0"
+        return NULL
+
+    cdef int score_play(self, Round* r) except -1 nogil:
+        cdef double wealth = 0.0
+        cdef Py_ssize_t j
+        for j in range(self.observed):
+            wealth += r.play[j] * r.y[j]
+        r.play_loss = -log(wealth)
+        return 0
+
+    cdef double evaluate(self, Round* r) except? -1 nogil:
+        # Relative to the best asset's, a wealth is in [0, 1] whatever the scale of y.
+        cdef double best = 0.0
+        cdef vec wealth, total = splat(0.0)
+        cdef Py_ssize_t b, j
+        for j in range(self.observed):
+            best = max(best, r.y[j])
+        for j in range(self.observed):
+            self.relatives[j] = r.y[j] / best
+        linear_scores(r, self.relatives, r.losses)
+        cdef double log_best = log(best)
+        for b in range(r.blocks):
+            wealth = vec_max(splat(1e-12), r.losses[b])
+            r.losses[b] = -vec_log(wealth) - log_best
+            r.slopes[b] = splat(-1.0) / wealth
+            total += wealth
+        r.form, r.direction = ALONG, self.relatives
+        self.score_play(r)
+        return lane_sum(total)

@@ -1,0 +1,1 @@
+"""Users' arrays and frames, on their way to the engine and back."""

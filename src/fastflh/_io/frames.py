@@ -1,0 +1,236 @@
+"""Data frames and named rows: matching their columns to a model's, and framing its results.
+
+No frame library is imported until a frame is seen.
+"""
+
+import contextlib
+import dataclasses
+import itertools
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._base.extras import require
+from .._base.typing import Floats
+from . import arrays
+
+
+@dataclasses.dataclass
+class Argument:
+    """What a caller gave, and its plain `values` with the columns in the model's order."""
+
+    name: str
+    given: Any
+    values: Any
+    columns: Sequence[Any] | None = None  # as the caller named and ordered them
+    order: Sequence[int] = ()  # the caller's position of each of the model's columns
+    library: Any = None  # of a frame or series with a row per round
+    index: Any = None
+
+    def name_columns(self, notes: dict[str, Any]) -> None:
+        """Keep the names of the columns among a model's notes, now that it has learned them."""
+        if self.columns is not None and "columns" not in notes:
+            notes["columns"] = [str(self.columns[j]) for j in self.order]
+
+    def rows_like(self, values: Floats, name: str, rows: Any = slice(None)) -> Any:
+        """Return a series, or a frame with the caller's columns, for these rows of the argument."""
+        if self.library is None:
+            return values
+        index = None if self.index is None else self.index[rows][: len(values)]
+        if values.ndim == 1:
+            return _indexed(_narwhals().new_series(name, values, backend=self.library), index)
+        if self.columns is None or len(self.columns) != values.shape[1]:
+            return new_frame(numbered(name, values), self.library, index)
+        ordered = values[:, np.argsort(self.order)].T
+        frame = new_frame(
+            dict(zip(map(str, self.columns), ordered, strict=True)), self.library, index
+        )
+        if index is not None:
+            frame.columns = self.columns  # pandas' labels need not be text
+        return frame
+
+    def row_like(self, point: Floats) -> Any:
+        """Return a point as the same kind of named row, in the caller's order."""
+        if self.columns is None or len(self.columns) != len(point):
+            return point
+        if is_frame(self.given):
+            return self.rows_like(point[None], "prediction")
+        values = point[np.argsort(self.order)].tolist()
+        if isinstance(self.given, Mapping):
+            return dict(zip(self.columns, values, strict=True))
+        if isinstance(self.given, tuple):
+            return type(self.given)(*values)
+        return type(self.given)(values, index=self.given.index, name=self.given.name)
+
+    @contextlib.contextmanager
+    def naming_errors(self) -> Iterator[None]:
+        """Make an error about one of the model's columns speak of the caller's."""
+        try:
+            yield
+        except (TypeError, ValueError) as error:
+            text = str(error)
+            found = re.match(rf"(?i){self.name} is .* at row \d+, column (\d+):", text)
+            if found and self.columns is not None:
+                column = self.order[int(found[1])]
+                place = f"{column} ({self.columns[column]!r})"
+                error.args = (text[: found.start(1)] + place + text[found.end(1) :],)
+            raise
+
+
+def is_frame(value: Any) -> bool:
+    return hasattr(type(value), "columns")
+
+
+def column_names(value: Any) -> list[str] | None:
+    """The names of a frame's columns, as text. None for anything else."""
+    return [str(column) for column in _columns(value)] if is_frame(value) else None
+
+
+def read_rows(name: str, value: Any, known: Sequence[str] | None = None) -> Argument:
+    """Unwrap a frame, a series or a list of named rows. Anything else passes through."""
+    if _is_list_of_named_rows(value):
+        first = read_row(name, value[0], known)
+        known = known or [str(column) for column in first.columns or ()]
+        rows = [read_row(name, row, known).values for row in value]
+        return dataclasses.replace(first, given=value, values=rows)
+    polars = sys.modules.get("polars")
+    if not (is_frame(value) or _has_index(value) or (polars and isinstance(value, polars.Series))):
+        return Argument(name, value, value)
+    if hasattr(type(value), "collect") or hasattr(type(value), "compute"):
+        raise TypeError(f"{name} is lazy; collect or compute it first")
+    index = value.index if _has_index(value) else None
+    if not is_frame(value):
+        series = _narwhals().from_native(value, series_only=True)
+        values = _numbers(name, series, "0")
+        return Argument(name, value, values, library=series.implementation, index=index)
+    columns = _columns(value)
+    order = _match(name, columns, known)
+    frame = _narwhals().from_native(value, eager_only=True)
+    values = np.empty(frame.shape)
+    for target, source in enumerate(order):
+        values[:, target] = _numbers(name, frame[:, source], f"{source} ({columns[source]!r})")
+    return Argument(name, value, values, columns, order, frame.implementation, index)
+
+
+def read_row(name: str, value: Any, known: Sequence[str] | None) -> Argument:
+    """Unwrap one row with names: a pandas series, a dict, a named tuple or a frame of one row."""
+    if is_frame(value):
+        rows = read_rows(name, value, known)
+        return dataclasses.replace(rows, values=rows.values[0]) if len(rows.values) == 1 else rows
+    if not _is_named_row(value):
+        return Argument(name, value, value)
+    if _has_index(value):
+        columns, cells = value.index.tolist(), value.tolist()
+    elif isinstance(value, Mapping):
+        columns, cells = list(value), list(value.values())
+    else:
+        columns, cells = list(value._fields), list(value)
+    order = _match(name, columns, known)
+    null = getattr(sys.modules.get("pandas"), "NA", None)  # polars' nulls arrive as None
+    values = [np.nan if cells[j] is None or cells[j] is null else cells[j] for j in order]
+    return Argument(name, value, values, columns, order)
+
+
+def read_any(name: str, value: Any, known: Sequence[str] | None = None) -> Argument:
+    """Unwrap a frame or a list of named rows as many rows, and anything else with names as one."""
+    has_rows = is_frame(value) or _is_list_of_named_rows(value)
+    return (read_rows if has_rows else read_row)(name, value, known)
+
+
+def check_same_rows(*arguments: Argument) -> None:
+    """Rows are paired by position, so pandas indexes that differ are a mistake."""
+    indexed = [argument for argument in arguments if argument.index is not None]
+    for other in indexed[1:]:
+        if not other.index.equals(indexed[0].index):
+            raise ValueError(
+                f"{indexed[0].name} and {other.name} have different indexes; align them, "
+                f"or pass {other.name}.to_numpy() to pair the rows by position"
+            )
+
+
+def check_aligned(**tables: Any) -> None:
+    """Refuse data that will be paired by position, if their indexes or names say otherwise."""
+    indexed = {name: table for name, table in tables.items() if _has_index(table)}
+    check_same_rows(*(Argument(name, t, t, index=t.index) for name, t in indexed.items()))
+    named = {name: names for name, table in tables.items() if (names := column_names(table))}
+    for (name, ours), (other, theirs) in itertools.combinations(named.items(), 2):
+        if ours != theirs and sorted(ours) == sorted(theirs):
+            raise ValueError(
+                f"{name} has the columns {ours!r:.200}, but {other} has them as {theirs!r:.200}; "
+                "put them in the same order"
+            )
+
+
+def numbered(name: str, values: Floats) -> dict[str, Floats]:
+    return {f"{name}_{j}": column for j, column in enumerate(values.T)}
+
+
+def _narwhals() -> Any:
+    return require("narwhals", extra="frames")
+
+
+def _has_index(value: Any) -> bool:
+    return hasattr(type(value), "iloc")
+
+
+def _columns(frame: Any) -> Any:
+    return frame.column_names if hasattr(type(frame), "column_names") else frame.columns
+
+
+def _is_named_row(value: Any) -> bool:
+    is_named_tuple = isinstance(value, tuple) and hasattr(value, "_fields")
+    is_series = _has_index(value) and not is_frame(value)
+    return is_named_tuple or is_series or isinstance(value, Mapping)
+
+
+def _is_list_of_named_rows(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and _is_named_row(value[0])
+
+
+def new_frame(columns: Mapping[str, Floats], library: Any, index: Any) -> Any:
+    return _indexed(_narwhals().from_dict(columns, backend=library), index)
+
+
+def _indexed(wrapped: Any, index: Any) -> Any:
+    native = wrapped.to_native()
+    if index is not None:
+        native.index = index
+    return native
+
+
+def _match(name: str, columns: Sequence[Any], known: Sequence[str] | None) -> list[int]:
+    """Return the position among `columns` of each known column."""
+    titles = [str(column) for column in columns]
+    position = {title: j for j, title in enumerate(titles)}
+    if len(position) < len(titles):
+        twice = next(title for j, title in enumerate(titles) if position[title] != j)
+        raise ValueError(f"{name} has more than one column named {twice!r}")
+    if known is None:
+        return list(range(len(titles)))
+    if position.keys() != set(known):
+        faults = {
+            "lacks": [title for title in known if title not in position],
+            "has": [title for title in titles if title not in known],
+        }
+        told = " and ".join(f"{verb} {which!r:.200}" for verb, which in faults.items() if which)
+        raise ValueError(f"the expected columns are {list(known)!r:.200}, but {name} {told}")
+    return [position[title] for title in known]
+
+
+def _numbers(name: str, series: Any, column: str) -> Floats:
+    """Return a column as floats, with NaN for nulls."""
+    narwhals = _narwhals()
+    if series.dtype.is_numeric() or series.dtype == narwhals.Boolean:
+        if _has_index(native := series.to_native()):
+            return np.asarray(native.to_numpy(np.float64, na_value=np.nan))
+        return np.asarray(series.cast(narwhals.Float64).to_numpy())
+    # Objects may be numbers. If not, this names the first that is not.
+    nulls = series.is_null().to_list()
+    cells = (np.nan if null else cell for cell, null in zip(series.to_list(), nulls, strict=True))
+    try:
+        return arrays.as_numbers(name, np.fromiter(cells, dtype=object, count=len(nulls)))
+    except TypeError as error:
+        raise TypeError(str(error).replace(", column 0:", f", column {column}:")) from None

@@ -1,0 +1,1 @@
+"""Many models or many streams at once."""

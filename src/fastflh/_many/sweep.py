@@ -1,0 +1,237 @@
+"""Running every model on every stream, on threads or on any executor."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .._base import checks
+from .._base.progress import progress_bar, watcher
+from .._io import frames
+from .._models.model import Model
+from ..streams import Sample, Stream
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+# Tasks share one untouched copy of each model, which only one thread at a time may read.
+_COPYING = threading.Lock()
+
+
+class Outcome(NamedTuple):
+    rows: int = 0
+    skipped: int = 0
+    total_loss: float = math.nan
+    mean_loss: float = math.nan
+    seconds: float = 0.0
+    error: str = ""
+
+
+def sweep(
+    models: Iterable[Model] | Mapping[Any, Model],
+    streams: Iterable[Any] | Mapping[Any, Any],
+    *,
+    threads: int | None = None,
+    executor: Executor | None = None,
+    progress: bool = False,
+) -> np.recarray[Any, Any]:
+    """Run a copy of every model, from its present state, on every stream.
+
+    Args:
+        models: a list of models, or a dict that names them.
+        streams: a list or dict of streams. Each is `(X, y)`, or `Y`, or a source of such chunks:
+            one of `fastflh.streams`, another iterable that can be read again, or a function
+            without arguments that returns an iterable, such as a generator function.
+        threads: how many to use, by default one per CPU.
+        executor: runs the pairs in place of threads. It is left open.
+        progress: show a bar.
+
+    Returns:
+        A numpy record array, which `pandas.DataFrame` takes, with a row per pair and the fields
+        `model` and `stream` (names or positions), `rows`, `skipped`, `total_loss`, `mean_loss`,
+        `seconds` (spent in the model) and `error`. A pair that fails has NaN losses and the
+        reason in `error`, which is otherwise empty. The other pairs still finish.
+
+    >>> import fastflh as ff
+    >>> rates = [ff.Single(ff.OGD(step=step), ff.SquaredDistance(), 1) for step in (0.25, 0.5)]
+    >>> ff.sweep(rates, {"ones": [1.0, 1.0, 1.0]}).total_loss.tolist()
+    [1.3125, 1.0]
+    """
+    if threads is not None and executor is not None:
+        raise ValueError("give threads= or executor=, not both")
+    if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
+        raise TypeError(f"executor must be an instance of an Executor, not {executor!r:.80}")
+    if _is_one_stream(streams):
+        raise TypeError("streams must be a list or dict of streams; for one, write [stream]")
+    untouched = {name: _copy_of(model) for name, model in _named("models", models).items()}
+    sources = _named("streams", streams)
+    pairs = [(model, stream) for model in untouched for stream in sources]
+    # Bound arguments are hidden from executors that look inside tuples, as Dask does.
+    tasks = [functools.partial(_score, untouched[model], sources[name]) for model, name in pairs]
+    with (
+        progress_bar(checks.flag("progress", progress), len(tasks), "run") as report,
+        _threads(threads) if executor is None else contextlib.nullcontext(executor) as workers,
+    ):
+        return _table(pairs, _outcomes(workers, tasks, report))
+
+
+def _score(untouched: Model, stream: Any) -> Outcome:
+    rows, skipped, total, seconds = 0, 0, 0.0, 0.0
+    try:
+        with _COPYING:
+            model = untouched.copy()
+        for chunk in _chunks(stream):
+            if (report := watcher.get()) is not None:
+                report(rows)
+            start = time.perf_counter()
+            losses = np.asarray(model.run(*_arguments(model, chunk)).losses)
+            seconds += time.perf_counter() - start
+            missing = np.isnan(losses)
+            rows, skipped = rows + len(losses), skipped + int(np.count_nonzero(missing))
+            total += float(losses[~missing].sum() if missing.any() else losses.sum())
+        if rows == skipped:
+            raise ValueError("the stream has no complete row")
+    except Exception as error:
+        where = f" (in the chunk that starts at row {rows:,})" if rows > skipped else ""
+        return Outcome(rows, skipped, seconds=seconds, error=_explained(error) + where)
+    return Outcome(rows, skipped, total, total / (rows - skipped), seconds)
+
+
+def _chunks(stream: Any) -> Iterable[Any]:
+    if isinstance(stream, Iterator):
+        raise TypeError(
+            "a generator can be read only once, and cannot be pickled: pass the function that "
+            "makes it, with functools.partial for its arguments"
+        )
+    if callable(stream):
+        made = stream()
+        return [made] if _is_data(made) and not isinstance(made, list) else made
+    return [stream] if _is_data(stream) else stream
+
+
+def _is_data(value: Any) -> bool:
+    return (
+        isinstance(value, Sequence | Mapping)
+        or hasattr(value, "__array__")
+        or frames.is_frame(value)
+        or not isinstance(value, Iterable)
+    )
+
+
+def _arguments(model: Model, chunk: Any) -> tuple[Any, ...]:
+    if isinstance(chunk, Sample):
+        return chunk.data
+    if isinstance(chunk, tuple) and len(chunk) <= 2:
+        return chunk
+    if model._has_features:
+        raise TypeError(
+            f"this model has features, so its data must be a tuple (X, y), not this "
+            f"{type(chunk).__name__}; for many chunks, pass a function that returns them"
+        )
+    return (chunk,)
+
+
+def _outcomes(
+    executor: Executor, tasks: list[Any], report: Callable[[int], object] | None
+) -> list[Outcome]:
+    outcomes, places = [Outcome()] * len(tasks), {}
+    try:
+        for place, task in enumerate(tasks):
+            try:
+                places[executor.submit(task)] = place
+            except Exception as error:  # such as a stream that cannot be pickled
+                outcomes[place] = Outcome(error=_explained(error))
+        for done, future in enumerate(_as_completed(places), 1):
+            try:
+                outcomes[places[future]] = future.result()
+            except Exception as error:
+                outcomes[places[future]] = Outcome(error=_explained(error))
+            if report is not None:
+                report(done)
+    except BaseException:
+        for future in places:
+            future.cancel()
+        raise
+    return outcomes
+
+
+def _as_completed(futures: Collection[Future[Outcome]]) -> Iterator[Future[Outcome]]:
+    """Ctrl-C does not end the standard function's wait on Windows, nor once polars is imported."""
+    finished: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
+    for future in futures:
+        future.add_done_callback(finished.put)
+    left = len(futures)
+    while left:
+        with contextlib.suppress(queue.Empty):
+            yield finished.get(timeout=0.05)
+            left -= 1
+
+
+@contextlib.contextmanager
+def _threads(count: int | None) -> Iterator[Executor]:
+    """Yield a pool whose runs end at once when the caller leaves, as on Ctrl-C."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    count = _usable_cpus() if count is None else checks.count("threads", count)
+    has_left = threading.Event()
+
+    def stop_if_left(rows: int) -> None:
+        if has_left.is_set():
+            raise InterruptedError("the sweep was stopped")
+
+    with ThreadPoolExecutor(count, "fastflh-sweep", watcher.set, (stop_if_left,)) as pool:
+        try:
+            yield pool
+        finally:
+            has_left.set()
+
+
+def _usable_cpus() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _is_one_stream(streams: Any) -> bool:
+    if isinstance(streams, tuple) and len(streams) == 2:
+        return [getattr(part, "ndim", None) for part in streams] == [2, 1]
+    return isinstance(streams, Stream) or hasattr(streams, "__array__")
+
+
+def _named(name: str, values: Any) -> dict[Any, Any]:
+    if not isinstance(values, Iterable) or isinstance(values, str):
+        raise TypeError(f"{name} must be a list or dict, not {values!r:.80}")
+    return dict(values if isinstance(values, Mapping) else enumerate(values))
+
+
+def _copy_of(model: object) -> Model:
+    if not isinstance(model, Model):
+        raise TypeError(f"models must hold models such as Regressor(), not {model!r:.80}")
+    return model.copy()
+
+
+def _explained(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+def _table(pairs: list[tuple[Any, Any]], outcomes: list[Outcome]) -> np.recarray[Any, Any]:
+    labels = [_label_type([pair[side] for pair in pairs]) for side in (0, 1)]
+    types = [*labels, np.int64, np.int64, np.float64, np.float64, np.float64, object]
+    fields = list(zip(("model", "stream", *Outcome._fields), types, strict=True))
+    rows = [(*pair, *outcome) for pair, outcome in zip(pairs, outcomes, strict=True)]
+    return np.array(rows, fields).view(np.recarray)
+
+
+def _label_type(labels: list[Any]) -> type:
+    if all(type(label) is int and abs(label) < 2**63 for label in labels):
+        return np.int64
+    return np.float64 if all(isinstance(label, float) for label in labels) else object

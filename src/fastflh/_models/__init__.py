@@ -1,0 +1,1 @@
+"""The protocol that all models share, and the models that assemble parts."""

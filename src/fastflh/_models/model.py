@@ -1,0 +1,315 @@
+"""The protocol that all models share. `predict`, `update` and `step` come from the engine."""
+
+import contextlib
+import copy
+import dataclasses
+import inspect
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._base import checks
+from .._base.atomic import replacing
+from .._base.description import VERSION, public_name, rebuild
+from .._base.progress import progress_bar
+from .._base.typing import Floats, State
+from .._checkpoint import codec
+from .._checkpoint.migrations import migrated
+from .._engine import core
+from .._io import arrays, frames
+from .._parts.losses import Custom, CustomScore
+from .pointers import Pointers, pointers_to
+from .result import Experts, Result, framed, oldest_first, result_of
+
+OnMissing: TypeAlias = Literal["raise", "skip"]
+AnyModel = TypeVar("AnyModel", bound="Model")
+
+DEFAULT_MEMORY_LIMIT = 2**31
+
+_NOT_GIVEN: Any = object()
+
+# Two threads that both meet a new model must not both give it a dimension.
+_SIZING = threading.Lock()
+
+
+class Model(core.Model):
+    """A model that predicts, sees the outcome and learns, one row after another.
+
+    A subclass passes all its constructor's arguments, by name, to `__init__`, and assembles its
+    engine parts in `_build`. With `dim=None` that waits for the first row, and `_shape` is None.
+    """
+
+    _has_features: bool
+    _alternative = "a smaller dimension"  # to a model that does not fit in memory
+
+    def __init__(self, *, delay: int, on_missing: OnMissing, **settings: Any) -> None:
+        self._settings: dict[str, Any] = {
+            **settings,
+            "memory_limit": int(checks.number("memory_limit", settings["memory_limit"], 1)),
+            "delay": checks.whole("delay", delay),
+            "on_missing": checks.choice("on_missing", on_missing, ("raise", "skip")),
+        }
+        self._notes: dict[str, Any] = {}  # JSON-able facts that are kept with the state
+        self._resize(self._settings["dim"])
+
+    def _build(self, store: core.Store, dim: int) -> core.Mixer:
+        raise NotImplementedError
+
+    def run(
+        self,
+        X: ArrayLike = _NOT_GIVEN,
+        y: ArrayLike = _NOT_GIVEN,
+        *,
+        weight: ArrayLike = 1.0,
+        record: str | Iterable[str] = (),
+        every: int = 1,
+        progress: bool = False,
+    ) -> Result:
+        """Step through many rows, from the present state: `run(X, y)`, or `run(Y)`.
+
+        All rows are checked before any is learned. `weight` is one number, or one per row.
+        `record` names any of "coef", "window" and "weights" to keep, at every `every`-th row.
+        `progress` shows a bar. pandas or polars data give a result of the same kind.
+
+        If an exception or Ctrl-C ends the run early, the model keeps the rows that it finished,
+        and the exception's `result` attribute is their result.
+        """
+        features, labels = self._split("run", [part for part in (X, y) if part is not _NOT_GIVEN])
+        given_x = frames.read_rows("X", features, self.columns)
+        given_y = frames.read_rows("y", labels, None if self._has_features else self.columns)
+        given_weight = frames.read_rows("weight", weight)
+        named = given_x if self._has_features else given_y
+        source = named if named.library else dataclasses.replace(given_y, columns=None)
+        with self._sized_by(named, one_row=False) as model:
+            inputs, observed, outputs = model._shape
+            x = arrays.as_rows("X", given_x.values, inputs) if inputs else None
+            y = arrays.as_rows("y", given_y.values, observed)
+            if x is not None and len(x) != len(y):
+                raise ValueError(f"X has {len(x)} rows, but y has {len(y)}")
+            weights = arrays.as_weights(given_weight.values, len(y))
+            frames.check_same_rows(given_x, given_y, given_weight)
+            names = [record] if isinstance(record, str) else record
+            names = [checks.choice("record", name, list(core.RECORDS)) for name in names]
+            batch = core.Batch(x, y, weights, names, checks.count("every", every))
+            is_flat = outputs == 1 and (x is not None or y.ndim == 1)
+            bar = progress_bar(checks.flag("progress", progress), len(y), "row")
+            try:
+                with bar as batch.progress, named.naming_errors():
+                    model._run(batch)
+                return framed(result_of(batch, is_flat), source)
+            except BaseException as error:
+                if batch.started:
+                    vars(error)["result"] = framed(result_of(batch, is_flat), source)
+                raise
+            finally:
+                if batch.done:
+                    named.name_columns(self._notes)
+
+    @property
+    def columns(self) -> tuple[str, ...] | None:
+        """The column names of the first frame or named row learned, in the order of `coef`.
+
+        Later frames and named rows are matched to them. Arrays are read by position.
+        """
+        names = self._notes.get("columns")
+        return None if names is None else tuple(names)
+
+    @property
+    def coef(self) -> Floats:
+        """The weighted mean of the experts' points, as a new array."""
+        return np.zeros(0) if self._is_unsized else self._read_coef()[1]
+
+    @property
+    def window(self) -> float:
+        """How much history is in use: the experts' weighted mean age, which is 1 at birth."""
+        return self._or_blank(1)._read_experts()[2]
+
+    @property
+    def ctypes(self) -> Pointers:
+        """`predict`, `update` and `step` as C functions, which a `numba.njit` loop can call.
+
+        They stay valid across `reset`, and their `state` keeps the model alive.
+        """
+        return pointers_to(self)
+
+    def experts(self) -> Experts:
+        """Return the first rounds and the weights of the live experts, oldest first."""
+        born, shares, _ = self._or_blank(1)._read_experts()
+        return Experts(*oldest_first(born, shares))
+
+    def copy(self: AnyModel) -> AnyModel:
+        """Return an independent model in the same state."""
+        build, (*description, notes), attributes = Model.__reduce__(self)
+        model: AnyModel = build(*description, copy.deepcopy(notes))
+        vars(model).update(copy.deepcopy(attributes or {}, {id(self): model}))
+        return model
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a checkpoint for `fastflh.load`. If that fails, an older file stays whole."""
+        with replacing(path) as file:
+            codec.write(self, file)
+
+    def reset(self) -> None:
+        """Forget all rows, and keep the settings."""
+        self._resize(self._settings["dim"])
+        self._notes = {}
+
+    def __repr__(self) -> str:
+        shown = []
+        for name, parameter in inspect.signature(type(self).__init__).parameters.items():
+            if name in self._settings and (value := self._settings[name]) != parameter.default:
+                is_keyword = parameter.kind is parameter.KEYWORD_ONLY
+                shown.append(f"{name}={value!r}" if is_keyword else repr(value))
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    # Storing
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Return how to rebuild the model, and the attributes that a user gave it."""
+        if name := public_name(type(self)):
+            added = {key: value for key, value in vars(self).items() if not key.startswith("_")}
+        else:
+            own = vars(self._library_class()(**self._settings))
+            added = {key: value for key, value in vars(self).items() if key not in own}
+        description = VERSION, name or type(self), self._settings, self._state(), self._notes
+        return rebuild, description, added or None
+
+    @classmethod
+    def _rebuilt(
+        cls, version: int, settings: dict[str, Any], state: State, notes: dict[str, Any]
+    ) -> "Model":
+        # A subclass's own constructor may take other arguments than the settings.
+        model, kind = cls.__new__(cls), cls._library_class()
+        kind.__init__(model, **settings)
+        model._restore(migrated(version, public_name(kind) or "", model._settings, state))
+        model._notes = notes
+        return model
+
+    @classmethod
+    def _library_class(cls) -> type["Model"]:
+        """Return the class whose constructor takes the settings."""
+        nearest = next(base for base in cls.__mro__ if public_name(base))
+        return cls if nearest is Model else nearest
+
+    def _state(self) -> State:
+        if not self._shape:
+            return {}
+        dim = np.array([self._shape.inputs or self._shape.outputs], np.float64)
+        return self._dump() | ({"dim": dim} if self._settings["dim"] is None else {})
+
+    def _restore(self, state: State) -> None:
+        state, dim = dict(state), self._settings["dim"]
+        if state:
+            saved = np.ravel(state.pop("dim", [dim or 0])).tolist()
+            if len(saved) != 1 or not saved[0] >= 1 or saved[0] % 1 or dim not in (None, saved[0]):
+                raise ValueError("the state's dim is invalid")
+            dim = int(saved[0])
+        self._resize(dim, state)
+
+    # Sizing
+
+    @property
+    def _is_unsized(self) -> bool:
+        """Whether it waits for a first row. One whose constructor was skipped never gets one."""
+        return not self._shape and "_settings" in vars(self)
+
+    def _resize(self, dim: int | None, state: State | None = None) -> None:
+        store = core.Store(self._settings["memory_limit"], self._alternative)
+        mixer = None if dim is None else self._build(store, dim)
+        self._install(mixer, self._settings["delay"], self._settings["on_missing"], state)
+
+    def _or_blank(self, dim: int) -> "Model":
+        """Return this model or, if it has no dimension yet, a new one that has this dimension."""
+        kind: Any = self._library_class()
+        return kind(**self._settings | {"dim": dim}) if self._is_unsized else self
+
+    @contextlib.contextmanager
+    def _sized_by(self, rows: frames.Argument, *, one_row: bool) -> Iterator["Model"]:
+        """Yield the model for these rows. They set an open dimension unless they are refused."""
+        if self._shape:
+            yield self
+            return
+        rows.values = arrays.as_numbers(rows.name, rows.values, one_row=one_row)
+        dim = self._dim_of(rows.name, rows.values.shape[-1:] if one_row else rows.values.shape[1:])
+        if rows.values.size == 0:
+            yield self._or_blank(dim)
+            return
+        with _SIZING:
+            if is_first := not self._shape:
+                self._resize(dim)
+        try:
+            yield self
+        except BaseException as error:
+            if is_first and not (hasattr(error, "result") or self.rounds):
+                self._resize(None)
+            raise
+
+    def _dim_of(self, name: str, row_shape: tuple[int, ...]) -> int:
+        if row_shape[:1] == (0,):
+            advice = "; without features, use Tracker" if self._has_features else ""
+            raise ValueError(f"{name} has no columns{advice}")
+        return row_shape[0] if row_shape else 1
+
+    # The engine calls these with arguments that it cannot read as they are.
+
+    def _predict_converted(self, *given: Any) -> Any:
+        if self._has_features and not given:
+            raise TypeError("this model has features: call predict(x)")
+        if not self._has_features and given:
+            raise TypeError("this model has no features: call predict()")
+        if not given:
+            return self._or_blank(1).predict()
+        named = frames.read_any("x", given[0], self.columns)
+        with named.naming_errors():
+            x = arrays.as_numbers("x", named.values, one_row=True)
+            model = self if self._shape else self._or_blank(self._dim_of("x", x.shape[-1:]))
+            if x.ndim < 2:
+                return model.predict(arrays.as_row("x", x, model._shape.inputs))
+            batch = core.Batch(arrays.as_rows("x", x, model._shape.inputs))
+            model._run(batch)
+        return named.rows_like(batch.predictions[:, 0], "prediction")
+
+    def _tick_converted(self, tick: Callable[..., Any], given: tuple[Any, ...], weight: Any) -> Any:
+        _, y = self._split(tick.__name__, list(given))
+        named = frames.read_row("x" if self._has_features else "y", given[0], self.columns)
+        with named.naming_errors(), self._sized_by(named, one_row=True) as model:
+            inputs, observed, _ = model._shape
+            row = [arrays.as_row(named.name, named.values, inputs or observed)]
+            row += [arrays.as_row("y", y, observed)] if inputs else []
+            prediction = tick(*row, weight=np.asarray(arrays.as_row("weight", weight, 1)).item())
+        named.name_columns(self._notes)
+        return named.row_like(prediction) if isinstance(prediction, np.ndarray) else prediction
+
+    def _split(self, method: str, given: list[Any]) -> tuple[Any, Any]:
+        """Return the features, if the model has any, and the labels among a call's arguments."""
+        if len(given) != 1 + self._has_features:
+            has, call = ("has", "x, y") if self._has_features else ("has no", "y")
+            raise TypeError(f"this model {has} features: call {method}({call})")
+        return given[0] if self._has_features else _NOT_GIVEN, given[-1]
+
+
+def load(
+    path: str | os.PathLike[str],
+    *,
+    loss: Callable[..., Any] | Custom | CustomScore | None = None,
+    kernel: Callable[..., Any] | None = None,
+    memory_limit: int | None = None,
+) -> Model:
+    """Return the model that `save` wrote. A truncated, altered or newer file raises ValueError.
+
+    Args:
+        loss: for a model with a `Custom` or `CustomScore` loss, that loss or its function.
+        kernel: for a model with a user's own kernel, that kernel.
+        memory_limit: replaces the model's own. Without it, loading allocates only in proportion
+            to the file's size, whatever the file asks for.
+    """
+    with Path(path).open("rb") as file:
+        model: Model = codec.read(
+            file, os.fspath(path), loss=loss, kernel=kernel, memory_limit=memory_limit
+        )
+    return model

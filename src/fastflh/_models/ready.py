@@ -1,0 +1,148 @@
+"""The ready-made models, which take raw data and have nothing to tune."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._base import checks
+from .._engine import core
+from .._io import arrays, frames
+from .model import DEFAULT_MEMORY_LIMIT, Model, OnMissing
+
+
+class Ready(Model):
+    """A model that takes raw data, and whose dimension can be left to its first row."""
+
+    def __init__(
+        self,
+        dim: int | None = None,
+        *,
+        delay: int = 0,
+        on_missing: OnMissing = "raise",
+        memory_limit: int = DEFAULT_MEMORY_LIMIT,
+    ) -> None:
+        dim = None if dim is None else checks.count("dim", dim)
+        super().__init__(dim=dim, delay=delay, on_missing=on_missing, memory_limit=memory_limit)
+
+
+class ReadyWithFeatures(Ready):
+    """A ready-made model whose score is `coef . x + intercept + remainder(x)`, in raw units."""
+
+    _has_features = True
+
+    @property
+    def intercept(self) -> float:
+        """The linear score at x = 0."""
+        return self._read_coef()[0] if self._shape else 0.0
+
+    def remainder(self, x: ArrayLike) -> Any:
+        """Return what the score for `x`, or for each row of it, adds to coef . x + intercept."""
+        named = frames.read_any("x", x, self.columns)
+        score = self._score_of(self.predict(named.values))
+        if self._shape:
+            rows = arrays.as_numbers("x", named.values).reshape(
+                *np.shape(score), self._shape.inputs
+            )
+            score = score - (rows @ self.coef + self.intercept)
+        return named.rows_like(score, "remainder") if np.ndim(score) else float(score)
+
+    def _score_of(self, prediction: Any) -> Any:
+        return prediction
+
+
+class Regressor(ReadyWithFeatures):
+    """Linear regression under drift, on raw data, with no window or forgetting factor to choose.
+
+    It mixes O(log t) ridge regressions that remember different lengths of history. The prediction
+    is `coef . x + intercept + remainder(x)`, where the remainder is learned from the last few
+    labels and errors. A wild value is ignored, and three in a row are taken as a true jump.
+    It has no proven regret bound.
+
+    Args:
+        dim: the number of features. With None, the first row sets it.
+        delay: learn each row this many rows late.
+        on_missing: "raise" refuses a row with NaN, and "skip" passes over it.
+        memory_limit: the bytes beyond which the model refuses to grow.
+
+    >>> import numpy as np
+    >>> import fastflh as ff
+    >>> X = np.random.default_rng(0).normal(size=(600, 2))
+    >>> y = 7 + np.where(np.arange(600) < 300, X @ [1, 2], X @ [3, -1])
+    >>> model = ff.Regressor()
+    >>> result = model.run(X, y)
+    >>> model.coef.round(1).tolist(), round(model.intercept, 1)
+    ([3.0, -1.0], 7.0)
+    """
+
+    def _build(self, store: core.Store, dim: int) -> core.Mixer:
+        return core.ReadyRound(store, core.SquaredError(), dim)
+
+
+class KernelRegressor(ReadyWithFeatures):
+    """Nonlinear regression under drift: `Regressor`, with kernel forecasts in its remainder.
+
+    Four least-squares filters run on 256 random Fourier features of Gaussian kernels at several
+    bandwidths. `coef` and `intercept` are the best linear fit, and `remainder(x)` holds all that
+    is not linear. The arguments are those of `Regressor`. It has no proven regret bound.
+
+    >>> import numpy as np
+    >>> import fastflh as ff
+    >>> x = np.random.default_rng(0).uniform(-3, 3, 500)
+    >>> model = ff.KernelRegressor()
+    >>> result = model.run(x, x**2)
+    >>> model.predict([[1.0], [2.0]]).round().tolist()
+    [1.0, 4.0]
+    """
+
+    def _build(self, store: core.Store, dim: int) -> core.Mixer:
+        return core.ReadyRound(store, core.SquaredError(), dim, is_nonlinear=True)
+
+
+class Classifier(ReadyWithFeatures):
+    """Logistic regression under drift. Labels are 0 or 1, and it predicts the probability of 1.
+
+    It is `Regressor` with logistic experts, and takes the same arguments. The log-odds are
+    `coef . x + intercept + remainder(x)`, and stay within 30 of 0. It has no proven regret bound.
+
+    >>> import numpy as np
+    >>> import fastflh as ff
+    >>> x = np.random.default_rng(0).normal(size=500)
+    >>> model = ff.Classifier()
+    >>> result = model.run(x, x > 0)
+    >>> model.predict([[-2.0], [2.0]]).round(2).tolist()
+    [0.0, 1.0]
+    """
+
+    def _build(self, store: core.Store, dim: int) -> core.Mixer:
+        return core.ReadyRound(store, core.Logistic(), dim)
+
+    def _score_of(self, prediction: Any) -> Any:
+        log_odds = np.log(prediction) - np.log1p(-prediction)
+        return log_odds if np.ndim(log_odds) else float(log_odds)
+
+
+class Tracker(Ready):
+    """The next value of a series, or of many columns, with no smoothing factor to choose.
+
+    It is `Regressor` without features, and takes the same arguments, with `dim` the number of
+    columns. Each column is tracked on its own. `coef` is the level of each, and the prediction is
+    `coef + remainder()`. `window` and the experts' weights are means over the columns.
+    It has no proven regret bound.
+
+    >>> import fastflh as ff
+    >>> model = ff.Tracker()
+    >>> result = model.run([10.0] * 50 + [25.0] * 5)
+    >>> round(model.predict(), 6)
+    25.0
+    """
+
+    _has_features = False
+
+    def remainder(self) -> Any:
+        """Return what the prediction adds to the level `coef`."""
+        prediction = self.predict()
+        return prediction - (self.coef if np.ndim(prediction) else float(self.coef.sum()))
+
+    def _build(self, store: core.Store, dim: int) -> core.Mixer:
+        return core.Columns(store, dim, lambda own: core.ReadyRound(own, core.SquaredError(), 0))

@@ -1,0 +1,147 @@
+"""What a model reports."""
+
+import dataclasses
+from typing import Any, Literal, SupportsIndex
+
+import numpy as np
+
+from .._base import checks
+from .._base.description import reduce_public
+from .._base.extras import require
+from .._base.typing import Floats, Ints
+from .._engine import core
+from .._io import frames
+
+# The recorded fields that have one number, or one for each coefficient, and so fit in a frame.
+_TABULAR = ("coef", "intercept", "window")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Experts:
+    """The live experts, oldest first."""
+
+    born: Ints
+    """The first round of each, counted from 1."""
+    weight: Floats
+    """The share of each in the next prediction. They sum to 1."""
+
+    def __len__(self) -> int:
+        return len(self.born)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        return reduce_public(self) or super().__reduce_ex__(protocol)
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """The outcome of `run`.
+
+    The recorded fields are None unless `record=` named them. They have an entry for each of
+    `recorded_rows`: the state that made that row's prediction, before its label was learned.
+
+    After a run over pandas or polars data, `predictions`, `losses`, `coef`, `intercept` and
+    `window` are series or frames of that library, with the data's index and column names.
+    """
+
+    predictions: Floats
+    """Each row's prediction, made before its label. NaN where a feature was missing."""
+    losses: Floats
+    """Each row's loss, unweighted. NaN where the row was skipped."""
+    _: dataclasses.KW_ONLY
+    recorded_rows: Ints | None = None
+    coef: Floats | None = None
+    intercept: Floats | None = None
+    window: Floats | None = None
+    weights: Floats | None = None
+    """The experts' shares, oldest first, padded with 0 to the largest number of experts."""
+    born: Ints | None = None
+    """The first round of the expert that each entry of `weights` belongs to, padded with 0."""
+
+    @property
+    def skipped(self) -> int:
+        """The number of rows that were not learned, because a value was missing."""
+        return int(np.count_nonzero(np.isnan(np.asarray(self.losses))))
+
+    def to_frame(self, *, library: Literal["pandas", "polars"] | None = None) -> Any:
+        """Return a row per round: the predictions, the loss, and any recorded coef and window.
+
+        Rows that were not recorded have NaN there. `library` defaults to the data's, or to pandas.
+        """
+        if library is not None:
+            checks.choice("library", library, ("pandas", "polars"))
+        return _frame_of(self, library)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        return reduce_public(self) or super().__reduce_ex__(protocol)
+
+    def __repr__(self) -> str:
+        losses = np.asarray(self.losses)
+        facts = [f"{len(losses):,} rows"]
+        if self.skipped:
+            facts.append(f"{self.skipped:,} skipped")
+        if self.skipped < len(losses):
+            facts.append(f"mean loss {np.nanmean(losses):.6g}")
+        if recorded := [name for name in (*_TABULAR, "weights") if getattr(self, name) is not None]:
+            facts.append(f"recorded {', '.join(recorded)}")
+        return f"<Result: {'; '.join(facts)}>"
+
+
+def oldest_first(born: Ints, weights: Floats) -> tuple[Ints, Floats]:
+    """Sort the last axis by birth, with the padding (born 0) last."""
+    order = np.argsort((born - 1).astype(np.uint64), axis=-1, kind="stable")
+    return np.take_along_axis(born, order, -1), np.take_along_axis(weights, order, -1)
+
+
+def result_of(batch: core.Batch, is_flat: bool) -> Result:
+    """Return the result of the rows that the engine has done."""
+    rows = np.arange(0, batch.done, batch.every) if batch.records else None
+    records = {
+        name: values[: -(-batch.done // batch.every)]
+        for record in batch.records
+        for name, values in record.fields.items()
+    }
+    if "born" in records:
+        born, weights = oldest_first(records["born"], records["weights"])
+        most = np.count_nonzero(born[-1:])
+        records.update(born=born[:, :most], weights=weights[:, :most])
+    predictions = batch.predictions[: batch.done, 0 if is_flat else slice(None)]
+    return Result(predictions, batch.losses[: batch.done], recorded_rows=rows, **records)
+
+
+def framed(result: Result, source: frames.Argument) -> Result:
+    """Return the result with series and frames like `source`, if that was one."""
+    if source.library is None:
+        return result
+    fields = {
+        "predictions": source.rows_like(result.predictions, "prediction"),
+        "losses": source.rows_like(result.losses, "loss"),
+    }
+    for name in _TABULAR:
+        if (values := getattr(result, name)) is not None:
+            fields[name] = source.rows_like(values, name, result.recorded_rows)
+    return dataclasses.replace(result, **fields)
+
+
+def _frame_of(result: Result, library: str | None) -> Any:
+    source = frames.read_rows("losses", result.losses)
+    columns = _flattened("prediction", result.predictions) | {"loss": source.values}
+    for name in _TABULAR:
+        if (recorded := getattr(result, name)) is not None:
+            for title, values in _flattened(name, recorded).items():
+                columns[title] = np.full(len(source.values), np.nan)
+                columns[title][result.recorded_rows] = values
+    if library is None and source.library is not None:
+        return frames.new_frame(columns, source.library, source.index)
+    library = library or "pandas"
+    require(library, extra=library)
+    return frames.new_frame(columns, library, source.index if library == "pandas" else None)
+
+
+def _flattened(name: str, field: Any) -> dict[str, Floats]:
+    table = frames.read_rows(name, field)
+    if table.values.ndim == 1:
+        return {name: table.values}
+    if table.columns is None or list(table.columns) == list(frames.numbered(name, table.values)):
+        return frames.numbered(name, table.values)
+    titles = (f"{name}_{column}" for column in table.columns)
+    return dict(zip(titles, table.values.T, strict=True))

@@ -1,0 +1,1 @@
+"""Immutable, checked settings that can build their part of the engine."""

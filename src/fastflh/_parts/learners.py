@@ -1,0 +1,224 @@
+"""The base learners of linear models.
+
+In the equations, c is the row's weight. An expert learns nothing from a row of weight 0.
+"""
+
+import dataclasses
+from typing import ClassVar, NamedTuple
+
+from .._base import checks
+from .._engine import core
+from .domains import Domain, Simplex
+from .losses import LogWealth, Loss, SquaredError
+from .part import Part
+
+
+class PoolPlan(NamedTuple):
+    """What a learner must know to build its pool of experts."""
+
+    loss: Loss
+    dim: int
+    domain: core.Domain | None
+    lone: bool  # whether there is only ever one expert
+
+
+class Learner(Part):
+    """The rule by which one expert learns."""
+
+    _can_warm_start: ClassVar[bool] = True
+
+    def _check_problem(self, loss: Loss, dim: int, domain: Domain | None) -> None:
+        """Refuse a loss, dimension or domain for which the rule is not defined."""
+        if isinstance(loss, LogWealth) and not isinstance(domain, Simplex):
+            raise ValueError("LogWealth scores portfolios, so it needs domain=Simplex()")
+
+    def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
+        raise NotImplementedError
+
+
+@dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
+class OGD(Learner):
+    """Online gradient descent: w <- the feasible point nearest to w - rate c g.
+
+    The rate is 1 / (strong_convexity age), or a constant `step`, or step / sqrt(age) with
+    `decay=True`. An expert's age is the sum of its rows' weights, this row's included.
+    """
+
+    strong_convexity: float | None = None
+    step: float | None = None
+    decay: bool = False
+
+    def __post_init__(self) -> None:
+        self._check(checks.positive, "strong_convexity", "step")
+        self._check(checks.flag, "decay")
+        if (self.strong_convexity is None) == (self.step is None):
+            raise ValueError("OGD needs exactly one of strong_convexity= and step=")
+        if self.decay and self.step is None:
+            raise ValueError("decay=True goes with step=; strong_convexity= has its own decay")
+
+    def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
+        if self.strong_convexity is not None:
+            return core.OGD(store, plan.dim, plan.domain, 1 / self.strong_convexity, core.Decay.AGE)
+        assert self.step is not None
+        decay = core.Decay.ROOT_OF_AGE if self.decay else core.Decay.CONSTANT
+        return core.OGD(store, plan.dim, plan.domain, self.step, decay)
+
+
+@dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
+class ONS(Learner):
+    """Online Newton step, from A = eps I:
+
+    A <- A + c g g'
+    w <- the feasible point nearest to w - c A^-1 g / gamma, in the norm of A
+    """
+
+    gamma: float
+    eps: float
+
+    def __post_init__(self) -> None:
+        self._check(checks.positive, "gamma", "eps")
+
+    def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
+        return core.ONS(store, plan.dim, plan.domain, self.gamma, self.eps, plan.lone)
+
+
+@dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
+class InvariantONS(Learner):
+    """ONS against all weights whose scores stay in [-bound, bound], from u = 0 and A = reg I:
+
+        w = the point nearest to u, in the norm of A, with |w.x| <= bound;  the score is w.x
+        A <- A + c curvature g g'
+        u <- w - c A^-1 g
+
+    With `reg=0` the inverse is a pseudo-inverse, and the score is 0 whenever x leaves the span of
+    the expert's past gradients. Scores then depend on no linear change of the features, nor on
+    where the expert starts: it starts at 0, and u stays 0 in every column that depends on the
+    columns before it.
+
+    `curvature` defaults to the loss's own on [-bound, bound]: 1 / (8 bound^2) for `SquaredError`
+    and exp(-bound) / 2 for `Logistic`.
+    """
+
+    bound: float
+    curvature: float | None = None
+    reg: float = 0.0
+
+    def __post_init__(self) -> None:
+        self._check(checks.positive, "bound", "curvature")
+        self._check(checks.non_negative, "reg")
+
+    def _check_problem(self, loss: Loss, dim: int, domain: Domain | None) -> None:
+        if not loss._has_features:
+            raise ValueError(f"InvariantONS bounds the score w.x, and {loss!r} has no features")
+        _refuse_domain(self, domain)
+        self._curvature_for(loss)
+
+    def _curvature_for(self, loss: Loss) -> float:
+        curvature = self.curvature or loss._curvature(self.bound)
+        if curvature is None or curvature < checks.SMALLEST**2 / 8:
+            raise ValueError(
+                f"InvariantONS needs curvature=, since {type(loss).__name__} has no usable one "
+                f"of its own for bound={self.bound:g}"
+            )
+        return curvature
+
+    def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
+        curvature = self._curvature_for(plan.loss)
+        if self.reg == 0:
+            return core.UnregularisedONS(store, plan.dim, self.bound, curvature)
+        return core.InvariantONS(store, plan.dim, self.bound, curvature, self.reg, plan.lone)
+
+
+@dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
+class LeastSquares(Learner):
+    """A learner that solves a least-squares problem with the penalty reg |w|^2.
+
+    `clip` limits each expert's prediction to [-clip, clip] before it is mixed and scored. The
+    expert still learns from its unclipped residual.
+    """
+
+    reg: float = 1.0
+    clip: float | None = None
+
+    def __post_init__(self) -> None:
+        self._check(checks.positive, "reg", "clip")
+
+    def _check_problem(self, loss: Loss, dim: int, domain: Domain | None) -> None:
+        if not isinstance(loss, SquaredError):
+            name = type(self).__name__
+            raise ValueError(f"{name} solves least squares, so it needs SquaredError(): {loss!r}")
+        _refuse_domain(self, domain)
+
+
+@dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
+class Ridge(LeastSquares):
+    """Ridge regression, or recursive least squares, from A = reg I. It predicts w.x, then
+
+        A <- forget A + c x x'
+        w <- w + c A^-1 x (y - w.x)
+
+    Forgetting cannot wind up: with forget A = L diag(p) L' and L unit lower triangular, each
+    pivot p is kept at or above 1e-8 reg. Where the data excite every direction it never binds.
+    `clip` limits predictions to [-clip, clip].
+    """
+
+    forget: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check(checks.fraction, "forget")
+
+    def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
+        return core.Ridge(store, plan.dim, self.reg, self.clip, plan.lone, self.forget)
+
+
+@dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
+class VAW(LeastSquares):
+    """Vovk-Azoury-Warmuth: it learns as `Ridge` does, and predicts w.x / (1 + x' A^-1 x).
+
+    That is the prediction of ridge regression with the row (x, 0) appended. `clip` limits
+    predictions to [-clip, clip].
+    """
+
+    def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
+        return core.VAW(store, plan.dim, self.reg, self.clip, plan.lone)
+
+
+@dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
+class PortfolioONS(Learner):
+    """The portfolio ONS of Agarwal, Hazan, Kale and Schapire, for `LogWealth`.
+
+    From A = I and b = (the starting portfolio) / delta, with g = y / (p.y) at its portfolio p:
+
+        A <- A + c g g'
+        b <- b + c (1 + 1 / beta) g
+        p <- (1 - eta) (the point of the simplex nearest to delta A^-1 b, in the norm of A)
+             + eta / dim
+
+    The defaults are the usual ones in portfolio studies. They carry no regret bound.
+    """
+
+    beta: float = 1.0
+    delta: float = 0.125
+    eta: float = 0.0
+
+    def __post_init__(self) -> None:
+        self._check(checks.positive, "beta", "delta")
+        self._check(lambda name, value: checks.number(name, value, 0.0, 1.0), "eta")
+
+    def _check_problem(self, loss: Loss, dim: int, domain: Domain | None) -> None:
+        if not isinstance(loss, LogWealth):
+            raise ValueError(f"PortfolioONS maximises wealth, so it needs LogWealth(): {loss!r}")
+        if domain not in (None, Simplex()):
+            raise ValueError(f"PortfolioONS plays on the simplex, not in {domain!r}")
+
+    def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
+        return core.PortfolioONS(store, plan.dim, self.beta, self.delta, self.eta, plan.lone)
+
+
+def _refuse_domain(learner: Learner, domain: Domain | None) -> None:
+    if domain is not None:
+        raise ValueError(
+            f"{type(learner).__name__} is unconstrained, so it takes no domain; "
+            f"OGD and ONS can play in {domain!r}"
+        )
