@@ -58,6 +58,14 @@ def test_every_valid_combination(problem, schedule):
     )
 
 
+@pytest.mark.parametrize("tolerance", [None, 1.0, 0.3, 1e-3, 1e-30])
+@pytest.mark.parametrize("radius", [1e-6, 0.2, 1.0, 3.0, 7.0])
+def test_a_radius_gives_the_twins_taylor_degree(radius, tolerance):
+    learner = ff.PKAWV(ff.Gaussian(0.7), radius=radius, tolerance=tolerance)
+    case = composed("Single", learner, SQUARED, 1)
+    assert len(case.model().coef) == len(case.twin().coef)
+
+
 @pytest.mark.parametrize("dim", [1, 2, 4, 5, 7, 8, 9, 17])
 @pytest.mark.parametrize("problem", KERNELS_OF_THE_ENGINE, ids=name_of)
 def test_dimensions_around_lane_boundaries(problem, dim):

@@ -164,6 +164,8 @@ def test_the_degree_is_the_least_that_meets_the_tolerance(radius, degree):
     error, chosen = left_out(radius=radius, tolerance=1e-8)
     assert chosen == degree
     assert error <= 1e-8 < left_out(degree=degree - 1)[0]
+    error, chosen = left_out(radius=radius)
+    assert error <= 1e-6 < left_out(degree=chosen - 1)[0]
 
 
 def test_a_high_degree_does_not_overflow():

@@ -18,7 +18,7 @@ from .._parts.learners import OGD, ONS, VAW, InvariantONS, Learner, PortfolioONS
 from .._parts.losses import Custom, Logistic, LogWealth, Loss
 from ._experts import Expert, InvariantExpert, OGDExpert, ONSExpert, PortfolioExpert
 from ._least_squares import KernelExpert, NystromFeatures, RidgeExpert, TaylorFeatures
-from ._losses import judge, loss_of, sigmoid
+from ._losses import curvature_of, judge, loss_of, sigmoid
 from ._model import Model
 from ._projections import nearest
 from ._rows import Row, refuse
@@ -71,7 +71,8 @@ class Composed(Model):
             case ONS():
                 return ONSExpert(learner, start, self.domain)
             case InvariantONS():
-                return InvariantExpert(learner, start, learner._curvature_for(self.loss))
+                curvature = learner.curvature or curvature_of(self.loss, learner.bound)
+                return InvariantExpert(learner, start, curvature)
             case PortfolioONS():
                 return PortfolioExpert(learner, start)
             case Ridge() | VAW() | PKAWV():

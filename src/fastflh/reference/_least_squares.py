@@ -15,6 +15,7 @@ from ._rows import Row, answer
 
 _LEAST_PIVOT = 1e-8
 _LEAST_EIGENVALUE = 1e-12
+_DEFAULT_TOLERANCE = 1e-6
 
 
 class RidgeExpert(Expert):
@@ -88,9 +89,14 @@ class TaylorFeatures:
         assert isinstance(settings.kernel, Gaussian)
         self.bandwidth = settings.kernel.bandwidth
         self.center = np.asarray(settings.center or 0.0)
+        highest = settings.degree
+        if highest is None:
+            assert settings.radius is not None
+            tolerance = settings.tolerance or _DEFAULT_TOLERANCE
+            highest = _least_degree(settings.radius / self.bandwidth, tolerance)
         self.multi_indices = [
             collections.Counter(factors)
-            for degree in range(settings._taylor_degree() + 1)
+            for degree in range(highest + 1)
             for factors in itertools.combinations_with_replacement(range(dim), degree)
         ]
 
@@ -120,6 +126,20 @@ class NystromFeatures:
     def __call__(self, x: Floats) -> Floats:
         k = _kernel_matrix(self.kernel, self.landmarks, x[None])[:, 0]
         return np.asarray(self.whitening @ k)
+
+
+def _least_degree(z: float, tolerance: float) -> int:
+    """Return the least degree that leaves out at most `tolerance` of k(x, x) = 1 at this |z|.
+
+    The squares of the features of degree k sum to exp(-z^2) z^2k / k!. They are added from a
+    degree at which they are negligible, since 1 - |phi(x)|^2 would cancel.
+    """
+    left_out = 0.0
+    for k in range(math.ceil((z + 12) ** 2), 0, -1):
+        left_out += math.exp(2 * k * math.log(z) - z**2 - math.lgamma(k + 1))
+        if min(left_out, 1.0) > tolerance:
+            return k
+    return 0
 
 
 def _kernel_matrix(kernel: KernelFunction, a: Floats, b: Floats) -> Floats:

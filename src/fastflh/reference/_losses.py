@@ -34,6 +34,19 @@ def loss_of(loss: Loss, play: Floats, y: Floats) -> float:
     return float(values[0])
 
 
+def curvature_of(loss: Loss, bound: float) -> float:
+    """Return the curvature on [-bound, bound], from f'' / f'^2 where the score is most wrong."""
+    match loss:
+        case SquaredError():
+            score, label = bound, -bound
+            return 2 / (2 * (score - label)) ** 2
+        case Logistic():
+            # For the label 0, f' = p and f'' = p (1 - p). Unlike a parabola, it gets only half.
+            p, rest = sigmoid(np.array([bound, -bound])).tolist()
+            return float(p * rest / p**2) / 2
+    raise NotImplementedError(f"{loss!r} has no curvature of its own")
+
+
 def judge(loss: Loss, own: Floats, plays: Floats, y: Floats) -> tuple[float, Floats, Floats]:
     """Return the loss of the model's own play, and each expert's loss and derivative."""
     if isinstance(loss, Custom | CustomScore) and loss.one_gradient:

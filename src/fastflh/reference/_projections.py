@@ -1,4 +1,4 @@
-"""The feasible point nearest to a target, in the Euclidean norm and in a matrix norm."""
+"""Diameters, and the feasible point nearest to a target in the Euclidean or a matrix norm."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,23 @@ from .._parts.domains import Ball, Box, Domain, Simplex
 
 _MOST_NEWTON_STEPS = 200
 _ROUNDING = 1e-14
+
+
+def diameter(domain: Domain | None, dim: int) -> float:
+    """Return the distance between two points of the domain that lie furthest apart."""
+    match domain:
+        case None:
+            return np.inf
+        case Ball(radius):
+            one, other = np.array([radius]), np.array([-radius])
+        case Box(low, high):
+            one, other = np.full(dim, low), np.full(dim, high)
+        case Simplex():
+            # Any two corners. In one dimension there is only one, and any bound will do.
+            one, other = np.eye(2)
+        case _:
+            raise NotImplementedError(f"{domain!r} has no twin")
+    return float(np.linalg.norm(one - other))
 
 
 def nearest(domain: Domain | None, target: Floats) -> Floats:

@@ -8,7 +8,6 @@ from .._base import checks
 from .._base.typing import Floats
 from .._parts.composition import Composition
 from .._parts.domains import Domain
-from .._parts.geometry import diameter
 from .._parts.learners import OGD, ONS
 from .._parts.losses import Loss
 from ..rivals._tuning import check_discount
@@ -16,6 +15,7 @@ from ._composed import Composed, Member
 from ._experts import Expert, OGDExpert, ONSExpert
 from ._least_squares import faded
 from ._losses import judge
+from ._projections import diameter
 from ._rows import Row
 
 
@@ -64,7 +64,12 @@ class Ader(Composed):
     ) -> None:
         settings = Composition(OGD(step=1.0), loss, dim, domain)
         self.horizon, self.G = checks.count("horizon", horizon), checks.positive("G", G)
-        self._diameter = diameter(domain, settings.dim, at_most=D)
+        least = diameter(domain, settings.dim)
+        if math.isinf(least):
+            raise ValueError(f"the domain must be bounded, not {domain!r}")
+        self._diameter = checks.positive("the diameter D", least if D is None else D)
+        if self._diameter < least and not math.isclose(self._diameter, least, rel_tol=1e-12):
+            raise ValueError(f"D is {D:g}, but {domain!r} has the diameter {least:g}")
         self.D = None if D is None else self._diameter
         super().__init__(settings, delay, on_missing, memory_limit)
 
