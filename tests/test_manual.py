@@ -5,6 +5,7 @@ import importlib
 import pkgutil
 import re
 import runpy
+from pathlib import Path
 
 import matplotlib
 import pytest
@@ -71,6 +72,8 @@ def test_docstring_examples():
         for module in pkgutil.walk_packages(ff.__path__, "fastflh.")
         if not module.name.startswith("fastflh._engine.")
     ]
-    results = [doctest.testmod(importlib.import_module(name)) for name in names]
-    assert sum(result.attempted for result in results) > 0
+    results = [doctest.testmod(importlib.import_module(name)) for name in ["fastflh", *names]]
+    # doctest passes over an object whose `__module__` is not the module in which it finds it.
+    sources = "".join(path.read_text("utf-8") for path in Path(ff.__path__[0]).rglob("*.py"))
+    assert sum(result.attempted for result in results) == sources.count(">>> ")
     assert sum(result.failed for result in results) == 0
