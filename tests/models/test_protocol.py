@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sample_streams import part
 
 import fastflh as ff
+from fastflh._base.progress import progress_bar
 
 pytestmark = pytest.mark.engine
 
@@ -115,7 +116,12 @@ def test_predict_takes_many_rows_or_without_features_gives_the_point(case):
     if len(data) == 2:
         assert_array_equal(model.predict(data[0]), [model.predict(x) for x in data[0]])
         assert model.predict(data[0][:0]).shape == (0,)
-    elif not hasattr(model, "remainder"):
+    elif isinstance(model, ff.Tracker):
+        twin = case.twin()
+        twin.run(*data)
+        assert_allclose(model.predict(), twin.predict(), atol=1e-9)
+        assert_allclose(model.remainder(), twin.predict() - twin.coef, atol=1e-9)
+    else:
         assert_array_equal(np.ravel(model.predict()), model.coef)
 
 
@@ -145,6 +151,28 @@ def test_repr_shows_the_settings_as_the_twin_does(case):
     assert "delay" not in repr(case.model())
 
 
+def test_a_results_repr_sums_it_up():
+    model = ff.Single(MEAN, ff.SquaredDistance(), 1, on_missing="skip")
+    result = model.run([2.0, np.nan, 6.0], record="window")  # It predicts 0, and then 2.
+    assert repr(result) == "<Result: 3 rows; 1 skipped; mean loss 10; recorded window>"
+    assert repr(model.run([np.nan])) == "<Result: 1 rows; 1 skipped>"
+
+
+def test_a_progress_bar_shows_how_many_are_done(monkeypatch):
+    def close(bar):
+        shown.append(bar.n)
+        bar.disable = True
+
+    shown = []
+    monkeypatch.setattr(pytest.importorskip("tqdm.auto").tqdm, "close", close)
+    with pytest.raises(InterruptedError), progress_bar(True, 10, "row") as report:  # noqa: PT012
+        report(3)
+        report(4)
+        raise InterruptedError
+    ff.Single(MEAN, ff.SquaredDistance(), 1).run(np.zeros(7), progress=True)
+    assert list(dict.fromkeys(shown)) == [4, 7]
+
+
 def test_repr_builds_the_model():
     text = "AFLH(ONS(gamma=0.125, eps=64.0), SquaredError(), 8, domain=Ball(1.0), zeta=0.125)"
     assert repr(eval(text, vars(ff).copy())) == text
@@ -156,3 +184,8 @@ def test_a_scalar_of_any_numeric_type_is_a_number(kind):
     predictions = [model.step(kind(1), weight=kind(1)) for _ in range(3)]
     assert predictions == [0.0, 0.5, 0.75]
     assert {type(prediction) for prediction in predictions} == {float}
+
+
+def test_a_mistaken_call_is_not_blamed_on_another_model():
+    with pytest.raises(TypeError, match=r"^Model\.run\(\) got an unexpected keyword"):
+        ff.Regressor().run(weights=1.0)

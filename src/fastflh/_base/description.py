@@ -26,7 +26,8 @@ def publish(module: str) -> None:
     for export in sorted(filter(callable, exports), key=lambda e: len(getattr(e, "__mro__", ()))):
         export.__module__ = module
         for name, method in inspect.getmembers(export, inspect.isfunction):
-            if not name.startswith("_") and "._" in method.__module__:
+            # A method that is inherited from outside `module` is left for its own package to name.
+            if not name.startswith("_") and method.__module__.startswith(f"{module}._"):
                 method.__module__, method.__qualname__ = module, f"{export.__name__}.{name}"
 
 
