@@ -37,6 +37,9 @@ def extreme(kind, array):
     "kind", ["huge", "tiny", "subnormal", "small", "mixed rows", "mixed cells", "constant"]
 )
 def test_extreme_data_give_numbers_or_an_error(case, kind):
+    # Only an exact kernel learner may give up: beside huge values, rounding swallows its `reg`.
+    is_exact = any(isinstance(argument, ff.KRR | ff.KAWV) for argument in case.arguments)
+    may_fail = is_exact and kind in ("huge", "mixed rows", "mixed cells")
     *features, labels = case.data(ROWS)
     label_sets = [labels]
     if case.stream is not streams.classification:
@@ -50,8 +53,11 @@ def test_extreme_data_give_numbers_or_an_error(case, kind):
                     warnings.filterwarnings("ignore", "(?s).*(center|centre)")
                     result = model.run(*features, labels, weight=weight)
             except FloatingPointError as error:
+                if not may_fail or model.rounds == 0:
+                    raise
                 result = error.result
             else:
+                assert model.rounds == ROWS
                 assert np.isfinite(model.coef).all()
             assert len(result.predictions) == model.rounds
             assert np.isfinite(result.predictions).all()
