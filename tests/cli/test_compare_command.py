@@ -78,3 +78,13 @@ def test_plot_draws_both_times(capsys, tmp_path):
     report_of(capsys, "--rounds", "30", "--plot", str(tmp_path / "time.svg"))
     picture = (tmp_path / "time.svg").read_text(encoding="utf-8")
     assert all(text in picture for text in ("<!-- FLH", "<!-- AFLH", "rounds T"))
+
+
+def test_a_series_is_regressed_on_the_values_before_each(capsys, tmp_path):
+    series = np.random.default_rng(0).normal(size=30)
+    np.savetxt(tmp_path / "series.txt", series)
+    report = report_of(capsys, str(tmp_path / "series.txt"), "--learner", "ridge", "--dim", "2")
+    y = (series - series.mean()) / series.std()
+    flh = reference.FLH(ff.Ridge(), ff.SquaredError(), 2, warm_start=True)
+    losses = flh.run(np.column_stack([y[:-2], y[1:-1]]), y[2:]).losses
+    assert report["streams"][0]["flh"]["mean_loss"] == pytest.approx(losses.mean(), rel=1e-9)

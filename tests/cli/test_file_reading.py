@@ -126,6 +126,7 @@ SPELLINGS = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 without a mark": CLEAN.encode("utf-16-le"),
+    "big-endian utf-16 without a mark": CLEAN.encode("utf-16-be"),
     "windows-1252": CLEAN.replace("load", "coût €").encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
     "titles": '"Load" by day, 2024\n\nExported,2024-03-01\nRows,30\n' + CLEAN,
@@ -269,6 +270,12 @@ def test_times_in_several_columns(read):
 def test_zones_are_compared_in_utc(read):
     autumn = "time,y\n2024-10-27T02:45+02:00,1\n2024-10-27T02:15+01:00,2\n"
     assert_array_equal(read(autumn).y, [1, 2])
+    in_the_west = "time,y\n2024-11-03T01:45-04:00,1\n2024-11-03T01:15-05:00,2\n"
+    assert_array_equal(read(in_the_west).y, [1, 2])
+
+
+def test_dates_with_dots_are_day_first(read):
+    assert read("date,y\n01.02.2024,1\n").times == ["2024-02-01"]
 
 
 @pytest.mark.parametrize(
@@ -429,6 +436,11 @@ def test_sentinels(read):
     assert np.isnan(read(changed(3, 1, "Fault"), missing=["fault"], on_missing="skip").X[3, 0])
 
 
+def test_the_feature_with_the_most_gaps_is_named(read):
+    notes = read("a,b,y\n1,,5\n,,3\n7,,4\n2,6,9\n", on_missing="skip").notes
+    assert "'b' has the most gaps (3)" in notes
+
+
 def test_a_first_row_of_sentinels_is_not_units(read):
     assert len(read("x,y\nERR,ERR\n1,2\n3,4\n", missing=["err"], on_missing="skip").y) == 3
 
@@ -462,6 +474,13 @@ def test_order(read):
 def test_a_doubtful_order_is_pointed_out(read, content, note):
     assert note in read(content).notes
     assert "share a time" not in read(SPELLINGS["newest first"]).notes
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+def test_names_keep_their_letters(read, encoding):
+    # Latin-1 lacks the euro sign and the ligature, and DOS has the accents elsewhere.
+    content = text(header=["date", "coût €", "cœur °C", "y"]).encode(encoding)
+    assert read(content).features == ["coût €", "cœur °C"]
 
 
 def test_another_encoding(read):

@@ -45,6 +45,13 @@ def predictions():
     return np.array([float(cell or "nan") for cell in output()["prediction"]])
 
 
+def least_squares(labels, rows, delay=0):
+    """Predict each of these rows by a fit, with an intercept, to those known by then."""
+    design = np.column_stack([np.ones(ROWS), X - X.mean(axis=0)])
+    fits = [np.linalg.lstsq(design[: t - delay], labels[: t - delay], rcond=None)[0] for t in rows]
+    return (design[rows] * fits).sum(axis=1)
+
+
 def command(options):
     return main(["run", "in.csv", "--target", "y", "--output", "out.csv", *options.split()])
 
@@ -99,18 +106,52 @@ def test_the_errors_are_those_of_the_three_forecasts(run, delay):
     write()
     summary = run(f"--delay {delay}")
     rows = np.arange(6 + delay, ROWS)
-    design = np.column_stack([np.ones(ROWS), X - X.mean(axis=0)])
-    fits = [np.linalg.lstsq(design[: t - delay], Y[: t - delay], rcond=None)[0] for t in rows]
     forecasts = {
         "model": predictions()[rows],
         "last_value": Y[rows - 1 - delay],
-        "regression": (design[rows] * fits).sum(axis=1),
+        "regression": least_squares(Y, rows, delay),
     }
     assert summary["scored"] == len(rows)
     for name, forecast in forecasts.items():
         errors = forecast - Y[rows]
         expected = [np.sqrt(np.mean(errors**2)), np.mean(np.abs(errors))]
         assert_allclose(list(summary["errors"][name].values()), expected, rtol=1e-4)
+
+
+def test_a_classifiers_errors_are_those_of_probabilities_and_of_classes(run):
+    labels = (X[:, 0] > 0).astype(float)
+    write(COLUMNS | {"y": labels})
+    errors = run("--model classifier")["errors"]
+    rows = np.arange(6, ROWS)
+    forecasts = {
+        "model": predictions()[rows],
+        "last_value": labels[rows - 1],
+        "regression": least_squares(labels, rows).clip(0, 1),
+    }
+    for name, forecast in forecasts.items():
+        assert errors[name]["error_rate"] == np.mean(forecast.round() != labels[rows])
+        assert errors[name]["mae"] == pytest.approx(np.abs(forecast - labels[rows]).mean(), 1e-4)
+    assert errors["regression"]["error_rate"] < 0.2
+
+
+def test_labels_of_0_and_1_suggest_the_classifier(run):
+    write(COLUMNS | {"y": Y > 50})
+    assert "--model classifier" in run()["notes"][0]
+    assert run("--model classifier")["notes"] == []
+    write(COLUMNS | {"y": [2, *(Y[1:] > 50).astype(int)]})
+    assert run()["notes"] == []
+
+
+def test_the_last_value_is_carried_over_a_gap(run):
+    write({"y": [1, 2, 4, np.nan, np.nan, 16, 32]})
+    summary = run("--on-missing skip")
+    assert summary["errors"]["last_value"]["mae"] == pytest.approx((2 + 12 + 16) / 3)
+
+
+def test_the_input_is_not_overwritten_under_another_name(refusal):
+    write()
+    Path("out.csv").hardlink_to("in.csv")
+    assert "--output would overwrite FILE" in refusal()
 
 
 def test_the_summary_names_the_columns(capsys):
@@ -297,6 +338,18 @@ class TestState:
         Path("in.csv").write_text("day;x;y\n01/02/2024;-200;1.250\n")
         assert run("--state state --on-missing skip")["skipped"] == 1
         assert output() == {"day": ["2024-02-01"], "y": ["1250"], "prediction": [""]}
+
+    def test_times_of_another_kind_are_not_compared(self, run, refusal):
+        Path("in.csv").write_text("time,y\n2024-01-05,1\n")
+        run("--state state")
+        Path("in.csv").write_text("time,y\n7,2\n")
+        assert "times are dates, but those of in.csv are numbers" in refusal("--state state")
+
+    def test_columns_without_names_must_be_as_many(self, run, refusal):
+        Path("in.csv").write_text("1.5,2.5\n3.5,0.5\n")
+        run("--state state --target 2")
+        Path("in.csv").write_text("9.5,4.5,2.5\n7.5,1.5,6.5\n")
+        assert "cannot be matched by number" in refusal("--state state --target 2")
 
     def test_what_does_not_continue_the_state_is_refused(self, run, refusal):
         write(rows=slice(50))
