@@ -149,6 +149,12 @@ def test_lemma_6(path, budget):
     assert all(np.abs(np.diff(path[start : stop + 1])).sum() >= budget for start, stop in bins[:-1])
 
 
+def test_partition_in_a_kernels_norm():
+    # Under k(a, b) = a b, the function c k(3, .) has the norm 3 |c|.
+    bins = regret.partition([0, 1, 2, 3], 5, kernel=ff.Linear(), anchors=[3])
+    assert bins == [(0, 2), (2, 4)]
+
+
 def test_partition_keeps_the_last_bin_and_small_steps_after_a_huge_one():
     assert regret.partition(np.zeros(5), 1) == [(0, 5)]
     assert regret.partition([1e25, 0, 1, 2, 3], 2) == [(0, 1), (1, 3), (3, 5)]
@@ -168,6 +174,11 @@ def test_function_variation_is_the_largest_change_on_the_boundary(domain, extrem
     values = ((np.array(extreme_points) - y[:, None]) ** 2).sum(axis=2)
     expected = np.abs(np.diff(values, axis=0)).max(axis=1).sum()
     assert regret.function_variation(y, domain) == pytest.approx(expected, rel=1e-6)
+
+
+def test_function_variation_counts_every_step_of_a_long_series():
+    # On [-1, 1], |(w - 1)^2 - w^2| is at most 3.
+    assert regret.function_variation(np.arange(200_000) % 2, ff.Ball(1)) == 3 * 199_999
 
 
 @pytest.mark.parametrize("dim", [1, 3])

@@ -98,6 +98,7 @@ def test_settings_from_what_is_known():
     assert rivals.period_for(1000, 10, strongly_convex=False) == 22  # 100^(2/3) = 21.5
     assert rivals.period_for(1000, 0) == 1000
     assert rivals.discount_for(10_000, 4, D=2) == pytest.approx(0.995)
+    assert rivals.discount_for(10_000, 4, D=8) == pytest.approx(0.9975)
     assert rivals.discount_for(10_000, 1e9, D=2) == 0.5
     one, *grid, half = rivals.discount_grid(10_000, D=2)
     assert (one, half) == (1, 0.5)

@@ -56,6 +56,17 @@ def test_the_path_stays_in_the_ball_and_the_noise_has_its_size(kind, features):
     assert [np.std(s.y - signal) for s in (sample, gaussian)] == pytest.approx([0.1, 0.1], 0.02)
 
 
+def test_jumps_land_uniformly_in_the_ball():
+    path = streams.Jumps(4000, 3, count=3999, radius=2).sample().path
+    assert np.mean(np.linalg.norm(path, axis=1) < 1) == pytest.approx(1 / 8, abs=0.02)
+
+
+def test_the_noise_is_independent_of_the_path_and_the_features():
+    sample = streams.RandomWalk(4000, step=1e-4, features=True).sample()
+    draws = [(sample.y - sample.signal)[1:], np.diff(sample.path[:, 0]), sample.X[1:, 0]]
+    np.testing.assert_allclose(np.corrcoef(draws), np.eye(3), atol=0.07)
+
+
 def test_each_path_has_its_shape():
     assert regret.path_variation(streams.Still(100, 2).sample().path) == 0
     jumps = streams.Jumps(1000, 150, count=4).sample().path

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fastflh as ff
-from fastflh import regret, streams, theory
+from fastflh import reference, regret, streams, theory
 
 BALL = ff.Ball(1.0)
 SQUARED = {"alpha": 1 / 8, "G": 4}
@@ -48,6 +48,47 @@ def test_the_bounds_on_cases_worked_by_hand():
     assert bounds.function_variation_bound(100, c / 2) == pytest.approx(20 * c)
     found = bounds.partition_bound([(0, 1), (1, 2)], 0.5)
     assert found == pytest.approx(4 + (8 * math.log(2) + 4) + 4)
+
+
+@pytest.mark.parametrize(
+    ("domain", "diameter"),
+    [
+        (ff.Ball(1.5), 3),
+        (ff.Box(-1, 2), 6),
+        (ff.Box([0, 1, -2, 0], [1, 3, 0, 4]), 5),
+        (ff.Box(0, [1, 2, 2, 4]), 5),
+        (ff.Simplex(), math.dist([1, 0, 0, 0], [0, 1, 0, 0])),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize(
+    "build",
+    [
+        functools.partial(theory.theorem9, alpha=1, G=1),
+        functools.partial(ff.rivals.Ader, horizon=9, G=1),
+        functools.partial(reference.Ader, horizon=9, G=1),
+    ],
+    ids=["theorem9", "Ader", "Ader's twin"],
+)
+def test_the_least_d_allowed_is_the_diameter(build, domain, diameter):
+    build(ff.SquaredError(), 4, domain=domain, D=diameter)
+    with pytest.raises(ValueError, match=f"has the diameter {diameter:g}$"):
+        build(ff.SquaredError(), 4, domain=domain, D=diameter * (1 - 1e-9))
+
+
+def test_settings_and_bounds_where_no_two_constants_coincide():
+    meta = math.log(100)
+    guarantee = theorem5(H=3, G=6)
+    assert repr(guarantee.model).endswith(f"zeta={1 / 12})")
+    assert guarantee.interval_bound(36, 100) == pytest.approx(12 * meta + 6 * (1 + math.log(64)))
+    assert repr(ff.ONS(gamma=1 / 256, eps=128**2)) in repr(theorem9(alpha=1 / 128).model)
+
+    # Labels and comparators three times as large make every loss nine times as large.
+    small, large = theorem13(), theorem13(B=3)
+    c = small.interval_bound(0, 100)
+    assert large.interval_bound(0, 100) == pytest.approx(9 * c)
+    assert small.dynamic_bound(100, 1) == pytest.approx(c + 2 * math.sqrt(c * 4 * 100))
+    assert large.dynamic_bound(100, 3) == pytest.approx(9 * small.dynamic_bound(100, 1))
 
 
 def test_aflh_covers_every_interval_with_as_few_lifetimes_as_its_bound_counts():
