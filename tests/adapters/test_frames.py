@@ -1,6 +1,7 @@
 """Frames go in and come out, and their columns are matched by name."""
 
 import collections
+import copy
 import pickle
 import sys
 from decimal import Decimal
@@ -197,6 +198,23 @@ def test_a_run_that_ends_early_gives_its_finished_rows():
         model.run(FRAME, LABELS, record="coef", every=2)
     assert raised.value.result.predictions.index.equals(DAYS[:5])
     assert model.columns == ("a", "b", "c")
+
+
+def test_weights_with_another_index_are_refused():
+    with pytest.raises(ValueError, match="X and weight have different indexes"):
+        regression().run(FRAME, LABELS, weight=LABELS.abs()[::-1])
+
+
+@pytest.mark.parametrize("duplicate", [ff.Model.copy, copy.deepcopy])
+def test_a_copy_and_its_original_keep_their_notes_apart(duplicate):
+    model = regression()
+    model._notes["files"] = ["monday"]  # A model from a --state file has notes, but no columns.
+    other = duplicate(model)
+    other.run(FRAME, LABELS)
+    other._notes["files"].append("tuesday")
+    assert model._notes == {"files": ["monday"]}
+    model.run(FRAME[SHUFFLED], LABELS)
+    assert (model.columns, other.columns) == (("c", "a", "b"), ("a", "b", "c"))
 
 
 @both_libraries

@@ -54,6 +54,17 @@ def test_predictions_are_drawn_over_the_data(ax):
     assert 400 < ax.get_ylim()[0] < y.min()  # The first prediction, 0, is off the picture.
 
 
+def test_each_series_is_drawn_with_its_own_predictions(ax):
+    y = np.array([[1.0, 2.0], [3.0, 4.0]])
+    lines = plot.predictions(y + 10, y, ax=ax).lines
+    assert [line.get_ydata().tolist() for line in lines] == [[1, 3], [11, 13], [2, 4], [12, 14]]
+
+
+def test_the_callers_limits_stay(ax):
+    ax.set_ylim(-7, 7)
+    assert plot.predictions([0, 1, 2], [1, 2, 3], ax=ax).get_ylim() == (-7, 7)
+
+
 def test_a_long_series_is_thinned_and_keeps_its_spikes(ax):
     y = np.zeros(1_000_000)
     y[[123_456, 123_457, 777_777]] = np.nan, 9, -4
@@ -61,6 +72,7 @@ def test_a_long_series_is_thinned_and_keeps_its_spikes(ax):
     assert len(data) <= 2 * STRETCHES + 2
     assert [123_458, 9] in data
     assert [777_778, -4] in data
+    assert (data[0], data[-1]) == ([1, 0], [1_000_000, 0])
 
 
 def test_thinning_again_spreads_points_by_position():
@@ -99,6 +111,7 @@ def test_regret_stays_visible_beside_its_bound(ax, bound, scale):
 def test_timing(ax):
     plot.timing([10, 100], {"FLH": [1, np.nan], "AFLH": [0.1, 1]}, ax=ax)
     assert [line.get_label() for line in ax.lines] == ["FLH", "AFLH"]
+    assert_array_equal(ax.lines[1].get_xydata(), [[10, 0.1], [100, 1]])
     assert (ax.get_xscale(), ax.get_yscale()) == ("log", "log")
 
 

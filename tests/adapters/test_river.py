@@ -14,6 +14,7 @@ from fastflh.river import FLHClassifier, FLHRegressor
 X = np.random.default_rng(0).normal(size=(200, 3))
 Y = X @ [1.0, -2.0, 0.5] + 3
 DICTS = [dict(zip("abc", row, strict=True)) for row in X.tolist()]
+WEIGHTS = np.resize([2.0, 0.0, 0.5], 200)
 
 
 @pytest.mark.parametrize("model", [FLHRegressor, FLHClassifier])
@@ -28,6 +29,28 @@ def test_progressive_validation_gives_the_models_own_error():
     assert_allclose(score.get(), np.mean((ff.Regressor().run(X, Y).predictions - Y) ** 2))
 
 
+def test_weights_give_weighted_ridge_regression():
+    adapter = FLHRegressor(ff.Single(ff.Ridge(reg=2.0), ff.SquaredError(), 3))
+    for x, y, weight in zip(DICTS, Y, WEIGHTS, strict=True):
+        adapter.learn_one(x, y, w=weight)
+    expected = np.linalg.solve(X.T * WEIGHTS @ X + 2 * np.eye(3), X.T * WEIGHTS @ Y)
+    assert_allclose([adapter.predict_one({name: 1}) for name in "abc"], expected)
+
+
+def test_a_weight_scales_a_classifiers_step():
+    adapter = FLHClassifier(ff.Single(ff.OGD(step=1.0), ff.Logistic(), 1))
+    adapter.learn_one({"a": 1}, True, w=2 * np.log(3))  # The slope at the score 0 is -1/2.
+    assert adapter.predict_proba_one({"a": 1}) == pytest.approx({False: 0.25, True: 0.75})
+
+
+def test_a_template_that_skips_missing_values_is_given_them():
+    adapter = FLHRegressor(ff.Single(ff.Ridge(), ff.SquaredError(), 2, on_missing="skip"))
+    for gap in (None, np.nan):
+        adapter.learn_one({"a": 1, "b": gap}, 9.0)
+    adapter.learn_one({"a": 1}, 4.0)
+    assert adapter.predict_one({"a": 1}) == pytest.approx(2)
+
+
 def test_a_classifier_in_a_pipeline():
     pipeline = preprocessing.StandardScaler() | FLHClassifier()
     rows = zip(DICTS, (Y > 3).tolist(), strict=True)
@@ -39,10 +62,10 @@ def test_a_new_feature_was_zero_until_then(monkeypatch, dim, first_row):
     monkeypatch.setattr(fastflh.river, "_REPLAYED_ROWS", 30)
     adapter, model = FLHRegressor(ff.Regressor(dim)), ff.Regressor()
     for row, (x, y) in enumerate(zip(DICTS, Y, strict=True)):
-        adapter.learn_one(x if row >= 100 else {"b": x["b"], "a": x["a"]}, y)
+        adapter.learn_one(x if row >= 100 else {"b": x["b"], "a": x["a"]}, y, WEIGHTS[row])
     padded = X.copy()
     padded[:100, 2] = 0
-    model.run(padded[first_row:], Y[first_row:])
+    model.run(padded[first_row:], Y[first_row:], weight=WEIGHTS[first_row:])
     assert adapter.predict_one({"c": 2, "a": 1, "unknown": 5}) == model.predict([1, 0, 2])
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import fastflh as ff
 
@@ -15,6 +15,7 @@ from fastflh.sklearn import FLHClassifier, FLHRegressor
 
 X = np.random.default_rng(0).normal(size=(200, 3))
 Y = X @ [1.0, -2.0, 0.5] + 3
+WEIGHTS = np.resize([2.0, 0.0, 0.5], 200)
 
 ORDER_DEPENDENT = {
     "check_sample_weight_equivalence_on_dense_data": "it shuffles the weighted rows, "
@@ -37,6 +38,33 @@ def test_fit_and_partial_fit_give_the_models_own_predictions():
     for estimator in (in_parts, refitted):
         assert_array_equal(estimator.predict(X), model.predict(X))
         assert_array_equal(estimator.coef_, model.coef)
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_sample_weights_give_weighted_ridge_regression(method):
+    estimator = FLHRegressor(ff.Single(ff.Ridge(reg=2.0), ff.SquaredError(), 3))
+    getattr(estimator, method)(X, Y, sample_weight=WEIGHTS)
+    expected = np.linalg.solve(X.T * WEIGHTS @ X + 2 * np.eye(3), X.T * WEIGHTS @ Y)
+    assert_allclose(estimator.coef_, expected)
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_sample_weights_scale_a_classifiers_steps(method):
+    estimator = FLHClassifier(ff.Single(ff.OGD(step=1.0), ff.Logistic(), 2))
+    getattr(estimator, method)(np.eye(2), ["up", "down"], sample_weight=[3.0, 0.5])
+    assert_allclose(estimator.coef_, [1.5, -0.25])  # The slope at the score 0 is 1/2 - y.
+    assert estimator.predict([[0.001, 0], [0, 0.001]]).tolist() == ["up", "down"]
+
+
+def test_the_coefficients_and_the_intercept_are_those_of_the_data():
+    estimator = FLHRegressor().fit(X, Y)
+    assert_allclose([*estimator.coef_, estimator.intercept_], [1, -2, 0.5, 3], atol=0.1)
+
+
+def test_a_template_that_skips_missing_values_is_given_them():
+    estimator = FLHRegressor(ff.Single(ff.Ridge(), ff.SquaredError(), 1, on_missing="skip"))
+    estimator.fit([[1.0], [np.nan]], [4.0, 9.0])
+    assert_allclose(estimator.predict([[1.0], [np.nan]]), [2, np.nan])
 
 
 def test_a_template_is_cloned_in_a_pipeline_and_never_changed():

@@ -151,6 +151,14 @@ def test_mistakes_are_explained():
     assert [held.rounds for held in (*bank, *tracker)] == [0] * 4
 
 
+def test_the_memory_limit_counts_every_copys_state():
+    dim = 200
+    model, triangle = ff.Single(ff.Ridge(), ff.SquaredError(), dim), 8 * dim * (dim + 1) // 2
+    with pytest.raises(MemoryError, match="a bank of 5 copies"):
+        ff.Bank(model, 5, memory_limit=5 * triangle)
+    assert len(ff.Bank(model, 5, memory_limit=25 * triangle)) == 5
+
+
 def test_copies_that_diverge_hold_up_no_other():
     bank = ff.Bank(ff.Single(ff.OGD(step=1e30), ff.SquaredDistance(), 1), 4)
     labels = [0.0, 1e30, 0.0, 1e30]
@@ -179,7 +187,9 @@ def test_a_busy_copy_refuses_the_tick_for_all():
 def test_a_bank_can_be_pickled(duplicate):
     bank, rows = ff.Bank(regression(), 3), streams.regression(3, 2, 0)
     bank.update(*rows)
+    bank.symbols = ["gold", "oil", "tin"]
     other = duplicate(bank)
+    assert other.symbols == ["gold", "oil", "tin"]
     assert b"fastflh._" not in pickle.dumps(bank, 0)
     for _ in range(2):
         assert_array_equal(other.step(*rows), bank.step(*rows))

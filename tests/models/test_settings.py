@@ -42,6 +42,7 @@ def test_every_setting_of_every_part_is_checked(part, bad):
         (lambda: ff.OGD(step=1, strong_convexity=1), "exactly one"),
         (lambda: ff.OGD(strong_convexity=1, decay=True), "decay"),
         (lambda: ff.OGD(step=0), "step"),
+        (lambda: ff.OGD(step=True), "step must be a number"),
         (lambda: ff.ONS(gamma=-1, eps=1), "gamma"),
         (lambda: ff.ONS(gamma=1, eps=0), "eps"),
         (lambda: ff.InvariantONS(bound=1, reg=-1), "reg"),

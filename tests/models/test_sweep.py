@@ -1,12 +1,14 @@
 """A sweep's table holds the losses of separate runs, wherever they ran and whatever else failed."""
 
 import functools
+import itertools
 import multiprocessing
 import os
 import signal
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -142,6 +144,12 @@ def test_mistakes_are_explained():
     for row in ff.sweep(regressions, [[X, y], [(X, y), (X, y)], X, "data.csv"]):
         assert "must be a tuple (X, y)" in row.error
     assert len(ff.sweep(trackers(), [])) == 0
+
+
+def test_the_seconds_are_the_sum_over_the_chunks(monkeypatch):
+    clock = SimpleNamespace(perf_counter=itertools.count().__next__)  # Each run takes one tick.
+    monkeypatch.setattr("fastflh._many.sweep.time", clock)
+    assert ff.sweep(trackers(), sources(1), threads=1).seconds.tolist() == [3, 3, 3]
 
 
 def test_progress_is_shown_only_when_asked_for(capsys):
