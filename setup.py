@@ -82,9 +82,13 @@ class BuildEngine(build_ext):
         super().build_extensions()
 
     def gnu_flags(self) -> list[str]:
-        command = [*self.compiler.compiler_so, "-dM", "-E", "-x", "c", os.devnull]
-        macros = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-        return OPTIMISATION + GNU_FLAGS + ([] if "__clang__" in macros else GCC_FLAGS)
+        return OPTIMISATION + GNU_FLAGS + (GCC_FLAGS if self.accepts(GCC_FLAGS) else [])
+
+    def accepts(self, flags: list[str]) -> bool:
+        # Not -E, which clang refuses beside the two -arch flags of python.org's macOS Python.
+        command = [*self.compiler.compiler_so, *flags, "-fsyntax-only", "-x", "c", os.devnull]
+        # Failing is no error here: a broken compiler gives its own message on the first real file.
+        return subprocess.run(command, capture_output=True).returncode == 0
 
 
 setup(
