@@ -204,7 +204,8 @@ def test_a_file_can_name_public_models_only(name, path):
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
-        (b"[" * 100_000, "recursion"),
+        # Python 3.14 nests as deeply as the stack allows, so a large one reaches the text's end.
+        (b"[" * 100_000, "while decoding a JSON array|Expecting value"),
         (b'{"arrays": {"a": [%s]}}' % (b"9" * 41), "41 digits"),
         (b'{"arrays": {"a": [1000000000000]}}', "do not add up"),
         (b'{"arrays": {"a": [-1, 0]}}', "the shape of 'a'"),
