@@ -18,7 +18,7 @@ ENGINE = Path("src/fastflh/_engine")
 # No -march=native and no -ffast-math: a wheel must run elsewhere, and NaN must stay visible.
 GNU_FLAGS = ["-ffp-contract=fast", "-fno-math-errno", "-Wno-psabi"]
 # `cdef inline` must inline, or a constant size would not reach a kernel's loops.
-GNU_FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]
+GNU_FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline, unused))"]
 # A sanitized build at -O3 takes many minutes to compile.
 OPTIMISATION = ["-O1", "-g1"] if "-fsanitize" in os.environ.get("CFLAGS", "") else ["-O3", "-g0"]
 # GCC would copy a few vectors as narrower pieces, and each later load of one would stall.
