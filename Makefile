@@ -13,8 +13,9 @@ OTHER_ISAS := $(BIN)/python -c 'import fastflh._engine as e; print(*set(e.availa
 
 # How much slower than the baseline a benchmark's best time may be.
 REGRESSION ?= 20%
+PLATFORMS ?= clang aarch64 avx512
 
-.PHONY: run build test lint bench bench-save bench-check figures clean
+.PHONY: run build test test-platforms lint bench bench-save bench-check figures clean
 
 run: build
 	$(BIN)/fastflh compare
@@ -24,6 +25,9 @@ build: $(VENV)/.built
 test: $(VENV)/.test
 	$(PYTEST) -n auto
 	set -e; isas=$$($(OTHER_ISAS)); for isa in $$isas; do FASTFLH_ISA=$$isa $(PYTEST) -n auto -m engine; done
+
+test-platforms: $(VENV)/.conda
+	bash .ci/platforms/run $(PLATFORMS)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check
@@ -53,6 +57,10 @@ $(VENV)/.tools: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(PIP) 'pip>=25.1'
 	$(PIP) --group build
+	touch $@
+
+$(VENV)/.conda: $(VENV)/.tools
+	$(PIP) --group conda
 	touch $@
 
 $(VENV)/.built: $(VENV)/.tools setup.py $(CYTHON_SOURCES) $(wildcard csrc/*.h)
