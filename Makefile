@@ -4,8 +4,10 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
+LINTERS := $(VENV)/linters/bin
 
 CYTHON_SOURCES := $(shell find src -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
+SHELL_SCRIPTS = $(shell find .ci -type f ! -name '*.py*')
 ONE_THREAD := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1
 PYTEST := $(ONE_THREAD) $(BIN)/python -m pytest --quiet
 BENCH := $(PYTEST) bench --benchmark-columns=min,median,rounds --benchmark-sort=name
@@ -15,7 +17,7 @@ OTHER_ISAS := $(BIN)/python -c 'import fastflh._engine as e; print(*set(e.availa
 REGRESSION ?= 20%
 PLATFORMS ?= clang aarch64 avx512
 
-.PHONY: run build test test-platforms lint bench bench-save bench-check figures clean
+.PHONY: run build test test-platforms lint lint-ci bench bench-save bench-check figures clean
 
 run: build
 	$(BIN)/fastflh compare
@@ -35,6 +37,10 @@ lint: $(VENV)/.lint
 	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint $(CYTHON_SOURCES)
 	$(BIN)/mypy
 	FASTFLH_ISA=baseline $(BIN)/stubtest --ignore-missing-stub fastflh._engine.baseline
+
+lint-ci: $(LINTERS)/actionlint
+	$(LINTERS)/actionlint -shellcheck $(LINTERS)/shellcheck
+	$(LINTERS)/shellcheck --external-sources $(SHELL_SCRIPTS)
 
 bench: $(VENV)/.bench
 	$(BENCH)
@@ -62,6 +68,10 @@ $(VENV)/.tools: pyproject.toml
 $(VENV)/.conda: $(VENV)/.tools
 	$(PIP) --group conda
 	touch $@
+
+# Their makers do not publish these on PyPI.
+$(LINTERS)/actionlint: | $(VENV)/.conda
+	$(BIN)/python .ci/conda_forge.py $(VENV)/linters actionlint shellcheck
 
 $(VENV)/.built: $(VENV)/.tools setup.py $(CYTHON_SOURCES) $(wildcard csrc/*.h)
 	@echo "Compiling the engine, which takes a few minutes."
