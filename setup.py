@@ -73,7 +73,9 @@ class BuildEngine(build_ext):
     """Translate and compile in parallel, with the flags that the compiler at hand understands."""
 
     def build_extensions(self) -> None:
-        translated = cythonize(self.extensions, build_dir="build", compiler_directives=DIRECTIVES)
+        # The C suits only the numpy that it was made with, so each --build-base has its own.
+        folder = self.get_finalized_command("build").build_base
+        translated = cythonize(self.extensions, build_dir=folder, compiler_directives=DIRECTIVES)
         flags = [] if self.compiler.compiler_type == "msvc" else self.gnu_flags()
         for module, in_c in zip(self.extensions, translated, strict=True):
             module.sources = in_c.sources
