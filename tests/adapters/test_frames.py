@@ -205,7 +205,7 @@ def test_weights_with_another_index_are_refused():
         regression().run(FRAME, LABELS, weight=LABELS.abs()[::-1])
 
 
-@pytest.mark.parametrize("duplicate", [ff.Model.copy, copy.deepcopy])
+@pytest.mark.parametrize("duplicate", [ff.Model.copy, copy.copy, copy.deepcopy])
 def test_a_copy_and_its_original_keep_their_notes_apart(duplicate):
     model = regression()
     model._notes["files"] = ["monday"]  # A model from a --state file has notes, but no columns.

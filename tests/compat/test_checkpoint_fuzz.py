@@ -97,7 +97,7 @@ def test_an_altered_file_is_refused_or_gives_a_usable_model(case, traced):
     model, data, file = case.model(delay=1), case.data(12), io.BytesIO()
     model.run(*data)
     codec.write(model, file)
-    pieces, refused = take_apart(file.getvalue()), 0
+    pieces, refused, ran = take_apart(file.getvalue()), 0, 0
     for seed in range(FILES):
         damage = DAMAGE[seed % len(DAMAGE)]
         content = damage(*copy.deepcopy(pieces), random.Random(f"{seed} {len(file.getvalue())}"))
@@ -111,8 +111,9 @@ def test_an_altered_file_is_refused_or_gives_a_usable_model(case, traced):
         else:
             with contextlib.suppress(ValueError, TypeError, FloatingPointError, MemoryError):
                 loaded.run(*data)
+                ran += 1
             repr(loaded), loaded.experts()
             with contextlib.suppress(FloatingPointError):
                 assert np.isfinite(loaded.coef).all()
         assert tracemalloc.get_traced_memory()[1] < 2**27, seed
-    assert 0 < refused < FILES
+    assert min(refused, ran) > 0

@@ -112,3 +112,12 @@ def test_a_new_pickle_of_a_guarantee_gives_its_bounds():
 def test_a_subclass_with_its_own_constructor_predicts_before_its_first_row():
     model = stored.Tagged("EURUSD")
     assert (model.predict([1.0, 2.0]), model.window) == (0, 1)
+
+
+@pytest.mark.parametrize("name", ["_state", "_shape", "_history", "_model", "_size", "_count"])
+def test_a_subclass_may_keep_an_attribute_of_a_common_name(name):
+    model = stored.Tagged("EURUSD")
+    setattr(model, name, "its own")
+    model.run(np.eye(3), [1.0, 2.0, 3.0])
+    other = pickle.loads(pickle.dumps(model))
+    assert (getattr(other, name), other.rounds) == ("its own", 2)

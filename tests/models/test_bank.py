@@ -70,7 +70,10 @@ def test_the_first_good_tick_sets_a_dimension_that_was_left_open(name):
             bank[1].reset()
             sized[1].reset()
         rows = case.data(4, seed=tick)
-        assert_array_equal(bank.step(*rows, weight=2), sized.step(*rows, weight=2), strict=True)
+        weight = np.arange(1.0, 5.0) ** (tick % 3)
+        assert_array_equal(
+            bank.step(*rows, weight=weight), sized.step(*rows, weight=weight), strict=True
+        )
     bank[2].reset()
     bank[2].run(*case.stream(1, 7, 0))
     with pytest.raises(ValueError, match="copy 2 has been given another dimension"):

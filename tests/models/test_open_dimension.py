@@ -4,6 +4,8 @@ import concurrent.futures
 import contextlib
 import threading
 
+import pytest
+
 import fastflh as ff
 from fastflh._models import model as protocol
 
@@ -41,3 +43,18 @@ def test_two_threads_that_meet_a_new_model_lose_no_row(monkeypatch):
             first_is_done.set()
     model.second.result()
     assert (builds, model.rounds) == ([2], 2)
+
+
+@pytest.mark.parametrize("dim", [None, 2])
+@pytest.mark.parametrize("method", ["predict", "update", "step"])
+def test_a_subclass_sees_a_row_once_even_if_it_needs_converting(method, dim):
+    seen = []
+
+    def override(self, *row, **options):
+        seen.append(row)
+        return getattr(ff.Regressor, method)(self, *row, **options)
+
+    model = type("Logged", (ff.Regressor,), {method: override})(dim)
+    row = ({"a": 1.0, "b": 2.0}, 3.0)[: 1 if method == "predict" else 2]
+    getattr(model, method)(*row)
+    assert seen == [row]

@@ -25,7 +25,7 @@ def write(model: Any, file: BinaryIO) -> None:
     name = public_name(type(model))
     if name is None:
         raise TypeError(_holds_no_code(type(model)))
-    state = model._state()
+    state = model._stored_state()
     if not all(np.isfinite(array).all() for array in state.values()):
         raise FloatingPointError(
             "the model has diverged, so a checkpoint of it could not be loaded"

@@ -310,7 +310,7 @@ class Model:
     def step(self, x: ArrayLike = ..., y: ArrayLike = ..., *, weight: float = 1.0) -> Any: ...
     rounds: Final[int]
     _mixer: Final[Mixer]
-    _shape: Final[RowShape]  # or None, until the dimension is known
+    _row_shape: Final[RowShape]  # or None, until the dimension is known
     _failure: Final[BaseException | None]
     def _install(
         self,

@@ -11,7 +11,7 @@ from .._base.description import VERSION, public_name, rebuild
 from .._base.typing import Floats
 from .._engine import core
 from .._io import arrays, frames
-from .._models.model import _NOT_GIVEN, DEFAULT_MEMORY_LIMIT, Model
+from .._models.model import _NOT_GIVEN, _SIZING, DEFAULT_MEMORY_LIMIT, Model
 
 # Roughly what a model's Python objects and the padding of its buffers take.
 _OVERHEAD_BYTES = 10_000
@@ -41,7 +41,7 @@ class Bank(core.Bank):
         if not isinstance(model, Model):
             raise TypeError(f"a bank needs a model such as Regressor(3), not {model!r}")
         copies = checks.count("copies", copies)
-        each = _OVERHEAD_BYTES + (model._mixer.store.used if model._shape else 0)
+        each = _OVERHEAD_BYTES + (model._mixer.store.used if model._row_shape else 0)
         limit = core.Store(int(checks.number("memory_limit", memory_limit, 1)), "fewer copies")
         limit.check(copies * each, f"a bank of {copies:,} copies")
         super().__init__(model.copy() for _ in range(copies))
@@ -73,7 +73,7 @@ class Bank(core.Bank):
     def _converted(self, method: str, given: tuple[Any, ...], weight: Any) -> Floats:
         names = ("X", "y")[-len(given) :]
         frames.check_aligned(**dict(zip(names, given, strict=False)), weight=weight)
-        if not all(model._shape for model in self):
+        if not all(model._row_shape for model in self):
             return self._first_tick(method, given, weight)
         model = self[0]
         if method == "predict":
@@ -83,15 +83,15 @@ class Bank(core.Bank):
         else:
             x, y = model._split(method, list(given))
         named = frames.read_rows("y" if x is _NOT_GIVEN else "X", given[0], model.columns)
-        width = model._shape.inputs or model._shape.observed
+        width = model._row_shape.inputs or model._row_shape.observed
         with named.naming_errors():
             rows = [self._rows(named.name, named.values, width)]
             if method == "predict":
-                return self.predict(*rows)
+                return core.Bank.predict(self, *rows)
             if x is not _NOT_GIVEN:
                 rows.append(self._rows("y", frames.read_rows("y", y).values, 1))
             weights = arrays.as_weights(weight, len(self))
-            predictions = self.step(*rows, weight=1.0 if weights is None else weights)
+            predictions = core.Bank.step(self, *rows, weight=1.0 if weights is None else weights)
         if named.columns is not None:
             for model in self:
                 named.name_columns(model._notes)
@@ -99,7 +99,9 @@ class Bank(core.Bank):
 
     def _first_tick(self, method: str, given: tuple[Any, ...], weight: Any) -> Floats:
         """Run a tick whose rows will set the dimension of some copies."""
-        trial = max(self, key=lambda model: bool(model._shape)).copy()  # meets any bad row first
+        trial = max(
+            self, key=lambda model: bool(model._row_shape)
+        ).copy()  # meets any bad row first
         if method == "step":
             trial._split(method, list(given))
         elif not given:
@@ -113,8 +115,9 @@ class Bank(core.Bank):
         values = named.values, *(frames.read_rows("y", y).values for y in given[1:])
         self._check_count("y", len(trial.run(*values, weight=weight).losses))
         for model in self:
-            if not model._shape:
-                model._resize(trial._shape.inputs or trial._shape.outputs)
+            with _SIZING:
+                if not model._row_shape:
+                    model._resize(trial._row_shape.inputs or trial._row_shape.outputs)
         return self._converted(method, given, weight)
 
     def _rows(self, name: str, value: Any, width: int) -> Floats:

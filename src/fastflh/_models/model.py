@@ -41,7 +41,8 @@ class Model(core.Model):
     """A model that predicts, sees the outcome and learns, one row after another.
 
     A subclass passes all its constructor's arguments, by name, to `__init__`, and assembles its
-    engine parts in `_build`. With `dim=None` that waits for the first row, and `_shape` is None.
+    engine parts in `_build`. With `dim=None` that waits for the first row. Until then,
+    `_row_shape` is None.
     """
 
     _has_features: bool
@@ -86,7 +87,7 @@ class Model(core.Model):
         named = given_x if self._has_features else given_y
         source = named if named.library else dataclasses.replace(given_y, columns=None)
         with self._sized_by(named, one_row=False) as model:
-            inputs, observed, outputs = model._shape
+            inputs, observed, outputs = model._row_shape
             x = arrays.as_rows("X", given_x.values, inputs) if inputs else None
             y = arrays.as_rows("y", given_y.values, observed)
             if x is not None and len(x) != len(y):
@@ -121,7 +122,10 @@ class Model(core.Model):
 
     @property
     def coef(self) -> Floats:
-        """The weighted mean of the experts' points, as a new array."""
+        """The weighted mean of the experts' points, as a new array.
+
+        In a ready-made model, that is each feature's coefficient in the data's own units.
+        """
         return np.zeros(0) if self._is_unsized else self._read_coef()[1]
 
     @property
@@ -144,8 +148,8 @@ class Model(core.Model):
 
     def copy(self: AnyModel) -> AnyModel:
         """Return an independent model in the same state."""
-        build, (*description, notes), attributes = Model.__reduce__(self)
-        model: AnyModel = build(*description, copy.deepcopy(notes))
+        build, description, attributes = Model.__reduce__(self)
+        model: AnyModel = build(*description)
         vars(model).update(copy.deepcopy(attributes or {}, {id(self): model}))
         return model
 
@@ -176,7 +180,7 @@ class Model(core.Model):
         else:
             own = vars(self._library_class()(**self._settings))
             added = {key: value for key, value in vars(self).items() if key not in own}
-        description = VERSION, name or type(self), self._settings, self._state(), self._notes
+        description = VERSION, name or type(self), self._settings, self._stored_state(), self._notes
         return rebuild, description, added or None
 
     @classmethod
@@ -187,7 +191,7 @@ class Model(core.Model):
         model, kind = cls.__new__(cls), cls._library_class()
         kind.__init__(model, **settings)
         model._restore(migrated(version, public_name(kind) or "", model._settings, state))
-        model._notes = notes
+        model._notes = copy.deepcopy(notes)  # `copy.copy` passes the original's own
         return model
 
     @classmethod
@@ -196,10 +200,10 @@ class Model(core.Model):
         nearest = next(base for base in cls.__mro__ if public_name(base))
         return cls if nearest is Model else nearest
 
-    def _state(self) -> State:
-        if not self._shape:
+    def _stored_state(self) -> State:
+        if not self._row_shape:
             return {}
-        dim = np.array([self._shape.inputs or self._shape.outputs], np.float64)
+        dim = np.array([self._row_shape.inputs or self._row_shape.outputs], np.float64)
         return self._dump() | ({"dim": dim} if self._settings["dim"] is None else {})
 
     def _restore(self, state: State) -> None:
@@ -216,7 +220,7 @@ class Model(core.Model):
     @property
     def _is_unsized(self) -> bool:
         """Whether it waits for a first row. One whose constructor was skipped never gets one."""
-        return not self._shape and "_settings" in vars(self)
+        return not self._row_shape and "_settings" in vars(self)
 
     def _resize(self, dim: int | None, state: State | None = None) -> None:
         store = core.Store(self._settings["memory_limit"], self._alternative)
@@ -231,7 +235,7 @@ class Model(core.Model):
     @contextlib.contextmanager
     def _sized_by(self, rows: frames.Argument, *, one_row: bool) -> Iterator["Model"]:
         """Yield the model for these rows. They set an open dimension unless they are refused."""
-        if self._shape:
+        if self._row_shape:
             yield self
             return
         rows.values = arrays.as_numbers(rows.name, rows.values, one_row=one_row)
@@ -240,7 +244,7 @@ class Model(core.Model):
             yield self._or_blank(dim)
             return
         with _SIZING:
-            if is_first := not self._shape:
+            if is_first := not self._row_shape:
                 self._resize(dim)
         try:
             yield self
@@ -255,7 +259,8 @@ class Model(core.Model):
             raise ValueError(f"{name} has no columns{advice}")
         return row_shape[0] if row_shape else 1
 
-    # The engine calls these with arguments that it cannot read as they are.
+    # The engine calls these with arguments that it cannot read as they are. They call it back
+    # directly, since a subclass's own `predict` or `step` has already seen the row.
 
     def _predict_converted(self, *given: Any) -> Any:
         if self._has_features and not given:
@@ -263,14 +268,14 @@ class Model(core.Model):
         if not self._has_features and given:
             raise TypeError("this model has no features: call predict()")
         if not given:
-            return self._or_blank(1).predict()
+            return core.Model.predict(self._or_blank(1))
         named = frames.read_any("x", given[0], self.columns)
         with named.naming_errors():
             x = arrays.as_numbers("x", named.values, one_row=True)
-            model = self if self._shape else self._or_blank(self._dim_of("x", x.shape[-1:]))
+            model = self if self._row_shape else self._or_blank(self._dim_of("x", x.shape[-1:]))
             if x.ndim < 2:
-                return model.predict(arrays.as_row("x", x, model._shape.inputs))
-            batch = core.Batch(arrays.as_rows("x", x, model._shape.inputs))
+                return core.Model.predict(model, arrays.as_row("x", x, model._row_shape.inputs))
+            batch = core.Batch(arrays.as_rows("x", x, model._row_shape.inputs))
             model._run(batch)
         return named.rows_like(batch.predictions[:, 0], "prediction")
 
@@ -278,10 +283,11 @@ class Model(core.Model):
         _, y = self._split(tick.__name__, list(given))
         named = frames.read_row("x" if self._has_features else "y", given[0], self.columns)
         with named.naming_errors(), self._sized_by(named, one_row=True) as model:
-            inputs, observed, _ = model._shape
+            inputs, observed, _ = model._row_shape
             row = [arrays.as_row(named.name, named.values, inputs or observed)]
             row += [arrays.as_row("y", y, observed)] if inputs else []
-            prediction = tick(*row, weight=np.asarray(arrays.as_row("weight", weight, 1)).item())
+            weight = np.asarray(arrays.as_row("weight", weight, 1)).item()
+            prediction = tick(self, *row, weight=weight)
         named.name_columns(self._notes)
         return named.row_like(prediction) if isinstance(prediction, np.ndarray) else prediction
 

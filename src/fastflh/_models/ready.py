@@ -34,15 +34,15 @@ class ReadyWithFeatures(Ready):
     @property
     def intercept(self) -> float:
         """The linear score at x = 0."""
-        return self._read_coef()[0] if self._shape else 0.0
+        return self._read_coef()[0] if self._row_shape else 0.0
 
     def remainder(self, x: ArrayLike) -> Any:
         """Return what the score for `x`, or for each row of it, adds to coef . x + intercept."""
         named = frames.read_any("x", x, self.columns)
         score = self._score_of(self.predict(named.values))
-        if self._shape:
+        if self._row_shape:
             rows = arrays.as_numbers("x", named.values).reshape(
-                *np.shape(score), self._shape.inputs
+                *np.shape(score), self._row_shape.inputs
             )
             score = score - (rows @ self.coef + self.intercept)
         return named.rows_like(score, "remainder") if np.ndim(score) else float(score)

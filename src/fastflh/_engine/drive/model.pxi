@@ -11,7 +11,7 @@ cdef class Model:
     cdef readonly Mixer _mixer
     cdef Predictor predictor  # the mixer in its wrappers
     cdef Inspector inspector
-    cdef readonly object _shape
+    cdef readonly object _row_shape
     cdef bint is_delayed
     cdef double* row_numbers  # a single row's x, y and prediction
     cdef long busy
@@ -39,13 +39,13 @@ cdef class Model:
         `weight` is 0 or more, and acts much as repeating the row that often would.
         """
         if self.try_tick(x, y, weight, False) is ABSENT:
-            self._tick_converted(self.update, given(x, y), weight)
+            self._tick_converted(Model.update, given(x, y), weight)
 
     def step(self, x=ABSENT, y=ABSENT, *, weight=1.0):
         """Do `predict` and then `update`, and return the prediction made before the label."""
         prediction = self.try_tick(x, y, weight, True)
         if prediction is ABSENT:
-            return self._tick_converted(self.step, given(x, y), weight)
+            return self._tick_converted(Model.step, given(x, y), weight)
         return prediction
 
     @cython.final
@@ -100,7 +100,7 @@ cdef class Model:
                 predictor.load({name: np.require(state[name], np.float64, "AE") for name in state})
         self.enter()
         replaced = self.predictor
-        self.predictor, self.inspector, self._shape = predictor, inspector, shape
+        self.predictor, self.inspector, self._row_shape = predictor, inspector, shape
         self._mixer, self.row_numbers, self.is_delayed = mixer, row_numbers, delay > 0
         unlock(&self.busy)
         # Only now, since freeing a user's function can run any code.
