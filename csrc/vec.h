@@ -128,6 +128,23 @@ static ALWAYS_INLINE vec vec_min(vec a, vec b) {
 #endif
 }
 
+/* The same for scalars. Compilers turn a conditional into a branch, which noisy data mispredict. */
+static ALWAYS_INLINE double larger(double a, double b) {
+#ifdef X86
+    return _mm_cvtsd_f64(_mm_max_pd(_mm_set1_pd(a), _mm_set1_pd(b)));
+#else
+    return b < a ? a : b;
+#endif
+}
+
+static ALWAYS_INLINE double smaller(double a, double b) {
+#ifdef X86
+    return _mm_cvtsd_f64(_mm_min_pd(_mm_set1_pd(a), _mm_set1_pd(b)));
+#else
+    return a < b ? a : b;
+#endif
+}
+
 static ALWAYS_INLINE vec vec_clip(vec v, double low, double high) {
     return vec_min(splat(high), vec_max(splat(low), v));
 }

@@ -12,6 +12,7 @@ import numpy as np
 
 from ._base.extras import require
 from ._base.typing import Floats
+from ._io.arrays import is_null
 from ._models.adapting import fresh_model
 from ._models.model import Model
 
@@ -80,7 +81,6 @@ class _DictLearner:
     def __init__(self, template: Model | None, *, of_classes: bool) -> None:
         self._model = fresh_model(template, of_classes=of_classes)
         self._fixed_width = self._model._settings["dim"]
-        self._skips_gaps = self._model._settings["on_missing"] == "skip"
         self._columns: dict[Hashable, int] = {}
         # A ring of the last rows: features, then the label and the weight.
         self._recent = np.zeros((0 if self._fixed_width else _REPLAYED_ROWS, 3))
@@ -107,7 +107,7 @@ class _DictLearner:
         self._model, self._columns, self._recent = model, columns, recent
         if len(recent):
             place = recent[self._rows % len(recent)]
-            place[:-2], place[-2], place[-1] = row, y, weight
+            place[:-2], place[-2], place[-1] = row, np.nan if is_null(y) else y, weight
         self._rows += 1
 
     def _widened(self, width: int) -> tuple[Model, Floats]:
@@ -126,12 +126,12 @@ class _DictLearner:
         for name, value in x.items():
             if name not in columns:
                 continue
-            if not isinstance(value, float | numbers.Real | np.bool_ | None):
+            if not (isinstance(value, float | numbers.Real | np.bool_) or is_null(value)):
                 raise TypeError(f"feature {name!r} is {value!r}, not a number")
-            if (value is None or math.isnan(value)) and not self._skips_gaps:
+            if (is_null(value) or math.isnan(value)) and not self._model._allows_gaps:
                 raise ValueError(
                     f"feature {name!r} is {value!r}; "
                     'a model with on_missing="skip" passes over missing values'
                 )
-            row[columns[name]] = np.nan if value is None else value
+            row[columns[name]] = np.nan if is_null(value) else value
         return row

@@ -43,14 +43,14 @@ class _Estimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self._skips_gaps()
+        tags.input_tags.allow_nan = self._allows_gaps()
         return tags
 
-    def _skips_gaps(self) -> bool:
-        return isinstance(self.model, Model) and self.model._settings["on_missing"] == "skip"
+    def _allows_gaps(self) -> bool:
+        return isinstance(self.model, Model) and self.model._allows_gaps
 
     def _checked(self, *data: ArrayLike | None, **options: bool) -> Any:
-        finite = "allow-nan" if self._skips_gaps() else True
+        finite = "allow-nan" if self._allows_gaps() else True
         return validate_data(self, *data, dtype=np.float64, ensure_all_finite=finite, **options)
 
     def _forget(self) -> None:

@@ -13,7 +13,14 @@ import numpy as np
 import pytest
 import sample_streams as streams
 from catalogue import MODELS, cauchy_kernel, every_model, smooth_absolute_error
-from checkpoint_files import own_functions, put_together, saved_and_loaded, sealed, take_apart
+from checkpoint_files import (
+    VERSION,
+    own_functions,
+    put_together,
+    saved_and_loaded,
+    sealed,
+    take_apart,
+)
 from comparisons import assert_same_future, assert_same_result, assert_same_state
 
 import fastflh as ff
@@ -178,8 +185,8 @@ def test_a_change_to_any_byte_says_so(path):
 
 
 def test_a_newer_file_says_so(path):
-    path.write_bytes(sealed(b"a header of the future", b"", version=2))
-    with pytest.raises(ValueError, match=r"newer fastflh, in version 2 .* upgrade"):
+    path.write_bytes(sealed(b"a header of the future", b"", version=VERSION + 1))
+    with pytest.raises(ValueError, match=rf"newer fastflh, in version {VERSION + 1} .* upgrade"):
         ff.load(path)
 
 

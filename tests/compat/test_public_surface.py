@@ -7,7 +7,13 @@ import pytest
 from stored import VERSIONS, every_version, files
 
 # All that has become public since the last archive. Whatever is listed here stays supported.
-ADDED = set()
+READY = ["Regressor", "KernelRegressor", "Classifier", "Tracker"]
+ADDED = {
+    *(f"fastflh.{name}(min_window=)" for name in READY),
+    *(f"fastflh.reference.{name}(min_window=)" for name in READY),
+    "fastflh.Result(blind=)",
+    "fastflh.Result.blind",
+}
 
 
 def released(version, name):

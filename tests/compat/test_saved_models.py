@@ -10,10 +10,10 @@ import zipfile
 import numpy as np
 import pytest
 import stored
-from catalogue import MODELS
+from catalogue import MODELS, READY
 from checkpoint_files import own_functions
 from comparisons import assert_same_future
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from places import SAVED
 from stored import arrays, checkpoint_and_pickle, data_in, every_version, files
 
@@ -27,6 +27,21 @@ def assert_close(actual, expected):
     assert_allclose(actual, expected, rtol=1e-8, atol=1e-8)
 
 
+def assert_goes_on(version, predictions, expected, labels):
+    """A ready-made model of version 1 makes the same next prediction, and is then no less accurate.
+
+    The margin is for chance: three standard errors of the difference in squared error, and 1%.
+    """
+    if version > 1:
+        assert_close(predictions, expected)
+        return
+    assert_close(predictions[0], expected[0])
+    assert_array_equal(np.isnan(predictions), np.isnan(expected))
+    now, then = (np.ravel(each - labels) ** 2 for each in (predictions, expected))
+    chance = 3 * np.nanstd(now - then) / np.sqrt(len(now))
+    assert np.nanmean(now) <= 1.01 * np.nanmean(then) + chance
+
+
 def test_no_class_of_model_lacks_a_stored_file():
     assert {MODELS[name].cls for name in ZIPS} == {case.cls for case in MODELS.values()}
 
@@ -35,11 +50,14 @@ def test_no_class_of_model_lacks_a_stored_file():
 def test_a_stored_model_goes_on_as_it_did(name, tmp_path):
     case, expected = MODELS[name], arrays(files(1)[f"zips/{name}.npz"])
     with zipfile.ZipFile(SAVED / f"{name}.zip") as archive:
-        future = arrays(archive.read("future.npz")).values()
+        future = list(arrays(archive.read("future.npz")).values())
         models = checkpoint_and_pickle(archive.read, tmp_path, **own_functions(case.model()))
     for model in models:
         assert repr(model) == repr(case.model(delay=1))
         result = model.run(*future)
+        if name in READY:
+            assert_goes_on(1, result.predictions, expected["predictions"], future[-1])
+            continue
         assert_close(result.predictions, expected["predictions"])
         assert_close(result.losses, expected["losses"])
         assert_close(model.coef, expected["coef"])
@@ -60,7 +78,7 @@ def test_a_ready_made_model_with_all_its_state_in_use_goes_on(version, name, tmp
         assert_close(model.coef, expected["coef"])
         assert_close(model.window, expected["window"])
         result = model.run(*data_in(expected), weight=expected["weight"])
-        assert_close(result.predictions, expected["predictions"])
+        assert_goes_on(version, result.predictions, expected["predictions"], expected["y"])
     assert_same_future(loaded, unpickled, [part[:5] for part in data_in(expected)])
 
 
@@ -71,7 +89,9 @@ def test_a_stored_bank_goes_on(version, name):
     expected = arrays(files(version)[f"banks/{name}.npz"])
     assert (len(bank), bank.label) == (4, name)
     predictions = np.array([bank.step(*tick) for tick in zip(*data_in(expected), strict=True)])
-    assert_close(predictions, expected["predictions"])
+    assert_goes_on(version, predictions, expected["predictions"], expected["y"])
+    if name == "composed":
+        assert_close(predictions, expected["predictions"])
 
 
 @every_version
@@ -81,4 +101,14 @@ def test_a_stored_subclass_or_twin_goes_on(version, name):
     expected = arrays(files(version)[f"others/{name}.npz"])
     if name == "subclass":
         assert (type(model), model.tag) == (stored.Tagged, "EURUSD")
-    assert_close(model.run(*data_in(expected)).predictions, expected["predictions"])
+    predictions = model.run(*data_in(expected)).predictions
+    assert_goes_on(version, predictions, expected["predictions"], expected["y"])
+    if name == "twin":
+        assert_close(predictions, expected["predictions"])
+
+
+def test_an_old_twin_and_an_old_model_of_the_same_rows_go_on_alike():
+    """Each has its own migration."""
+    future = data_in(arrays(files(1)["others/subclass.npz"]))
+    model, twin = (pickle.loads(files(1)[f"others/{n}.pickle"]) for n in ("subclass", "ready-twin"))
+    assert_allclose(model.run(*future).predictions, twin.run(*future).predictions, rtol=1e-7)

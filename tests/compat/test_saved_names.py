@@ -28,6 +28,8 @@ def test_stored_values_are_whole(version):
     for name in ("sample", "result", "experts", "worst"):
         assert type(loaded[name]) is type(today[name])
         for field in dataclasses.fields(today[name]):
+            if (version, field.name) == (1, "blind"):
+                continue  # It was not counted then.
             value, expected = getattr(loaded[name], field.name), getattr(today[name], field.name)
             assert (value is None) == (expected is None)
             if expected is not None:

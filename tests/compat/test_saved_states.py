@@ -27,12 +27,14 @@ def test_a_stored_state_goes_on(version, name, tmp_path):
     *inputs, predictions = table(output)
     *expected_inputs, expected_predictions = table(content(f"{name}.csv"))
     assert inputs == expected_inputs
-    assert predictions == pytest.approx(expected_predictions, rel=1e-8)
+    same = slice(1 if version == 1 else None)  # Version 2 changed the method.
+    assert predictions[same] == pytest.approx(expected_predictions[same], rel=1e-8)
 
     summary, expected = json.loads(summary), json.loads(content(f"{name}.json"))
     for key in ("model", "delay", "rows", "skipped", "repeated", "scored"):
         assert summary[key] == expected[key], key
     assert (summary["rows"], summary["repeated"]) == (300, 600)
+    assert summary["errors"]["model"]["rmse"] < 1.02 * expected["errors"]["model"]["rmse"]
     for forecast in ("last_value", "regression"):
         assert summary["errors"][forecast] == pytest.approx(expected["errors"][forecast])
 

@@ -19,7 +19,20 @@ MEAN = ff.OGD(strong_convexity=2.0)
 
 @every_model
 @pytest.mark.parametrize("delay", [1, 5, 50])
-def test_a_delay_feeds_the_undelayed_model_late(case, delay):
+def test_a_label_first_counts_after_the_delay(case, delay):
+    data, other = case.data(90), case.data(90, seed=1)
+    changed = (*data[:-1], np.concatenate([data[-1][:20], other[-1][20:]]))
+    first = 20 + np.flatnonzero((data[-1] != other[-1]).reshape(90, -1).any(axis=1)[20:])[0]
+    runs = [case.model(delay=delay).run(*each).predictions for each in (data, changed)]
+    assert_array_equal(*(predictions[: first + delay + 1] for predictions in runs))
+    assert not np.array_equal(*runs)
+
+
+# A ready-made model also learns from the errors of what it issued, so a delay changes its state.
+@pytest.mark.parametrize("name", [name for name in catalogue.MODELS if name not in catalogue.READY])
+@pytest.mark.parametrize("delay", [1, 5, 50])
+def test_a_delay_feeds_the_undelayed_model_late(name, delay):
+    case = catalogue.MODELS[name]
     data, weights = streams.with_gaps(case.data(30)), streams.row_weights(30)
     model, late = case.model(delay=delay, on_missing="skip"), case.model(on_missing="skip")
     predictions = model.run(*data, weight=weights).predictions
@@ -154,8 +167,20 @@ def test_repr_shows_the_settings_as_the_twin_does(case):
 def test_a_results_repr_sums_it_up():
     model = ff.Single(MEAN, ff.SquaredDistance(), 1, on_missing="skip")
     result = model.run([2.0, np.nan, 6.0], record="window")  # It predicts 0, and then 2.
-    assert repr(result) == "<Result: 3 rows; 1 skipped; mean loss 10; recorded window>"
+    assert repr(result) == (
+        "<Result: 3 rows; 1 skipped; mean loss 16; "
+        "1 predicted before any label, and left out of the mean; recorded window>"
+    )
     assert repr(model.run([np.nan])) == "<Result: 1 rows; 1 skipped>"
+    assert repr(model.run([7.0])) == "<Result: 1 rows; mean loss 9>"
+
+
+@every_model
+def test_the_rows_before_any_label_are_counted_across_runs(case):
+    model, data = case.model(delay=3), case.data(6)
+    results = [model.run(*part(data, slice(at, at + 2))) for at in (0, 2, 4)]
+    assert [result.blind for result in results] == [2, 2, 0]
+    assert "mean loss" not in repr(results[1])
 
 
 def test_a_progress_bar_shows_how_many_are_done(monkeypatch):

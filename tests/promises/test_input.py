@@ -11,6 +11,8 @@ from comparisons import assert_same_future, assert_same_result, assert_same_stat
 from numpy.testing import assert_array_equal
 from sample_streams import part
 
+import fastflh as ff
+
 pytestmark = pytest.mark.engine
 
 REFUSED = (ValueError, TypeError)
@@ -19,11 +21,11 @@ REFUSED = (ValueError, TypeError)
 BAD_CELLS = [
     (np.nan, "(?i)nan|missing"),
     (np.ma.masked, "(?i)nan|missing|mask"),
+    (None, "None"),
     (np.inf, "(?i)inf"),
     (-np.inf, "(?i)inf"),
     (1e200, r"1e\+?30"),
     (-1.1e30, r"1e\+?30"),
-    (None, "None"),
     ("1.5", "text|str|'1.5'"),
     (1 + 2j, r"complex|2j"),
 ]
@@ -76,13 +78,30 @@ def test_a_bad_cell_is_named_with_its_row_and_column(case, model):
 @every_model
 def test_skipping_forgives_only_what_is_missing(case):
     model, data = case.model(on_missing="skip"), case.data(8)
-    for cell, cause in BAD_CELLS[2:]:
+    for cell, cause in BAD_CELLS[3:]:
         for which in range(len(data)):
             bad, _ = spoiled(data, which, 5, cell)
             assert_refused(model.run, bad, cause, "row 5")
             assert_refused(model.step, part(bad, 5), cause)
     assert_refused(model.run, data, "weight", "row 7", weight=[1] * 7 + [np.nan])
     assert_same_future(model, case.model(), data)
+
+
+@every_model
+@pytest.mark.parametrize("null", ["None", "NA"])
+def test_a_null_is_missing_as_nan_is_in_every_call(case, null):
+    cell = None if null == "None" else pytest.importorskip("pandas").NA
+    data = case.data(8)
+    for which in range(len(data)):
+        (with_null, _), (with_nan, _) = (spoiled(data, which, 5, c) for c in (cell, np.nan))
+        run, stepped, expected = (case.model(on_missing="skip") for _ in range(3))
+        predictions = expected.run(*with_nan).predictions
+        assert_array_equal(run.run(*with_null).predictions, predictions)
+        assert_array_equal([stepped.step(*part(with_null, t)) for t in range(8)], predictions)
+        assert run.rounds == stepped.rounds == 7
+        bank = ff.Bank(case.model(on_missing="skip"), 8)
+        bank.update(*with_null)
+        assert [model.rounds for model in bank] == [1] * 5 + [0, 1, 1]
 
 
 @every_model

@@ -179,4 +179,5 @@ MODELS = {
     ),
 }
 
+READY = ("regressor", "kernel-regressor", "classifier", "tracker")
 every_model = pytest.mark.parametrize("case", MODELS.values(), ids=MODELS)

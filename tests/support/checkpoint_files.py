@@ -8,11 +8,14 @@ import numpy as np
 
 import fastflh as ff
 
+VERSION = 2
+
 
 def take_apart(content):
     """Return the header, without its list of arrays, and the arrays."""
     magic, version, size, header_size = struct.unpack_from("<8sQQQ", content)
-    assert (magic, version, size) == (b"\x89fastflh", 1, len(content))
+    assert (magic, size) == (b"\x89fastflh", len(content))
+    assert 1 <= version <= VERSION
     assert content[-32:] == hashlib.sha256(content[:-32]).digest()
     header = json.loads(content[32 : 32 + header_size])
     numbers, arrays = np.frombuffer(content[32 + header_size : -32], "<f8").copy(), {}
@@ -23,14 +26,14 @@ def take_apart(content):
     return header, arrays
 
 
-def put_together(header, arrays, version=1):
+def put_together(header, arrays, version=VERSION):
     """Return a file with a valid checksum. A header's own "arrays" wins over the true shapes."""
     text = json.dumps({"arrays": {name: array.shape for name, array in arrays.items()}} | header)
     numbers = b"".join(array.astype("<f8").tobytes() for array in arrays.values())
     return sealed(text.encode(), numbers, version)
 
 
-def sealed(text, numbers, version=1):
+def sealed(text, numbers, version=VERSION):
     size = 32 + len(text) + len(numbers) + 32
     content = struct.pack("<8sQQQ", b"\x89fastflh", version, size, len(text)) + text + numbers
     return content + hashlib.sha256(content).digest()

@@ -25,7 +25,7 @@ def assert_same_state(model, other, tolerance=0.0):
 
 
 def assert_same_result(result, other, tolerance=0.0):
-    assert result.skipped == other.skipped
+    assert (result.skipped, result.blind) == (other.skipped, other.blind)
     for name in ("predictions", "losses", "born", "recorded_rows", *_RECORDS):
         actual, expected = getattr(result, name), getattr(other, name)
         assert (actual is None) == (expected is None), name

@@ -13,7 +13,7 @@ from .typing import Floats
 
 # Raise this when a piece of state is added or changes its meaning, and add a step to
 # `_checkpoint/migrations.py`.
-VERSION = 1
+VERSION = 2
 
 _PACKAGE = "fastflh"
 _SUBPACKAGES = ("rivals", "streams")

@@ -8,10 +8,11 @@ from typing import Any
 
 from .._base.description import VERSION
 from .._base.typing import State
+from . import version_1
 
 # STEPS[n] takes the public name of a model's class, its settings and a state of version n, and
 # returns the state of version n + 1. It may meet a damaged state, which the engine checks later.
-STEPS: dict[int, Callable[[str, dict[str, Any], State], State]] = {}
+STEPS: dict[int, Callable[[str, dict[str, Any], State], State]] = {1: version_1.migrated}
 
 
 def migrated(version: int, kind: str, settings: dict[str, Any], state: State) -> State:

@@ -271,7 +271,13 @@ class Columns(Mixer):
 @final
 class ReadyRound(Mixer):
     def __init__(
-        self, store: Store, loss: Loss, inputs: int, is_nonlinear: bool = False
+        self,
+        store: Store,
+        loss: Loss,
+        inputs: int,
+        delay: int,
+        min_window: int,
+        is_nonlinear: bool = False,
     ) -> None: ...
 
 @disjoint_base
@@ -290,6 +296,7 @@ class Batch:
     progress: Callable[[int], object] | None
     done: Final[int]
     every: Final[int]
+    blind: Final[int]
     started: Final[bool]
     predictions: Final[Floats]
     losses: Final[Floats]

@@ -19,6 +19,7 @@ from .lanes cimport *
 
 import collections
 import contextvars
+import sys
 import warnings
 import weakref
 
@@ -55,12 +56,18 @@ include "mixing/ensemble.pxi"
 include "mixing/mixture.pxi"
 include "mixing/columns.pxi"
 
+include "ready/moments.pxi"
+include "ready/scales.pxi"
 include "ready/screen.pxi"
+include "ready/rls.pxi"
+include "ready/regression.pxi"
 include "ready/experts.pxi"
 include "ready/weights.pxi"
 include "ready/fourier.pxi"
 include "ready/remainder.pxi"
+include "ready/combination.pxi"
 include "ready/round.pxi"
+include "ready/imputation.pxi"
 
 include "drive/arguments.pxi"
 include "drive/rows.pxi"

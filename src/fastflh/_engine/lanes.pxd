@@ -14,6 +14,8 @@ cdef extern from "vec.h" nogil:
     vec where_less(vec a, vec b, vec yes, vec no)
     vec zero_where_less(vec a, vec b, vec v)
     bint any_less(vec a, vec b)
+    double larger(double a, double b)
+    double smaller(double a, double b)
     vec vec_max(vec a, vec b)
     vec vec_min(vec a, vec b)
     vec vec_clip(vec v, double low, double high)

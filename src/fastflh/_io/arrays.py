@@ -1,6 +1,7 @@
 """Converting what users pass into the arrays that the engine reads. The engine checks values."""
 
 import numbers
+import sys
 from decimal import Decimal
 from typing import Any
 
@@ -9,8 +10,8 @@ import numpy as np
 from .._base.typing import Floats
 
 
-def as_numbers(name: str, value: Any, *, one_row: bool = False) -> Floats:
-    """Return `value` as a C-ordered float64 array, with NaN where it is masked.
+def as_numbers(name: str, value: Any, *, one_row: bool = False, nulls: bool = False) -> Floats:
+    """Return `value` as a C-ordered float64 array, with NaN where it is masked, or null if `nulls`.
 
     numpy's own conversion would turn None into NaN, parse text, drop masks and imaginary parts.
     """
@@ -27,7 +28,7 @@ def as_numbers(name: str, value: Any, *, one_row: bool = False) -> Floats:
         )
     if array.dtype.kind not in "biuf":
         entries = np.asarray(value, dtype=object) if isinstance(value, list | tuple) else array
-        array = _from_entries(name, entries, one_row)
+        array = _from_entries(name, entries, one_row, nulls)
     with np.errstate(over="ignore"):
         return np.require(array, np.float64, ("C", "A", "E"))
 
@@ -62,15 +63,22 @@ def as_weights(weight: Any, rows: int) -> Floats | None:
     return weights
 
 
+def is_null(cell: Any) -> bool:
+    """Return whether a cell is pandas' NA or None, which is also how polars gives its nulls."""
+    return cell is None or cell is getattr(sys.modules.get("pandas"), "NA", None)
+
+
 def _may_hold_masks(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return any(isinstance(entry, np.ma.MaskedArray) for entry in value)
     return isinstance(value, np.ma.MaskedArray)
 
 
-def _from_entries(name: str, entries: Any, one_row: bool) -> Floats:
-    converted = np.empty(entries.shape)
+def _from_entries(name: str, entries: Any, one_row: bool, nulls: bool) -> Floats:
+    converted = np.full(entries.shape, np.nan)
     for index, entry in np.ndenumerate(entries):
+        if nulls and is_null(entry):
+            continue
         is_real = isinstance(entry, numbers.Real | Decimal | np.bool_)
         if not is_real or isinstance(entry, np.timedelta64):
             row, column, *_ = (0, *index, 0) if one_row and len(index) < 2 else (*index, 0, 0)

@@ -129,8 +129,7 @@ def read_row(name: str, value: Any, known: Sequence[str] | None) -> Argument:
     else:
         columns, cells = list(value._fields), list(value)
     order = _match(name, columns, known)
-    null = getattr(sys.modules.get("pandas"), "NA", None)  # polars' nulls arrive as None
-    values = [np.nan if cells[j] is None or cells[j] is null else cells[j] for j in order]
+    values = [np.nan if arrays.is_null(cells[j]) else cells[j] for j in order]
     return Argument(name, value, values, columns, order)
 
 

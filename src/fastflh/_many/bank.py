@@ -108,7 +108,7 @@ class Bank(core.Bank):
             return np.array(np.broadcast_arrays(*(model.predict() for model in self)))
         named = frames.read_rows("X" if trial._has_features else "y", given[0], trial.columns)
         if method == "predict":
-            table = arrays.as_numbers("X", named.values)
+            table = trial._as_numbers("X", named.values)
             table = table if table.ndim > 1 else table.reshape(-1, 1)
             self._check_count("X", len(trial.predict(table)))
             return np.array([model.predict(x) for model, x in zip(self, table, strict=True)])
@@ -121,7 +121,7 @@ class Bank(core.Bank):
         return self._converted(method, given, weight)
 
     def _rows(self, name: str, value: Any, width: int) -> Floats:
-        rows = arrays.as_rows(name, value, width)
+        rows = arrays.as_rows(name, self[0]._as_numbers(name, value), width)
         self._check_count(name, len(rows))
         return rows
 

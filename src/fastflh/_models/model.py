@@ -46,14 +46,17 @@ class Model(core.Model):
     """
 
     _has_features: bool
+    _ways_with_missing: tuple[str, ...] = ("raise", "skip")
     _alternative = "a smaller dimension"  # to a model that does not fit in memory
 
-    def __init__(self, *, delay: int, on_missing: OnMissing, **settings: Any) -> None:
+    def __init__(self, *, delay: int, on_missing: str, **settings: Any) -> None:
+        if not {"dim", "memory_limit"} <= settings.keys():
+            raise TypeError("Model is only a base class: make a Regressor or an AFLH, say")
         self._settings: dict[str, Any] = {
             **settings,
             "memory_limit": int(checks.number("memory_limit", settings["memory_limit"], 1)),
             "delay": checks.whole("delay", delay),
-            "on_missing": checks.choice("on_missing", on_missing, ("raise", "skip")),
+            "on_missing": checks.choice("on_missing", on_missing, self._ways_with_missing),
         }
         self._notes: dict[str, Any] = {}  # JSON-able facts that are kept with the state
         self._resize(self._settings["dim"])
@@ -88,8 +91,12 @@ class Model(core.Model):
         source = named if named.library else dataclasses.replace(given_y, columns=None)
         with self._sized_by(named, one_row=False) as model:
             inputs, observed, outputs = model._row_shape
-            x = arrays.as_rows("X", given_x.values, inputs) if inputs else None
-            y = arrays.as_rows("y", given_y.values, observed)
+            x = (
+                arrays.as_rows("X", self._as_numbers("X", given_x.values), inputs)
+                if inputs
+                else None
+            )
+            y = arrays.as_rows("y", self._as_numbers("y", given_y.values), observed)
             if x is not None and len(x) != len(y):
                 raise ValueError(f"X has {len(x)} rows, but y has {len(y)}")
             weights = arrays.as_weights(given_weight.values, len(y))
@@ -238,7 +245,7 @@ class Model(core.Model):
         if self._row_shape:
             yield self
             return
-        rows.values = arrays.as_numbers(rows.name, rows.values, one_row=one_row)
+        rows.values = self._as_numbers(rows.name, rows.values, one_row=one_row)
         dim = self._dim_of(rows.name, rows.values.shape[-1:] if one_row else rows.values.shape[1:])
         if rows.values.size == 0:
             yield self._or_blank(dim)
@@ -271,7 +278,7 @@ class Model(core.Model):
             return core.Model.predict(self._or_blank(1))
         named = frames.read_any("x", given[0], self.columns)
         with named.naming_errors():
-            x = arrays.as_numbers("x", named.values, one_row=True)
+            x = self._as_numbers("x", named.values, one_row=True)
             model = self if self._row_shape else self._or_blank(self._dim_of("x", x.shape[-1:]))
             if x.ndim < 2:
                 return core.Model.predict(model, arrays.as_row("x", x, model._row_shape.inputs))
@@ -284,12 +291,21 @@ class Model(core.Model):
         named = frames.read_row("x" if self._has_features else "y", given[0], self.columns)
         with named.naming_errors(), self._sized_by(named, one_row=True) as model:
             inputs, observed, _ = model._row_shape
-            row = [arrays.as_row(named.name, named.values, inputs or observed)]
-            row += [arrays.as_row("y", y, observed)] if inputs else []
+            first = self._as_numbers(named.name, named.values, one_row=True)
+            row = [arrays.as_row(named.name, first, inputs or observed)]
+            if inputs:
+                row.append(arrays.as_row("y", self._as_numbers("y", y, one_row=True), observed))
             weight = np.asarray(arrays.as_row("weight", weight, 1)).item()
             prediction = tick(self, *row, weight=weight)
         named.name_columns(self._notes)
         return named.row_like(prediction) if isinstance(prediction, np.ndarray) else prediction
+
+    @property
+    def _allows_gaps(self) -> bool:
+        return bool(self._settings["on_missing"] != "raise")
+
+    def _as_numbers(self, name: str, value: Any, *, one_row: bool = False) -> Floats:
+        return arrays.as_numbers(name, value, one_row=one_row, nulls=self._allows_gaps)
 
     def _split(self, method: str, given: list[Any]) -> tuple[Any, Any]:
         """Return the features, if the model has any, and the labels among a call's arguments."""

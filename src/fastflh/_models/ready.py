@@ -1,29 +1,43 @@
 """The ready-made models, which take raw data and have nothing to tune."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
 from .._engine import core
-from .._io import arrays, frames
-from .model import DEFAULT_MEMORY_LIMIT, Model, OnMissing
+from .._io import frames
+from .model import DEFAULT_MEMORY_LIMIT, Model
 
 
 class Ready(Model):
     """A model that takes raw data, and whose dimension can be left to its first row."""
+
+    _ways_with_missing = ("raise", "skip", "impute")
 
     def __init__(
         self,
         dim: int | None = None,
         *,
         delay: int = 0,
-        on_missing: OnMissing = "raise",
+        on_missing: Literal["raise", "skip", "impute"] = "raise",
+        min_window: int = 1,
         memory_limit: int = DEFAULT_MEMORY_LIMIT,
     ) -> None:
-        dim = None if dim is None else checks.count("dim", dim)
-        super().__init__(dim=dim, delay=delay, on_missing=on_missing, memory_limit=memory_limit)
+        super().__init__(
+            dim=None if dim is None else checks.count("dim", dim),
+            delay=delay,
+            on_missing=on_missing,
+            min_window=checks.count("min_window", min_window),
+            memory_limit=memory_limit,
+        )
+
+    def _ready_round(
+        self, store: core.Store, loss: core.Loss, inputs: int, **more: bool
+    ) -> core.Mixer:
+        window = min(self._settings["min_window"], 2**50)  # longer than any stream
+        return core.ReadyRound(store, loss, inputs, self._settings["delay"], window, **more)
 
 
 class ReadyWithFeatures(Ready):
@@ -41,7 +55,7 @@ class ReadyWithFeatures(Ready):
         named = frames.read_any("x", x, self.columns)
         score = self._score_of(self.predict(named.values))
         if self._row_shape:
-            rows = arrays.as_numbers("x", named.values).reshape(
+            rows = self._as_numbers("x", named.values).reshape(
                 *np.shape(score), self._row_shape.inputs
             )
             score = score - (rows @ self.coef + self.intercept)
@@ -76,7 +90,7 @@ class Regressor(ReadyWithFeatures):
     """
 
     def _build(self, store: core.Store, dim: int) -> core.Mixer:
-        return core.ReadyRound(store, core.SquaredError(), dim)
+        return self._ready_round(store, core.SquaredError(), dim)
 
 
 class KernelRegressor(ReadyWithFeatures):
@@ -96,7 +110,7 @@ class KernelRegressor(ReadyWithFeatures):
     """
 
     def _build(self, store: core.Store, dim: int) -> core.Mixer:
-        return core.ReadyRound(store, core.SquaredError(), dim, is_nonlinear=True)
+        return self._ready_round(store, core.SquaredError(), dim, is_nonlinear=True)
 
 
 class Classifier(ReadyWithFeatures):
@@ -115,7 +129,7 @@ class Classifier(ReadyWithFeatures):
     """
 
     def _build(self, store: core.Store, dim: int) -> core.Mixer:
-        return core.ReadyRound(store, core.Logistic(), dim)
+        return self._ready_round(store, core.Logistic(), dim)
 
     def _score_of(self, prediction: Any) -> Any:
         log_odds = np.log(prediction) - np.log1p(-prediction)
@@ -145,4 +159,4 @@ class Tracker(Ready):
         return prediction - (self.coef if np.ndim(prediction) else float(self.coef.sum()))
 
     def _build(self, store: core.Store, dim: int) -> core.Mixer:
-        return core.Columns(store, dim, lambda own: core.ReadyRound(own, core.SquaredError(), 0))
+        return core.Columns(store, dim, lambda own: self._ready_round(own, core.SquaredError(), 0))

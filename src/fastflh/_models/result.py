@@ -44,10 +44,12 @@ class Result:
     """
 
     predictions: Floats
-    """Each row's prediction, made before its label. NaN where a feature was missing."""
+    """Each row's prediction, made before its label. NaN where a missing feature was not imputed."""
     losses: Floats
     """Each row's loss, unweighted. NaN where the row was skipped."""
     _: dataclasses.KW_ONLY
+    blind: int = 0
+    """How many of the first rows were predicted before the model had learned any label."""
     recorded_rows: Ints | None = None
     coef: Floats | None = None
     intercept: Floats | None = None
@@ -79,8 +81,10 @@ class Result:
         facts = [f"{len(losses):,} rows"]
         if self.skipped:
             facts.append(f"{self.skipped:,} skipped")
-        if self.skipped < len(losses):
-            facts.append(f"mean loss {np.nanmean(losses):.6g}")
+        if not np.isnan(losses[self.blind :]).all():
+            facts.append(f"mean loss {np.nanmean(losses[self.blind :]):.6g}")
+        if left_out := np.count_nonzero(~np.isnan(losses[: self.blind])):
+            facts.append(f"{left_out:,} predicted before any label, and left out of the mean")
         if recorded := [name for name in (*_TABULAR, "weights") if getattr(self, name) is not None]:
             facts.append(f"recorded {', '.join(recorded)}")
         return f"<Result: {'; '.join(facts)}>"
@@ -105,7 +109,10 @@ def result_of(batch: core.Batch, is_flat: bool) -> Result:
         most = np.count_nonzero(born[-1:])
         records.update(born=born[:, :most], weights=weights[:, :most])
     predictions = batch.predictions[: batch.done, 0 if is_flat else slice(None)]
-    return Result(predictions, batch.losses[: batch.done], recorded_rows=rows, **records)
+    blind = min(batch.blind, batch.done)
+    return Result(
+        predictions, batch.losses[: batch.done], blind=blind, recorded_rows=rows, **records
+    )
 
 
 def framed(result: Result, source: frames.Argument) -> Result:

@@ -5,7 +5,7 @@ import copy
 import inspect
 import math
 from collections.abc import Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,17 +30,18 @@ class Model(abc.ABC):
     """
 
     _has_features: bool
+    _ways_with_missing: tuple[str, ...] = ("raise", "skip")
 
     def __init__(
         self,
         dim: int | None = None,
         *,
         delay: int = 0,
-        on_missing: Literal["raise", "skip"] = "raise",
+        on_missing: str = "raise",
     ) -> None:
         self._given_dim = None if dim is None else checks.count("dim", dim)
         self.delay = checks.whole("delay", delay)
-        self.on_missing = checks.choice("on_missing", on_missing, ("raise", "skip"))
+        self.on_missing = checks.choice("on_missing", on_missing, self._ways_with_missing)
         self.reset()
 
     # What a subclass gives
@@ -73,6 +74,13 @@ class Model(abc.ABC):
     def _link(self, play: Floats) -> Floats:
         """Return the prediction that a play stands for."""
         return play
+
+    def _issue(self, x: Floats) -> Any:
+        """Return what `_learn` needs of the play for x, if the label comes late."""
+        return None
+
+    def _can_learn(self, row: Row) -> bool:
+        return row.is_complete
 
     def _check_labels(self, labels: Floats) -> None:
         """Refuse a table of labels with a row that the loss cannot score. NaN is missing."""
@@ -146,6 +154,7 @@ class Model(abc.ABC):
         rows = self._read(data, weight, one_row=False)
         outcomes: list[tuple[Floats, float]] = []
         records: list[dict[str, Any]] = []
+        blind = 0
 
         def result() -> Result:
             done = len(outcomes)
@@ -155,6 +164,7 @@ class Model(abc.ABC):
             return Result(
                 predictions[:, 0] if self._is_scalar(predictions, data[-1], 1) else predictions,
                 np.array([loss for _, loss in outcomes]),
+                blind=min(blind, done),
                 recorded_rows=recorded_rows if names else None,
                 **_stacked(records[: len(recorded_rows)]),
             )
@@ -163,6 +173,7 @@ class Model(abc.ABC):
             for index, row in enumerate(rows):
                 if index % every == 0:
                     records.append(self._snapshot(names))
+                blind += self.rounds == 0
                 outcomes.append(self._round(row))
         except BaseException as error:
             error.result = result()  # type: ignore[attr-defined]
@@ -185,10 +196,10 @@ class Model(abc.ABC):
         """Predict and score a row, and learn the row that came `delay` rows before it."""
         play = self._play_if_known(row.x)
         loss = math.nan
-        if self.delay and row.is_complete:
-            loss = self._loss(play, row.y)
+        if self.delay and self._can_learn(row):
+            loss, row = self._loss(play, row.y), row._replace(issued=self._issue(row.x))
         waiting = [*self._waiting, row]
-        if len(waiting) > self.delay and (due := waiting.pop(0)).is_complete:
+        if len(waiting) > self.delay and self._can_learn(due := waiting.pop(0)):
             loss_when_due = self._learn(due)
             self.rounds += 1
             loss = loss if self.delay else loss_when_due
@@ -229,7 +240,7 @@ class Model(abc.ABC):
         return [Row(*fields) for fields in zip(features, labels, weights.tolist(), strict=True)]
 
     def _table(self, name: str, data: ArrayLike, width: int | None, one_row: bool) -> Floats:
-        return _rows.table(name, data, width, one_row=one_row, gaps=self.on_missing == "skip")
+        return _rows.table(name, data, width, one_row=one_row, gaps=self.on_missing != "raise")
 
     def _set_dim(self, dim: int) -> None:
         if self.dim is None:

@@ -1,6 +1,6 @@
 """Reading what a caller passes into checked rows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,6 +16,7 @@ class Row(NamedTuple):
     x: Floats
     y: Floats
     weight: float
+    issued: Any = None  # what the model must remember of its forecast until a late label comes
 
     @property
     def is_complete(self) -> bool:
@@ -24,7 +25,7 @@ class Row(NamedTuple):
 
 def table(name: str, data: ArrayLike, width: int | None, *, one_row: bool, gaps: bool) -> Floats:
     """Return a copy of `data` with a row per round, and NaN for what is missing if `gaps`."""
-    cells = as_numbers(name, data, one_row=one_row).copy()
+    cells = as_numbers(name, data, one_row=one_row, nulls=gaps).copy()
     if cells.ndim > (1 if one_row else 2) or (cells.ndim == 0 and not one_row):
         expected = "one row" if one_row else "a row per round"
         raise ValueError(f"{name} must hold {expected}, but has the shape {cells.shape}")

@@ -21,6 +21,10 @@ cdef class Factors:
     cdef void reset(self, Py_ssize_t slot, const double* diagonal) noexcept nogil:
         """Make one expert's P diagonal."""
 
+    cdef double* at(self, Py_ssize_t slot, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+        """Return where one expert keeps U_ij, for i < j, or D_j, for i = j."""
+        return NULL
+
     cdef void transform(self, Py_ssize_t blocks, const vec* a, vec* f, vec* out) noexcept nogil:
         """Write each block's f = U'a, in a form for `update`, and its leverage a'Pa to `out`."""
 
@@ -189,6 +193,9 @@ cdef class LaneFactors(Factors):
         self.table.fill(slot, 0.0)
         for j in range(self.size):
             ud[triangle(j) + j] = with_lane(ud[triangle(j) + j], <size_t>slot % LANES, diagonal[j])
+
+    cdef double* at(self, Py_ssize_t slot, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+        return self.table.at(slot) + (triangle(j) + i) * LANES
 
     cdef void transform(self, Py_ssize_t blocks, const vec* a, vec* f, vec* out) noexcept nogil:
         with_constant_size(transform_each, self.size, blocks, self.table.data, a, f, out)

@@ -80,6 +80,9 @@ cdef class LoneFactors(Factors):
         cdef const vec* tile = self.upper + (triangle(j // LANES) + i // LANES) * LANES
         return <double*>(tile + j % LANES) + i % LANES
 
+    cdef double* at(self, Py_ssize_t slot, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+        return self.entry(i, j) if i < j else <double*>self.diagonal + j
+
     cdef void reset(self, Py_ssize_t slot, const double* diagonal) noexcept nogil:
         cdef Py_ssize_t j
         if slot == 0:
@@ -148,7 +151,7 @@ cdef class LoneFactorsEntry(Entry):
         cdef Py_ssize_t i, j
         for j in range(self.factors.size):
             for i in range(j + 1):
-                own = self.factors.entry(i, j) if i < j else <double*>self.factors.diagonal + j
+                own = self.factors.at(0, i, j)
                 if loading:
                     own[0] = packed[0, triangle(j) + i]
                 else:

@@ -2,6 +2,7 @@
 
 # A loss above this counts as divergence. Below it, a gradient can be squared and scaled.
 cdef double LARGEST_LOSS = 1e150
+cdef double LARGEST_INPUT = 1e30
 
 
 cdef enum:

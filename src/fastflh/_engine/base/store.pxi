@@ -3,6 +3,7 @@
 
 cdef enum:
     ALIGNMENT = 64
+    OBJECT_BYTES = 300  # roughly, for an array or an entry
 
 # The bytes that a model may take while it is built from a file, which chooses its own limit.
 loading_allowance = contextvars.ContextVar("loading_allowance", default=INFINITY)
@@ -102,17 +103,18 @@ cdef class ExpertTable(Entry):
 cdef class Shared(Entry):
     """Numbers that belong to no one expert. Each is held in this many lanes."""
 
-    cdef object array
+    cdef double* numbers
+    cdef cnp.npy_intp shape[2]  # the count, and the lanes
 
-    def __init__(self, array, lanes=1):
-        self.array = array.reshape(-1, lanes)
+    cdef object view(self):
+        return cnp.PyArray_SimpleNewFromData(2, self.shape, cnp.NPY_DOUBLE, self.numbers)
 
     cdef object dump(self, Py_ssize_t live):
-        return self.array[:, 0].copy()
+        return self.view()[:, 0].copy()
 
     cdef int load(self, array, Py_ssize_t live) except -1:
-        require_shape(array, (len(self.array),))
-        self.array[:] = array[:, None]
+        require_shape(array, (self.shape[0],))
+        self.view()[:] = array[:, None]
         return 0
 
 
@@ -173,17 +175,24 @@ cdef class Store:
     cdef vec* vectors(self, count) except NULL:
         return <vec*>self.doubles(count * LANES)
 
-    cdef int keep(self, str name, double* numbers, cnp.npy_intp count=1) except -1:
+    cdef int keep(
+        self, str name, double* numbers, Py_ssize_t count=1, Py_ssize_t lanes=1
+    ) except -1:
         """Make numbers at a fixed address, such as a part's own field, a piece of the state."""
-        view = cnp.PyArray_SimpleNewFromData(1, &count, cnp.NPY_DOUBLE, numbers)
-        self.entries[name] = Shared(view)
+        cdef Shared entry = Shared()
+        entry.numbers, entry.shape[0], entry.shape[1] = numbers, count, lanes
+        self.entries[sys.intern(name)] = entry
         return 0
 
     cdef vec* splatted(self, str name, count) except NULL:
         """Return vectors that are state, and hold the same number in each of their lanes."""
-        cdef cnp.ndarray array = self.array(count * LANES)
-        self.entries[name] = Shared(array, LANES)
-        return <vec*>cnp.PyArray_DATA(array)
+        cdef vec* vectors = self.vectors(count)
+        self.keep(name, <double*>vectors, count, LANES)
+        return vectors
+
+    cdef object footprint(self):
+        """Return the bytes used, with those of the objects that hold them, for a small model."""
+        return self.used + OBJECT_BYTES * (len(self.buffers) + len(self.tables) + len(self.entries))
 
     cdef int grow(self, experts) except -1:
         """Make room for at least this many experts, or change nothing."""

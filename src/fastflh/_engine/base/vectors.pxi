@@ -66,11 +66,3 @@ cdef inline double scalar_dot(Py_ssize_t size, const double* a, const double* b)
     for j in range(size):
         total += a[j] * b[j]
     return total
-
-
-cdef inline double squared_gap(Py_ssize_t size, const double* a, const double* b) noexcept nogil:
-    cdef double total = 0.0
-    cdef Py_ssize_t j
-    for j in range(size):
-        total += (a[j] - b[j]) * (a[j] - b[j])
-    return total

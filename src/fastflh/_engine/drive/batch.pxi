@@ -13,6 +13,7 @@ cdef class Batch:
     """`x`, `y` and `weights` are C-ordered float64 arrays of the model's widths, or None."""
 
     cdef readonly Py_ssize_t every
+    cdef readonly Py_ssize_t blind  # the rows that were predicted before any was learned
     cdef readonly bint started  # whether the rows passed their checks
     cdef readonly object predictions, losses
     cdef readonly list records
@@ -73,7 +74,7 @@ cdef class Batch:
         if not mixer.is_parametric:
             stride = 1  # its memory is not the store's
         cdef void** records = <void**>PySequence_Fast_ITEMS(self.records)
-        cdef Py_ssize_t k, record_count = len(self.records), count = self.rows.count
+        cdef Py_ssize_t k, stop, record_count = len(self.records), count = self.rows.count
         cdef Py_ssize_t next_reading = stride, next_record = 0 if record_count else count
         with nogil:
             while self.rows.done < count:
@@ -81,7 +82,10 @@ cdef class Batch:
                     for k in range(record_count):
                         (<Record>records[k]).write(mixer, next_record // self.every)
                     next_record += self.every
-                predictor.run(&self.rows, min(next_reading, next_record, count))
+                stop = min(next_reading, next_record, count)
+                if mixer.rounds() == 0 and self.rows.y != NULL:
+                    self.blind = stop = self.rows.done + 1
+                predictor.run(&self.rows, stop)
                 if self.rows.done == next_reading:
                     self.poll_if_due()
                     next_reading += stride

@@ -1,6 +1,7 @@
 # Labels that arrive late.
 
 cdef double NOT_LEARNED = -1.0
+cdef double STORED_NAN = 1e300  # A state is finite, and no input is this large.
 
 
 @cython.final
@@ -27,11 +28,11 @@ cdef class Ring(Entry):
         self.start = self.start + 1 if self.start + 1 < self.length else 0
 
     cdef object dump(self, Py_ssize_t live):
-        return np.roll(self.array, -self.start, axis=0)
+        return np.nan_to_num(np.roll(self.array, -self.start, axis=0), nan=STORED_NAN)
 
     cdef int load(self, array, Py_ssize_t live) except -1:
         require_shape(array, self.array.shape)
-        self.array[:] = array
+        self.array[:] = np.where(array == STORED_NAN, NAN, array)
         return 0
 
 

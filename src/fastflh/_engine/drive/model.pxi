@@ -36,7 +36,8 @@ cdef class Model:
     def update(self, x=ABSENT, y=ABSENT, *, weight=1.0):
         """Learn from a row: `update(x, y)`, or `update(y)` without features.
 
-        `weight` is 0 or more, and acts much as repeating the row that often would.
+        `weight` is 0 or more. In a composed model it acts much as repeating the row that often
+        would. In a ready-made model, only its size beside the recent weights counts.
         """
         if self.try_tick(x, y, weight, False) is ABSENT:
             self._tick_converted(Model.update, given(x, y), weight)
@@ -94,6 +95,8 @@ cdef class Model:
             inspector = Inspector(predictor, on_missing)
             if delay:
                 predictor = Delayed(predictor, delay, inspector)
+            if inspector.imputes and inspector.shape.inputs:
+                predictor = Imputing(predictor)
             shape = RowShape(**<dict>predictor.shape)
             row_numbers = predictor.store.doubles(sum(shape))
             if state:

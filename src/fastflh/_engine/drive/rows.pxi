@@ -1,8 +1,5 @@
 # Checking rows before a predictor sees them.
 
-cdef double LARGEST_INPUT = 1e30
-
-
 cdef struct Fault:
     const char* name
     const char* reason
@@ -18,18 +15,30 @@ cdef inline bint all_in_range(const double* numbers, Py_ssize_t count) noexcept 
     return fine == count
 
 
+cdef inline bint any_number(const double* numbers, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(count):
+        if not isnan(numbers[j]):
+            return True
+    return False
+
+
 @cython.final
 cdef class Inspector:
     """Decides what is done with a row, and explains a refusal."""
 
     cdef Loss loss
     cdef Shape shape
-    cdef bint skips_missing
+    cdef bint refuses_missing, imputes
+    cdef const char* advice  # on a missing value
     cdef Fault fault
 
     def __init__(self, Predictor predictor, on_missing):
-        self.loss, self.skips_missing = predictor.loss, on_missing == "skip"
-        self.shape = predictor.shape
+        self.loss, self.shape = predictor.loss, predictor.shape
+        self.advice = 'on_missing="skip" passes over missing values'
+        if isinstance(predictor, (ReadyRound, Columns)):
+            self.advice = 'on_missing="impute" fills missing values, and "skip" passes over them'
+        self.refuses_missing, self.imputes = on_missing == "raise", on_missing == "impute"
 
     cdef inline bint are_plain(self, const Row* first, Py_ssize_t count) noexcept nogil:
         """Return whether a quick look shows the x and y of consecutive rows to be good."""
@@ -61,12 +70,16 @@ cdef class Inspector:
 
     cdef Gaps inspect(self, const Row* row) noexcept nogil:
         cdef Gaps gaps = self.scan("x", row.x, self.shape.inputs, NO_FEATURES)
+        if self.imputes and gaps == NO_FEATURES:
+            gaps = COMPLETE
         if row.y == NULL or gaps == REFUSED:
             return gaps
         gaps = max(gaps, self.scan("y", row.y, self.shape.observed, NO_LABEL))
         if gaps == REFUSED:
             return REFUSED
         cdef Py_ssize_t column = 0
+        if self.imputes and gaps == NO_LABEL and any_number(row.y, self.shape.observed):
+            gaps = COMPLETE  # Some columns can go on.
         cdef const char* objection = self.loss.objection(row.y, &column)
         if objection != NULL:
             self.fault = Fault("y", objection, column, row.y[column])
@@ -86,8 +99,8 @@ cdef class Inspector:
                 self.fault = Fault(name, "a magnitude must be at most 1e30", j, numbers[j])
                 return REFUSED
             if isnan(numbers[j]):
-                if not self.skips_missing:
-                    self.fault = Fault(name, 'on_missing="skip" passes over missing values', j, NAN)
+                if self.refuses_missing:
+                    self.fault = Fault(name, self.advice, j, NAN)
                     return REFUSED
                 gaps = if_missing
         return gaps

@@ -8,18 +8,23 @@ cdef class Columns(Mixer):
     cdef void** borrowed  # the columns, since a list cannot be indexed without the GIL
     cdef Py_ssize_t count
     cdef double* plays
+    cdef double* issues
+    cdef Py_ssize_t issue_size  # of one column
     cdef double* column_shares
 
     def __init__(self, Store store, count, make_column):
         """`make_column` takes a store, and returns an ensemble with O(log t) experts."""
         cdef Ensemble first = roomy_column(make_column, store.limit)
         cdef Py_ssize_t j
-        store.check(count * first.store.used)
-        store.used += count * first.store.used
+        size = count * first.store.footprint()
+        store.check(size)
+        store.used += size
         self.store, self.loss, self.shape = store, SquaredDistance(count), Shape(0, count, count)
         self.coef_size = self.count = count
         self.is_parametric = True
         self.play = self.plays = store.doubles(count)
+        self.issue_size, self.issued_size = first.issued_size, count * first.issued_size
+        self.issued = self.issues = store.doubles(self.issued_size)
         self.column_shares = store.doubles(first.store.capacity)
         self.borrowed = <void**>store.doubles(count)
         self.columns = [first] + [roomy_column(make_column, store.limit) for _ in range(count - 1)]
@@ -31,10 +36,20 @@ cdef class Columns(Mixer):
         for j in range(self.count):
             (<Ensemble>self.borrowed[j]).forecast(NULL)
             self.plays[j] = (<Ensemble>self.borrowed[j]).play[0]
+            if self.issue_size:
+                memcpy(
+                    self.issues + j * self.issue_size, (<Ensemble>self.borrowed[j]).issued,
+                    self.issue_size * sizeof(double),
+                )
         return 0
 
     cdef int score(self, const double* y, double* loss) except -1 nogil:
-        loss[0] = squared_gap(self.count, self.plays, y)
+        cdef double miss, total = 0.0
+        cdef Py_ssize_t j
+        for j in range(self.count):
+            miss = 0.0 if isnan(y[j]) else self.plays[j] - y[j]
+            total += miss * miss
+        loss[0] = total
         return 0
 
     cdef int learn(self, const Row* row, double* loss) except -1 nogil:
@@ -42,7 +57,12 @@ cdef class Columns(Mixer):
         cdef Row cell = row[0]
         cdef Py_ssize_t j
         for j in range(self.count):
-            cell.y = row.y + j
+            # For a column whose label is missing, the round passes and teaches nothing.
+            cell.y, cell.weight = row.y + j, row.weight
+            if isnan(row.y[j]):
+                cell.y, cell.weight = self.plays + j, 0.0
+            if self.issue_size:
+                cell.issued = row.issued + j * self.issue_size
             (<Ensemble>self.borrowed[j]).learn(&cell, loss)
         return self.score(row.y, loss)
 

@@ -9,6 +9,8 @@ cdef class Ensemble(Mixer):
     cdef Pool pool
     cdef Weights weights
 
+    cdef str remedy  # for divergence
+
     cdef Round round
     cdef ExpertTable born, losses, slopes
     cdef Py_ssize_t prepared  # the slots that hold a valid expert, live or idle: whole blocks
@@ -16,6 +18,7 @@ cdef class Ensemble(Mixer):
     def __init__(self, Store store, Schedule schedule, Pool pool, Loss loss, Weights weights, dim):
         self.store, self.schedule, self.pool = store, schedule, pool
         self.loss, self.weights = loss, weights
+        self.remedy = "take smaller steps, give a domain, or rescale the data"
         self.shape = Shape(dim if loss.has_features else 0, loss.observed, loss.outputs)
         self.is_parametric, self.looks_ahead = pool.is_parametric, pool.looks_ahead
         self.born = store.table("born", 1)
@@ -45,13 +48,14 @@ cdef class Ensemble(Mixer):
             splat(r.live - 1 - (r.blocks - 1) * LANES), lane_numbers(), splat(row.weight)
         )
         if not self.loss.evaluate(r) <= LARGEST_LOSS:
-            raise_diverged(
-                r.number,
-                "an expert's loss is above 1e150; take smaller steps, give a domain, "
-                "or rescale the data",
-            )
+            self.refuse_loss()
         loss[0] = r.play_loss
         return 0
+
+    @cython.final
+    cdef int refuse_loss(self) except -1 with gil:
+        reason = f"an expert's loss is above 1e150; {self.remedy}"
+        return raise_diverged(self.round.number, reason.encode())
 
     @cython.final
     cdef inline void register_birth(self, Py_ssize_t slot) noexcept nogil:

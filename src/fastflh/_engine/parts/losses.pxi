@@ -122,7 +122,11 @@ cdef class SquaredDistance(Loss):
         super().__init__(False, dim, dim)
 
     cdef int score_play(self, Round* r) except -1 nogil:
-        r.play_loss = squared_gap(self.outputs, r.play, r.y)
+        cdef double total = 0.0
+        cdef Py_ssize_t j
+        for j in range(self.outputs):
+            total += (r.play[j] - r.y[j]) * (r.play[j] - r.y[j])
+        r.play_loss = total
         return 0
 
     cdef double evaluate(self, Round* r) except? -1 nogil:

@@ -2,8 +2,8 @@
 
 # Prior variances, in units of the noise's.
 cdef double INTERCEPT_VARIANCE = 10.0, BOLD_VARIANCE = 8.0
-# A bold regression's prior spread grows with its lowbit beyond this, up to the given factor.
-cdef double WIDENING_LENGTH = 16.0, LARGEST_WIDENING = 1e3
+# A probability stays 1e-13 from 0 and 1.
+cdef double LARGEST_LOG_ODDS = 30.0
 
 
 @cython.final
@@ -13,15 +13,12 @@ cdef class ScaledExperts(Pool):
     Scale goes into the prior, and the data are left alone. A newborn starts at the mixture's point.
     With s = lowbit(birth)^-1/2, its score at the features' mean has the variance 10 s. Coefficient
     j has s / var(x_j), so the long-lived move slowly. One slot of each level is bold instead, with
-    8 / (d var(x_j)), which suits clean or collinear data. For real labels a bold prior widens with
-    the lifetime. Otherwise no expert could move along a small difference between columns, such as
-    ask - bid, and a mistake made there in the first rows would be handed down for ever.
+    8 / (d var(x_j)), which suits clean or collinear data.
     """
 
     cdef bint is_logistic
     cdef LaneFactors factors
     cdef ExpertTable strengths, steps
-    cdef double* row  # 1, and then x
     cdef double* prior
     cdef vec* direction
 
@@ -30,39 +27,32 @@ cdef class ScaledExperts(Pool):
         self.is_logistic, self.factors = is_logistic, LaneFactors(store, size)
         super().__init__(store, size, None, LARGEST_LOG_ODDS if is_logistic else None)
         self.strengths, self.steps = store.table(None, 1), store.table(None, 1)
-        self.row, self.prior = store.doubles(size, 1.0), store.doubles(size)
-        self.direction = store.vectors(size)
+        self.prior, self.direction = store.doubles(size), store.vectors(size)
+
+    cdef inline double slope_variance(self, int64_t born) noexcept nogil:
+        if born & (2 * lowbit(born)):
+            return 1.0 / sqrt(<double>lowbit(born))
+        return BOLD_VARIANCE / max(self.size - 1, 1)
 
     cdef inline void start(
-        self, Py_ssize_t slot, int64_t born, const double* point, const Moments* features
+        self, Py_ssize_t slot, int64_t born, const double* point, const Scale* columns
     ) noexcept nogil:
-        cdef int64_t length = lowbit(born)
-        cdef double variance = 1.0 / sqrt(<double>length)
-        cdef double widening = min(max(length / WIDENING_LENGTH, 1.0), LARGEST_WIDENING)
+        cdef double variance = self.slope_variance(born) if self.size > 1 else 0.0
         cdef double* ud = self.factors.table.at(slot)
         cdef Py_ssize_t j
         self.points.put(slot, point)
-        self.prior[0] = INTERCEPT_VARIANCE * variance
-        if self.size > 1 and not born & (2 * length):
-            variance = BOLD_VARIANCE / (self.size - 1)
-            if not self.is_logistic:
-                variance *= widening * widening
+        self.prior[0] = INTERCEPT_VARIANCE / sqrt(<double>lowbit(born))
         for j in range(self.size - 1):
-            self.prior[j + 1] = variance / features[j].variance if features[j].variance else 0.0
+            self.prior[j + 1] = per_variance(variance, columns + j)
         self.factors.reset(slot, self.prior)
         # With -mean in the first row of U, U'(1, x) is (1, x - mean).
         for j in range(self.size - 1):
-            ud[triangle(j + 1) * LANES] = -features[j].mean
+            ud[triangle(j + 1) * LANES] = -columns[j].mean
 
-    cdef int propose(self, Round* r) except -1 nogil:
-        cdef Py_ssize_t j
-        for j in range(self.size - 1):
-            self.row[j + 1] = r.x[j]
-        linear_scores(r, self.row, r.scores)
-        return 0
-
-    cdef inline void regress(self, const Round* r, double trust, const vec* awake) noexcept nogil:
-        """Update the experts whose entry of `awake` is positive."""
+    cdef inline void regress(
+        self, const Round* r, const double* row, double trust, const vec* awake
+    ) noexcept nogil:
+        """Update the experts whose entry of `awake` is positive. `row` is 1 and then x."""
         cdef vec weight = splat(r.weight * trust), zero = splat(0.0)
         cdef const vec* slopes = r.slopes
         cdef vec* c = self.strengths.data
@@ -73,8 +63,47 @@ cdef class ScaledExperts(Pool):
             c[b] = where_less(zero, awake[b], weight, zero)
             if is_logistic:
                 steps[b] = -c[b] * slopes[b]
-                c[b] *= logistic_curvature(vec_abs(slopes[b]))
+                c[b] *= logistic_curvature(vec_abs(slopes[b]), r.scores[b])
             else:
                 steps[b] = -0.5 * c[b] * slopes[b]
-        splat_all(r.size, self.row, self.direction)
+        splat_all(r.size, row, self.direction)
         self.factors.absorb_blocks(0, r.blocks, self.direction, c, steps, r.points)
+
+    cdef void wake(
+        self, const Round* r, ExpertTable born, Py_ssize_t j, const Scale* column, double centre,
+        double slope,
+    ) noexcept nogil:
+        """Replace coefficient j by `slope`, with the prior of the column's new scale.
+
+        Each score at x_j = centre stays as it was. The old coefficient may have fitted only noise.
+        """
+        cdef double* point
+        cdef double variance
+        cdef Py_ssize_t slot
+        memset(self.strengths.data, 0, r.blocks * sizeof(vec))
+        memset(self.steps.data, 0, r.blocks * sizeof(vec))
+        for slot in range(r.live):
+            point = self.points.at(slot)
+            point[0] += centre * (point[j * LANES] - slope)
+            point[j * LANES] = slope
+            variance = per_variance(self.slope_variance(<int64_t>born.at(slot)[0]), column)
+            if self.factors.at(slot, j, j)[0] == 0:
+                introduce_column(self.factors, slot, j, centre, variance)
+            else:
+                self.strengths.at(slot)[0] = 1.0 / variance
+        # The prior acts as a row that observes this coefficient alone.
+        memset(self.direction, 0, r.size * sizeof(vec))
+        self.direction[j] = splat(1.0)
+        self.factors.absorb_blocks(
+            0, r.blocks, self.direction, self.strengths.data, self.steps.data, r.points
+        )
+
+    cdef void move_all(self, const Round* r, const vec* point) noexcept nogil:
+        cdef Py_ssize_t b
+        for b in range(r.blocks):
+            memcpy(self.points.block(b), point, r.size * sizeof(vec))
+
+    cdef void shift_all(self, const Round* r, double shift) noexcept nogil:
+        cdef Py_ssize_t slot
+        for slot in range(r.live):
+            self.points.at(slot)[0] += shift

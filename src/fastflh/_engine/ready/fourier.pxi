@@ -9,58 +9,55 @@ FILTER_SETTINGS = ((3000.0, 1.0), (30.0, 1.0), (100.0, 0.998), (3.0, 0.99))
 # In units of the distance sqrt(d) of a typical standardised row from the mean.
 BANDWIDTHS = (0.5, 0.7, 1.0, 2.0)
 
-cdef double SETTLING_ROWS = 32.0  # the moments see this many before their scales are fixed
-cdef double STALE_VARIANCE = 25.0  # a feature's variance may move by this factor from there
+cdef double SETTLING_ROWS = 32.0  # the features' scales have seen this many when the filters start
+# A column is standardised afresh when its variance has moved by this factor, or its mean by the
+# square root of this many standard deviations.
+cdef double STALE_VARIANCE = 25.0
+# A scale that was taken in the midst of a change is checked more strictly after this many rows.
+cdef double FIRST_REVIEW = 256.0, LAST_REVIEW = 640.0
+cdef double LARGEST_Z = 4.0
 
 
 @cython.final
 cdef class FourierFilters:
-    """With z the standardised row, each filter fits y - level to (1, z, cos Wz, sin Wz).
+    """With z the standardised row, clipped, each filter fits y - level to (1, z, cos Wz, sin Wz).
 
-    The features must mean the same from row to row, so the scales are fixed. When they no longer
-    hold, the filters start again.
+    The features must mean the same from row to row, so a column's scale is fixed until it is stale.
     """
 
     cdef Py_ssize_t inputs, size
-    cdef list factors
-    cdef double priors[FILTERS]
+    cdef list filters
+    cdef void* borrowed[FILTERS]  # the filters, since a list cannot be indexed without the GIL
     cdef double growths[FILTERS]
+    cdef double errors[FILTERS]  # running mean squares
     cdef double* frequencies
-    cdef double* coefs  # by filter
     cdef double* means
     cdef double* variances
     cdef double level
-    cdef double settled  # rows since the last start, up to SETTLING_ROWS
+    cdef double settled  # rows since the last start; SETTLING_ROWS again whenever a scale is stale
+    cdef double largest_z  # state, since a model from version 1 has no limit until it learns
 
     cdef double* features
     cdef double forecasts[FILTERS]
-    cdef double* diagonal
-    cdef vec* direction
-    cdef vec* change
-    cdef void* borrowed[FILTERS]  # the factors, since a list cannot be indexed without the GIL
 
     def __init__(self, Store store, inputs):
         cdef Py_ssize_t k
-        self.inputs = inputs
-        self.size = 1 + self.inputs + 2 * FREQUENCIES
-        self.factors = []
+        self.inputs, self.size, self.filters = inputs, 1 + inputs + 2 * FREQUENCIES, []
         for k, (prior, forget) in enumerate(FILTER_SETTINGS):
-            self.factors.append(LoneFactors(store, self.size, f"filter_factors_{k}"))
-            self.borrowed[k] = <void*>self.factors[k]
-            self.priors[k], self.growths[k] = prior, 1.0 / forget
+            self.filters.append(Rls(store, f"filter_{k}", self.size, prior))
+            self.borrowed[k], self.growths[k] = <void*>self.filters[k], 1.0 / forget
         # RandomState's stream is frozen, so a saved model finds the same frequencies again.
         normals = np.random.RandomState(0).normal(size=(FREQUENCIES, self.inputs))
         scaled = normals / np.resize(BANDWIDTHS, FREQUENCIES)[:, None]
         self.frequencies = store.doubles(scaled.size, scaled.ravel())
-        self.coefs = store.doubles(FILTERS * self.size)
         self.means, self.variances = store.doubles(self.inputs), store.doubles(self.inputs)
-        self.features, self.diagonal = store.doubles(self.size, 1.0), store.doubles(self.size)
-        self.direction, self.change = store.vectors(self.size), store.vectors(self.size)
-        store.keep("filter_coefs", self.coefs, FILTERS * self.size)
+        self.features = store.doubles(self.size, 1.0)
         store.keep("filter_means", self.means, self.inputs)
         store.keep("filter_variances", self.variances, self.inputs)
+        store.keep("filter_errors", self.errors, FILTERS)
         store.keep("filter_level", &self.level)
         store.keep("filter_settled", &self.settled)
+        store.keep("filter_largest_z", &self.largest_z)
 
     cdef void forecast(self, const double* x, double fit, double* out) noexcept nogil:
         """Write each filter's forecast minus the linear fit, or 0 while the scales settle."""
@@ -70,66 +67,74 @@ cdef class FourierFilters:
             return
         self.map_features(x)
         for k in range(FILTERS):
-            self.forecasts[k] = scalar_dot(self.size, self.coefs + k * self.size, self.features)
+            self.forecasts[k] = (<Rls>self.borrowed[k]).score(self.features)
             out[k] = self.forecasts[k] + (self.level - fit)
 
-    cdef bint learn(self, const Round* r, const Screening* found, Screen screen) noexcept nogil:
+    cdef bint learn(
+        self, const Round* r, const Screening* found, double fit, const Scale* columns,
+        bint has_scale,
+    ) noexcept nogil:
         """Learn the row of the last forecast, and return whether the filters have just started."""
-        cdef double y = r.y[0], weight = r.weight * found.trust
-        cdef vec step
-        cdef Py_ssize_t j, k
-        cdef bint has_scale = screen.label.changes > FIRST_CHANGES or not found.restarts
-        if not has_scale or (self.settled >= SETTLING_ROWS and self.is_stale(screen.features)):
+        cdef double miss, weight = r.weight * found.trust
+        cdef Py_ssize_t k
+        self.largest_z = LARGEST_Z
+        if not has_scale:
             self.settled = 0.0
             return False
         if self.settled < SETTLING_ROWS:
             self.settled += 1.0
             if self.settled >= SETTLING_ROWS:
-                self.start(found.fit + found.label_trust * found.residual, screen.features)
+                self.start(fit + found.label_trust * found.residual, columns)
             return self.settled >= SETTLING_ROWS
         if found.restarts:
-            self.move_to(y)
-            return False
-        splat_all(self.size, self.features, self.direction)
-        for k in range(FILTERS):
-            step = splat(weight * (y - self.level - self.forecasts[k]))
-            memset(self.change, 0, self.size * sizeof(vec))
-            (<Factors>self.borrowed[k]).forget(0, splat(self.growths[k]), self.priors[k])
-            (<Factors>self.borrowed[k]).absorb(0, self.direction, splat(weight), step, self.change)
-            for j in range(self.size):
-                self.coefs[k * self.size + j] += first_lane(self.change[j])
+            self.move_curves(r.y[0])
+        else:
+            for k in range(FILTERS):
+                miss = r.y[0] - self.level - self.forecasts[k]
+                self.errors[k] += found.trust * (miss * miss - self.errors[k]) / MOMENTS_MEMORY
+                (<Rls>self.borrowed[k]).forget(self.growths[k])
+                (<Rls>self.borrowed[k]).absorb(self.features, weight, weight * miss)
+        self.settled += 1.0
+        if self.standardise(columns, STALE_VARIANCE):
+            self.settled = SETTLING_ROWS
+        elif self.settled == FIRST_REVIEW or self.settled == LAST_REVIEW:
+            self.standardise(columns, 2.0)
         return False
 
-    cdef void start(self, double level, const Moments* features) noexcept nogil:
+    cdef void move_curves(self, double y) noexcept nogil:
+        """Keep each curve's shape, put it through this label, and free its intercept again."""
+        cdef Py_ssize_t k
+        self.level = y
+        for k in range(FILTERS):
+            (<Rls>self.borrowed[k]).coef[0] = splat(0.0)
+            (<Rls>self.borrowed[k]).coef[0] = splat(-(<Rls>self.borrowed[k]).score(self.features))
+            (<Rls>self.borrowed[k]).factors.at(0, 0, 0)[0] = (<Rls>self.borrowed[k]).priors[0]
+
+    cdef void start(self, double level, const Scale* columns) noexcept nogil:
         cdef Py_ssize_t j, k
         self.level = level
         for j in range(self.inputs):
-            self.means[j] = features[j].mean
-            self.variances[j] = features[j].variance
-        memset(self.coefs, 0, FILTERS * self.size * sizeof(double))
+            self.means[j], self.variances[j] = columns[j].mean, columns[j].variance
         for k in range(FILTERS):
-            for j in range(self.size):
-                self.diagonal[j] = self.priors[k]
-            (<Factors>self.borrowed[k]).reset(0, self.diagonal)
+            (<Rls>self.borrowed[k]).reset()
+            self.errors[k] = 0.0
 
-    cdef void move_to(self, double y) noexcept nogil:
-        """Keep each curve, but put it through this label, and free its intercept again."""
-        cdef Py_ssize_t k
-        for k in range(FILTERS):
-            self.coefs[k * self.size] += y - self.level - self.forecasts[k]
-            (<double*>(<LoneFactors>self.borrowed[k]).diagonal)[0] = self.priors[k]
-
-    cdef bint is_stale(self, const Moments* features) noexcept nogil:
+    cdef bint standardise(self, const Scale* columns, double factor) noexcept nogil:
+        """Renew the scale of each column that is stale, and return whether any was."""
         cdef double now, then, move
+        cdef bint any_stale = False
         cdef Py_ssize_t j
         for j in range(self.inputs):
-            now, then = features[j].variance, self.variances[j]
-            if now > STALE_VARIANCE * then or then > STALE_VARIANCE * now:
-                return True
-            move = features[j].mean - self.means[j]
-            if move * move > FEATURE_REACH * then:
-                return True
-        return False
+            now, then = columns[j].variance, self.variances[j]
+            move = columns[j].mean - self.means[j]
+            if max(now, move * move) > factor * then or then > factor * now:
+                self.means[j], self.variances[j], any_stale = columns[j].mean, now, True
+        if any_stale:
+            # If the column matters, the filters that remember longer have fallen behind.
+            for j in range(FILTERS - 1):
+                if self.errors[j] > self.errors[FILTERS - 1]:
+                    (<Rls>self.borrowed[j]).reset_covariance()
+        return any_stale
 
     cdef void map_features(self, const double* x) noexcept nogil:
         cdef double* z = self.features + 1
@@ -139,7 +144,8 @@ cdef class FourierFilters:
         for j in range(self.inputs):
             z[j] = 0.0
             if self.variances[j] > 0:
-                z[j] = (x[j] - self.means[j]) / sqrt(self.inputs * self.variances[j])
+                z[j] = clipped((x[j] - self.means[j]) / sqrt(self.variances[j]), self.largest_z)
+                z[j] /= sqrt(self.inputs)
         for j in range(FREQUENCIES):
             angle = scalar_dot(self.inputs, self.frequencies + j * self.inputs, z)
             waves[j], waves[FREQUENCIES + j] = amplitude * cos(angle), amplitude * sin(angle)

@@ -1,64 +1,268 @@
-# The round of the ready-made models. It calls their stages in order, and none calls another.
+# The round of the ready-made models. It calls their stages in order, and passes on what they find.
+
+# The forgetting factors of the two further regressions under a delay.
+LATE_FORGETTING = {"slow": 0.998, "fast": 0.98}
+cdef double TRIAL_ROWS = 100.0  # a regression that starts again is not used until it has this many
+
 
 @cython.final
 cdef class ReadyRound(Ensemble):
     """With no inputs it tracks one series."""
 
-    cdef Screen screen
+    cdef bint is_logistic, is_late
+    cdef double min_window
+
+    cdef WeightMeans recent_weights
+    cdef FeatureScales scales
+    cdef ResidualMoments residuals
     cdef ScaledExperts experts
     cdef BlendedWeights blend
     cdef FourierFilters filters  # or None
     cdef Remainder remainder
-    cdef double fit  # the experts' mean score in the last forecast
-    cdef double* newborn_point
+    cdef PlainRegression plain, slow, fast  # the last two are None without a delay
+    cdef Combination combination
+    # The odds that the plain regression beats the experts, and that no remainder beats theirs.
+    cdef double odds[2]
 
-    def __init__(self, Store store, Loss loss, inputs, is_nonlinear=False):
-        is_logistic = isinstance(loss, Logistic)
-        self.screen = Screen(store, is_logistic, inputs)
+    # Of the last forecast.
+    cdef double fit  # the experts' mean score, within the columns' reach
+    cdef double own  # that and the remainder
+    cdef double belief  # in the plain regression's score for what is out of reach
+    cdef double excess  # the part of that score which is used
+    cdef double* point
+
+    def __init__(self, Store store, Loss loss, inputs, delay, min_window, is_nonlinear=False):
+        self.is_logistic = is_logistic = isinstance(loss, Logistic)
+        self.is_late, self.min_window = delay > 0, min_window
+        self.scales = FeatureScales(store, "feature", inputs)
+        self.experts = ScaledExperts(store, is_logistic, inputs)
+        self.blend = BlendedWeights(store, min_window)
         self.filters = FourierFilters(store, inputs) if is_nonlinear else None
-        self.experts, self.blend = ScaledExperts(store, is_logistic, inputs), BlendedWeights(store)
         self.remainder = Remainder(store, is_logistic, is_nonlinear)
-        self.newborn_point, self.has_intercept = store.doubles(inputs + 1), True
+        self.plain = PlainRegression(store, "plain", inputs, is_logistic)
+        self.combination = Combination(store, is_logistic, delay)
+        if delay:
+            self.slow, self.fast = [
+                PlainRegression(store, name, inputs, is_logistic, max(forget, 1 - 1 / min_window))
+                for name, forget in LATE_FORGETTING.items()
+            ]
+            self.issued = <double*>&self.combination.issue
+            self.issued_size = sizeof(Issue) // sizeof(double)
+        self.residuals.changes, self.odds[0], self.odds[1] = -1.0, 1.0, 1.0
+        store.keep("recent_weights", <double*>&self.recent_weights, sizeof(WeightMeans) // 8)
+        store.keep("residual_moments", <double*>&self.residuals, sizeof(ResidualMoments) // 8)
+        store.keep("odds", self.odds, 2)
+        self.point, self.has_intercept = store.doubles(inputs + 1), True
         schedule = PrunedHistory(hand_over=True, overtime=-1)
         super().__init__(store, schedule, self.experts, loss, self.blend, inputs)
+        self.remedy = "rescale the data"
+        self.experts.start(0, 1, self.point, self.scales.columns)
 
     cdef int forecast(self, const double* x) except -1 nogil:
-        self.round.x = x
-        self.experts.propose(&self.round)
+        cdef double gaps[LATE_FORECASTS]
+        self.scales.bound(x)
+        linear_scores(&self.round, self.scales.bounded, self.round.scores)
         self.fit = self.blend.mean_of(&self.round, self.round.scores)
         if self.filters is not None:
             self.filters.forecast(x, self.fit, self.remainder.regressors + LINEAR_REGRESSORS)
-        return self.play_score(self.fit + self.remainder.forecast(self.fit))
+        self.own = self.fit + self.remainder.forecast(self.fit)
+        self.forecast_plainly()
+        self.belief = self.plain.belief(self.residuals.variance) if self.scales.any_far else 0.0
+        self.excess = self.belief * self.plain.excess
+        gaps[<int>OWN], gaps[<int>PLAIN] = 0.0, self.gap_of(self.plain)
+        gaps[<int>NAIVE] = (0.0 if self.is_logistic else self.remainder.labels[0]) - self.own
+        if self.is_late:
+            gaps[<int>FIT] = self.fit - self.own
+            gaps[<int>SLOW], gaps[<int>FAST] = self.gap_of(self.slow), self.gap_of(self.fast)
+        return self.play_score(
+            self.combination.forecast(
+                self.own + self.excess + self.residuals.persistence * self.residuals.jump,
+                gaps, self.remainder, self.labels_seen() >= 4 + 0.5 * self.shape.inputs,
+            )
+        )
+
+    cdef inline double labels_seen(self) noexcept nogil:
+        return self.scales.clock[0]
+
+    cdef inline void forecast_plainly(self) noexcept nogil:
+        self.plain.forecast(self.scales)
+        if self.is_late:
+            self.slow.forecast(self.scales)
+            self.fast.forecast(self.scales)
+
+    cdef inline double gap_of(self, PlainRegression regression) noexcept nogil:
+        return regression.gap(self.own) if self.is_tried(regression) else 0.0
+
+    cdef inline bint is_tried(self, PlainRegression regression) noexcept nogil:
+        cdef double trial = max(TRIAL_ROWS, self.min_window)
+        return regression.rows >= max(min(0.5 * self.labels_seen(), trial), 1.0)
 
     cdef int learn(self, const Row* row, double* loss) except -1 nogil:
-        cdef const Round* r = &self.round
-        cdef Screening found
+        cdef const Issue* issue = <Issue*>row.issued if self.is_late else &self.combination.issue
+        cdef Screening found = Screening(0.0, 0.0, 0.0, 0.0, False, False)
+        cdef bint has_scale, adopts = False
         self.evaluate(row, loss)
-        found.restarts = False
         if row.weight > 0:
-            found = self.screen.examine(row.x, row.y[0], self.fit)
-            if not found.restarts:
-                self.experts.regress(r, found.trust, self.blend.by_birth.data)
-                # A constant argument gives each loss a loop of its own.
-                if self.screen.is_logistic:
-                    self.blend.reweight(r, &found, True)
-                else:
-                    self.blend.reweight(r, &found, False)
-            self.remainder.learn(r, &found)
-            if self.filters is not None and self.filters.learn(r, &found, self.screen):
-                self.remainder.forget_filters()
-        self.turn_over(&found)
+            self.round.weight = relative_weight(&self.recent_weights, row.weight)
+            found = self.examine(row.y[0])
+            self.combination.learn(
+                issue, row.y[0], self.round.weight, self.plain.score + self.excess
+            )
+            self.learn_experts(&found)
+            adopts = self.compare(row.y[0])
+            self.learn_scales(row.y[0])
+            if self.filters is not None:
+                has_scale = self.residuals.changes > FIRST_CHANGES or not found.restarts
+                if self.filters.learn(
+                    &self.round, &found, self.fit, self.scales.columns, has_scale
+                ):
+                    self.remainder.forget_filters()
+            self.learn_plainly(row.y[0], found.shifts)
+            if adopts:
+                self.adopt_plain()
+        self.turn_over(found.restarts, 0.0 if adopts else found.residual + self.excess)
         return 0
 
-    cdef inline void turn_over(self, const Screening* found) noexcept nogil:
+    cdef inline Screening examine(self, double y) noexcept nogil:
+        if not self.is_logistic:
+            return screen(&self.residuals, y, self.fit + self.excess, self.scales.any_far)
+        # A class cannot be wild.
+        cdef double residual = y - sigmoid(self.fit + self.excess)
+        return Screening(residual, not self.scales.any_far, 1.0, 1.0, False, False)
+
+    cdef inline void learn_experts(self, const Screening* found) noexcept nogil:
+        cdef const Round* r = &self.round
+        if not (found.restarts or self.scales.any_far):
+            self.experts.regress(r, self.scales.bounded, found.trust, self.blend.by_birth.data)
+            # A constant argument gives each loss a loop of its own.
+            if self.is_logistic:
+                self.blend.reweight(r, found, self.born.data, True)
+            else:
+                self.blend.reweight(r, found, self.born.data, False)
+        self.remainder.learn(r, found, self.own)
+
+    cdef inline bint compare(self, double y) noexcept nogil:
+        """Drop a remainder that does harm. Return whether least squares has beaten the experts."""
+        cdef double bare = misfit(y, self.fit + self.excess, self.is_logistic)
+        cdef double own = misfit(y, self.own + self.excess, self.is_logistic)
+        cdef double ratio = likelihood_ratio(own, bare, self.residuals.variance, self.is_logistic)
+        if is_beaten(self.odds + 1, min(ratio, ONE_ROW_ODDS)):
+            self.remainder.rls.reset()
+        if self.plain.noise.count < 2 or not self.is_tried(self.plain):
+            return False
+        ratio = likelihood_ratio(
+            smaller(bare, own), misfit(y, self.plain.score + self.plain.excess, self.is_logistic),
+            self.plain.noise.value, self.is_logistic,
+        )
+        return is_beaten(self.odds, min(ratio, ONE_ROW_ODDS) if self.is_logistic else ratio)
+
+    cdef void adopt_plain(self) noexcept nogil:
+        """Move every expert to the plain regression's point. Drop what rested on their errors."""
+        cdef double noise = self.plain.noise.value
+        self.experts.move_all(&self.round, self.plain.rls.coef)
+        self.remainder.residuals[0] = self.remainder.residuals[1] = 0.0
+        if self.is_logistic:
+            return
+        if self.residuals.variance > 10.0 * noise:
+            self.remainder.rls.reset()
+        # A curve's distance from a line is no noise, and can be small by chance over a few rows.
+        if self.filters is None:
+            self.residuals.variance = min(self.residuals.variance, noise)
+        self.residuals.streak = self.residuals.jump = 0.0
+        self.combination.errors.value = min(self.combination.errors.value, noise)
+
+    cdef inline void learn_scales(self, double y) noexcept nogil:
+        if self.scales.any_far:
+            self.meet_far_values(y - self.fit)
+        elif self.is_logistic and fabs(self.fit) > CONFIDENT_LOG_ODDS:
+            self.drop_outgrown()
+        self.scales.learn()
+
+    cdef void drop_outgrown(self) noexcept nogil:
+        """Drop the coefficient of each column that has grown fast, though always within reach.
+
+        A saturated score has no slope while it is right, so no expert would correct it in time.
+        """
+        cdef Scale* column
+        cdef Py_ssize_t j
+        for j in range(self.scales.count):
+            column = self.scales.columns + j
+            if column.variance > STALE_VARIANCE * column.least:
+                self.experts.wake(&self.round, self.born, j + 1, column, column.mean, 0.0)
+                column.least = column.variance
+
+    cdef void meet_far_values(self, double miss) noexcept nogil:
+        """A column that wakes gets as much of the plain coefficient as the label bears out.
+
+        If that leaves a large miss, the column takes the slope that explains it, as least squares
+        would. So a rare effect is known after its first event.
+        """
+        cdef double centre, slope, share = 0.0, noise = self.residuals.variance
+        cdef bint is_unexplained = False
+        cdef Py_ssize_t j
+        if not self.is_logistic:
+            self.blend.mean(&self.round, self.round.points, self.round.size, self.point)
+            self.scales.extend_reach(self.point, miss, noise)
+            if self.excess != 0:
+                share = self.belief * min(max(miss / self.excess, 0.0), 1.0)
+            if self.residuals.changes > SETTLED_ERRORS:
+                is_unexplained = share < 0.5 and miss * miss > 25.0 * noise
+        for j in range(self.scales.count):
+            if self.scales.wakes(j):
+                centre = self.scales.columns[j].mean
+                slope = share * first_lane(self.plain.rls.coef[j + 1])
+                if is_unexplained:
+                    slope, is_unexplained = miss / (self.scales.raw[j + 1] - centre), False
+                self.scales.rescale(j)
+                self.experts.wake(
+                    &self.round, self.born, j + 1, self.scales.columns + j, centre, slope
+                )
+                self.plain.wake(self.scales, j, centre)
+                if self.is_late:
+                    self.slow.wake(self.scales, j, centre)
+                    self.fast.wake(self.scales, j, centre)
+        self.forecast_plainly()
+
+    cdef inline void learn_plainly(self, double y, bint shifts) noexcept nogil:
+        cdef const MeanSquare* errors = &self.combination.errors
+        cdef double rival = errors.value if errors.count > FIRST_CHANGES else INFINITY
+        self.plain.learn(self.scales, y, self.round.weight, rival, shifts)
+        if self.is_late:
+            self.slow.learn(self.scales, y, self.round.weight, rival, shifts)
+            self.fast.learn(self.scales, y, self.round.weight, rival, shifts)
+
+    cdef inline void turn_over(self, bint restarts, double shift) noexcept nogil:
+        """A restart moves the intercept, and unless old experts must stay, silences them."""
         cdef Round* r = &self.round
         cdef Turnover change = self.schedule.after(r.number, r.live)
+        cdef bint silences = restarts and self.min_window <= 1
         r.number += 1
-        self.blend.mean(r, r.points, r.size, self.newborn_point)
+        if restarts and not silences:
+            self.experts.shift_all(r, shift)
+        self.blend.mean(r, r.points, r.size, self.point)
         self.register_birth(change.newborn)
-        if found.restarts:
-            self.newborn_point[0] += found.shift
+        if silences:
+            self.point[0] += shift
             self.blend.silence_all_but(r.blocks, change.newborn)
         else:
             self.blend.replace(change.newborn, change.heir)
-        self.experts.start(change.newborn, r.number, self.newborn_point, self.screen.features)
+        self.experts.start(change.newborn, r.number, self.point, self.scales.columns)
+
+    cdef void read_coef(self, double* out) noexcept nogil:
+        """Under a delay, each regression has the share in them that it has in the forecasts."""
+        cdef const double* shares = self.combination.weights
+        cdef Py_ssize_t j
+        Ensemble.read_coef(self, out)
+        if not self.is_late:
+            return
+        for j in range(self.coef_size):
+            out[j] += (
+                shares[<int>PLAIN] * self.lead_of(self.plain, j, out[j])
+                + shares[<int>SLOW] * self.lead_of(self.slow, j, out[j])
+                + shares[<int>FAST] * self.lead_of(self.fast, j, out[j])
+            )
+
+    cdef inline double lead_of(
+        self, PlainRegression regression, Py_ssize_t j, double coef
+    ) noexcept nogil:
+        return first_lane(regression.rls.coef[j]) - coef if self.is_tried(regression) else 0.0

@@ -2,6 +2,8 @@
 
 cdef double NEWBORN_WEIGHT = 0.004
 cdef double SHARE_REVERSION = 0.02
+# Forgetting at 1 - 1/n is called a window of n, but is as steady as 2n rows of equal weight.
+cdef double MATURITY = 1.5
 cdef double REGRET_FADE = 0.9998
 # Floors keep both totals positive. The second also outweighs a regret that is only rounding error.
 cdef double LEAST_BIRTH_WEIGHT = 1e-100, LEAST_SLOT_WEIGHT = 1e-6
@@ -20,13 +22,16 @@ cdef class BlendedWeights(Weights):
 
     The share of each weighting follows its own likelihood, and reverts slowly to a half.
     A restart silences every expert but the newborn.
+
+    An expert younger than 1.5 `min_window`, and than half the stream, learns but has no weight.
     """
 
     cdef ExpertTable by_birth, by_slot, regrets, regret_squares
-    cdef double slot_share
+    cdef double slot_share, min_window
 
-    def __init__(self, Store store):
+    def __init__(self, Store store, min_window):
         super().__init__(store)
+        self.min_window = min_window
         self.by_birth = store.table("birth_weight", 1)
         self.by_slot = store.table("slot_weight", 1)
         self.regrets = store.table("regret", 1)
@@ -37,7 +42,7 @@ cdef class BlendedWeights(Weights):
         self.silence_all_but(blocks_for(live), 0)
 
     cdef inline void reweight(
-        self, const Round* r, const Screening* found, bint is_logistic
+        self, const Round* r, const Screening* found, const vec* born, bint is_logistic
     ) noexcept nogil:
         cdef vec* by_birth = self.by_birth.data
         cdef vec* by_slot = self.by_slot.data
@@ -54,10 +59,20 @@ cdef class BlendedWeights(Weights):
         cdef double fade = REGRET_FADE
         cdef double least_birth = LEAST_BIRTH_WEIGHT, least_slot = LEAST_SLOT_WEIGHT
         cdef Py_ssize_t b, blocks = r.blocks
+        cdef bint has_minors = self.min_window > 1
+        cdef double majority = min(MATURITY * self.min_window, 0.5 * r.number)
+        cdef vec last_birth = splat(r.number + 1.0 - majority)
+        if has_minors:
+            # With no newborn's weight to start from, an expert that comes of age needs a floor.
+            least_birth = NEWBORN_WEIGHT / self.min_window
         for b in range(blocks):
             before = by_birth[b]
             after = before * likelihood(is_logistic, rate * losses[b]) + least_birth
             by_birth[b] = where_less(zero, before, after, zero)
+            if has_minors:
+                after = vec_min(by_birth[b], splat(LEAST_BIRTH_WEIGHT))
+                by_birth[b] = where_less(last_birth, born[b], after, by_birth[b])
+                before = zero_where_less(last_birth, born[b], before)
             birth_total += by_birth[b]
             gain = where_less(zero, before, pull * (scores[b] - fit), zero)
             regrets[b] = regret = vec_max(zero, fade * regrets[b] + gain)
@@ -79,10 +94,14 @@ cdef class BlendedWeights(Weights):
     cdef inline void replace(self, Py_ssize_t slot, Py_ssize_t heir) noexcept nogil:
         """Hand the weight of the expert in this slot, if any, to its heir, and seat a newborn."""
         cdef double legacy = self.by_birth.at(slot)[0]
+        cdef double newborn = LEAST_BIRTH_WEIGHT if self.min_window > 1 else NEWBORN_WEIGHT
         if legacy > 0:
+            if self.min_window > 1:
+                self.by_slot.set(heir, self.by_slot.at(heir)[0] + self.by_slot.at(slot)[0])
+                self.by_slot.set(slot, 0.0)
             self.assign(heir, self.by_birth.at(heir)[0] + legacy)
-        self.assign(slot, NEWBORN_WEIGHT)
-        self.total += (1.0 - self.slot_share) * NEWBORN_WEIGHT
+        self.assign(slot, newborn)
+        self.total += (1.0 - self.slot_share) * newborn
 
     cdef inline void assign(self, Py_ssize_t slot, double by_birth) noexcept nogil:
         cdef double share = self.slot_share

@@ -1,0 +1,1 @@
+"""The stages of the ready-made models' twins. docs/method.md explains them."""

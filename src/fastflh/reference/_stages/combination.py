@@ -1,0 +1,79 @@
+"""The top layer, which combines whole forecasts by the errors of what it really issued."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._base.typing import Floats
+from .likelihoods import Squared
+from .moments import MeanSquare, resolved
+from .regressions import Regression
+
+
+class Issue(NamedTuple):
+    mixed: float  # the weighted mean of the forecasts
+    leads: Floats  # each forecast minus that mean
+    history: Floats  # the late correction's regressors on past errors and labels
+
+
+class MLPoly:
+    """Weights by R / (1 + S), with R and S fading sums of a forecast's gains and their squares."""
+
+    def __init__(self, count: int) -> None:
+        first, second = np.eye(count)[:2]
+        self.weights, self.regrets, self.squares = first, 3 * first + second, np.zeros(count)
+
+    def learn(self, gains: Floats) -> None:
+        self.regrets = np.maximum(0.9998 * self.regrets + gains, 0.0)
+        self.squares = 0.9998 * self.squares + gains**2
+        weights = self.regrets / (1 + self.squares)
+        self.weights = weights / weights.sum() if weights.sum() > 1e-300 else np.eye(len(gains))[0]
+
+
+class Combination:
+    """The first forecast is the model's own, and the others are clipped about it."""
+
+    def __init__(self, labels: Squared, delay: int) -> None:
+        self.labels, self.delay = labels, delay
+        self.mixer, self.errors = MLPoly(6 if delay else 3), MeanSquare()
+        strength = (3 if labels.is_logistic else 15) * (delay + 1)
+        self.correction = Regression(np.zeros(14), 1 / strength)
+        self.past = np.zeros(5)  # the last two errors; the plain regression's last, and two means
+
+    def issue(self, own: float, gaps: Floats, label_terms: Floats, last_label: float) -> Issue:
+        spread = 1.0 if self.labels.is_logistic else math.sqrt(self.errors.value)
+        gaps = np.clip(gaps, -5 * spread, 5 * spread)
+        lead = float(self.mixer.weights @ gaps)
+        surprise = last_label - self.labels.link(own + lead) if self.labels.is_logistic else 0.0
+        history = np.clip([*self.past, *label_terms, surprise], -2.4 * spread, 2.4 * spread)
+        return Issue(own + lead, gaps - lead, history)
+
+    def score(self, issue: Issue) -> float:
+        return issue.mixed + (self.correction.score(self._regressors(issue)) if self.delay else 0)
+
+    def learn(self, issue: Issue, y: float, weight: float, plain: float) -> None:
+        labels = self.labels
+        miss = resolved(y - labels.link(issue.mixed), y)
+        self.errors.add(labels.loss(issue.mixed, y) if labels.is_logistic else miss**2)
+        if self.errors.value == 0:
+            return
+        precision = 1.0 if labels.is_logistic else 1 / self.errors.value
+        gains = weight * precision * miss * issue.leads
+        self.mixer.learn(gains / max(1.0, np.abs(gains).max() / 4))
+        if not self.delay:
+            return
+        corrected_miss = y - labels.link(self.score(issue))
+        self.correction.forget(0.9998)
+        self.correction.learn_error(
+            self._regressors(issue), corrected_miss, weight, precision, labels
+        )
+        limit = 10 / math.sqrt(precision)
+        plain_miss = min(max(y - labels.link(plain), -limit), limit)
+        means = self.past[3:] + np.array([0.2, 0.03]) * (plain_miss - self.past[3:])
+        self.past = np.array([miss, self.past[0], plain_miss, *means])
+
+    def _regressors(self, issue: Issue) -> Floats:
+        limit = 2.4 * math.sqrt(self.errors.value)
+        leads = issue.leads / 4 if self.labels.is_logistic else np.clip(issue.leads, -limit, limit)
+        return np.append(leads, issue.history)

@@ -1,0 +1,95 @@
+"""The experts, their two weightings and their lifetimes."""
+
+import numpy as np
+
+from ..._base.typing import Floats
+from .likelihoods import Squared
+from .moments import Scale, Scales
+from .regressions import Regression
+
+
+class Expert(Regression):
+    """A regression that starts at a given point, and the records of its weights."""
+
+    def __init__(self, born: int, start: Floats, scales: Scales) -> None:
+        self.born, lowbit = born, born & -born
+        is_bold = born // lowbit % 4 == 1
+        self.slope_prior = 8 / max(len(scales.columns), 1) if is_bold else lowbit**-0.5
+        super().__init__(start, scales.priors(10 * lowbit**-0.5, self.slope_prior), scales.means)
+        self.by_birth = self.by_slot = self.regret = self.regret_squares = 0.0
+
+    def wake(self, j: int, column: Scale, centre: float, slope: float) -> None:
+        """Replace coefficient j, keep the score at the centre, and add the prior of a new scale."""
+        self.coef = self.coef.copy()
+        self.coef[0] += centre * (self.coef[j] - slope)
+        self.coef[j] = slope
+        variance = self.slope_prior / column.variance
+        if not self.introduce(j, centre, variance):
+            self.learn(np.eye(len(self.coef))[j], 1 / variance, 0.0)
+
+
+class Blend:
+    """Experts under a mean of FLH's weights by birth and ML-Poly's weights by slot."""
+
+    def __init__(self, scales: Scales, labels: Squared, min_window: int) -> None:
+        self.labels, self.min_window = labels, min_window
+        self.experts = [Expert(1, np.zeros(1 + len(scales.columns)), scales)]  # oldest first
+        self.experts[0].by_birth = self.experts[0].by_slot = 1.0
+        self.slot_share = 0.5
+
+    @property
+    def shares(self) -> Floats:
+        both = np.array([[expert.by_birth, expert.by_slot] for expert in self.experts])
+        weights = both @ [1 - self.slot_share, self.slot_share]
+        return np.array(weights / weights.sum())
+
+    @property
+    def point(self) -> Floats:
+        return np.array(self.shares @ [expert.coef for expert in self.experts])
+
+    def learn(self, t: int, row: Floats, y: float, weight: float, precision: float) -> None:
+        labels, rate = self.labels, weight * precision
+        awake = [expert for expert in self.experts if expert.by_birth > 0]
+        slot_fit = sum(expert.by_slot * expert.score(row) for expert in awake)
+        has_minors = self.min_window > 1
+        for expert in awake:
+            score = expert.score(row)
+            expert.by_birth *= labels.likelihood(score, y, rate)
+            expert.by_birth += 0.004 / self.min_window if has_minors else 1e-100
+            is_minor = has_minors and t + 1 - expert.born < min(1.5 * self.min_window, t / 2)
+            gain = 0.0 if is_minor else rate * (y - labels.link(slot_fit)) * (score - slot_fit)
+            expert.regret = max(0.9998 * expert.regret + gain, 0.0)
+            expert.regret_squares = 0.9998 * expert.regret_squares + gain**2
+            expert.by_slot = expert.regret / (1 + expert.regret_squares) + 1e-6
+            if is_minor:
+                expert.by_birth, expert.by_slot = 1e-100, 0.0
+            miss = y - labels.link(score)
+            expert.learn(row, weight * labels.curvature(miss, score), weight * miss)
+        by_birth, by_slot = sum(e.by_birth for e in awake), sum(e.by_slot for e in awake)
+        for expert in awake:
+            expert.by_birth /= by_birth
+            expert.by_slot /= by_slot
+        evidence = self.slot_share * labels.likelihood(slot_fit, y, rate)
+        share = evidence / (evidence + (1 - self.slot_share) * by_birth)
+        self.slot_share = share + 0.02 * (0.5 - share)
+
+    def turn_over(self, born: int, scales: Scales, shift: float | None) -> None:
+        """Retire the expert that is due, and start a newborn. With a shift, it is a restart."""
+        move = np.eye(1 + len(scales.columns))[0] * (shift or 0.0)
+        newborn, lowbit = Expert(born, self.point + move, scales), born & -born
+        newborn.by_birth = 1e-100 if self.min_window > 1 else 0.004
+        alive = {expert.born: expert for expert in self.experts}
+        if retiring := alive.pop(born - 4 * lowbit, None):
+            heir = alive[retiring.born + lowbit]
+            heir.by_birth += retiring.by_birth
+            (heir if self.min_window > 1 else newborn).by_slot += retiring.by_slot
+            newborn.regret, newborn.regret_squares = retiring.regret, retiring.regret_squares
+        self.experts = [*alive.values(), newborn]
+        if self.min_window > 1:
+            for expert in alive.values():
+                expert.coef = expert.coef + move
+        elif shift is not None:
+            self.slot_share = 0.5
+            for expert in self.experts:
+                expert.by_birth = expert.by_slot = float(expert is newborn)
+                expert.regret = expert.regret_squares = 0.0

@@ -1,0 +1,85 @@
+"""Filling missing features with their Gaussian conditional mean."""
+
+import numpy as np
+
+from ..._base.typing import Floats
+from .moments import Scales
+
+
+class Imputer:
+    """With z = (1, the row before, this row), it keeps P = U D U', the inverse of the sum of z z'.
+
+    A column that has never changed has D = 0, and is left out of every solve.
+    """
+
+    def __init__(self, dim: int) -> None:
+        self.dim, self.scales, self.before = dim, Scales(dim), np.zeros(dim)
+        self.upper, self.pivots = np.eye(1 + 2 * dim), 1e6 * np.eye(1 + 2 * dim)[0]
+        # Some of each column's values in this stretch, and the errors of filling them.
+        self.audits: list[list[tuple[float, float]]] = [[] for _ in range(dim)]
+
+    def filled(self, x: Floats) -> Floats:
+        columns = self.scales.columns
+        filled = np.where(np.isnan(x), [column.last for column in columns], x)
+        holes = [j for j in np.flatnonzero(np.isnan(x)) if columns[j].variance]
+        z, at = (
+            self._joined(self.scales.bounded(np.append(1.0, filled))),
+            np.add(holes, 1 + self.dim),
+        )
+        if holes:
+            precision = self.upper[at] * self.pivots @ self.upper[at].T
+            best = z[at] - np.linalg.solve(precision, self._pull(z)[at])
+            for j, value in zip(holes, best, strict=True):
+                limit = 8 * np.sqrt(columns[j].variance)
+                filled[j] = np.clip(value, columns[j].mean - limit, columns[j].mean + limit)
+        return filled
+
+    def observe(self, given: Floats) -> None:
+        row, scales = np.append(1.0, self.filled(given)), self.scales
+        bounded = scales.bounded(row) if scales.rows else row
+        for j in scales.waking(row, bounded):
+            scales.columns[j - 1].rescale(row[j])
+            bounded[j] = row[j]
+            self._start_column(j - 1, scales.columns[j - 1].mean)
+        if scales.rows % 4 == 0:
+            self._audit(self._joined(bounded), given)
+        if scales.add(row, bounded):
+            for j, audit in enumerate(self.audits):
+                if len(audit) >= 16:
+                    values, misses = np.transpose(audit)
+                    if np.mean(misses**2) > 1.5 * values.var() > 0:
+                        self._start_column(j, values.mean())
+            self.audits = [[] for _ in range(self.dim)]
+        priors = scales.priors(1e6, 1.0)
+        self.pivots = np.minimum(self.pivots / 0.9995, np.append(priors, priors[1:]))
+        self._absorb(self._joined(bounded))
+        self.before = bounded[1:].copy()
+
+    def _joined(self, row: Floats) -> Floats:
+        return np.concatenate([[1.0], self.before, row[1:]])
+
+    def _pull(self, z: Floats) -> Floats:
+        return np.array(self.upper @ (self.pivots * (z @ self.upper)))
+
+    def _audit(self, z: Floats, given: Floats) -> None:
+        pulls, precisions = self._pull(z), self.upper**2 @ self.pivots
+        for j, at in enumerate(range(1 + self.dim, 1 + 2 * self.dim)):
+            if precisions[at] > 0 and not np.isnan(given[j]):
+                self.audits[j].append((z[at], pulls[at] / precisions[at]))
+
+    def _absorb(self, z: Floats) -> None:
+        """In the coordinates sqrt(D) U'z, the old sum is I. Factorise the new one there."""
+        live = np.flatnonzero(self.pivots)
+        basis = self.upper[:, live] * np.sqrt(self.pivots[live])
+        root = np.linalg.cholesky(np.eye(len(live)) + np.outer(z @ basis, z @ basis))
+        basis = np.linalg.solve(root, basis.T).T
+        spreads = basis[live, np.arange(len(live))]
+        self.upper[:, live], self.pivots[live] = basis / spreads, spreads**2
+
+    def _start_column(self, j: int, mean: float) -> None:
+        """Forget how a column is related to the others."""
+        for at in (1 + j, 1 + self.dim + j):
+            self.upper[0, at + 1 :] += self.before[j] * self.upper[at, at + 1 :]
+            self.upper[at, at + 1 :] = self.upper[1:at, at] = 0.0
+            self.upper[0, at], self.pivots[at] = -mean, self.scales.priors(0.0, 1.0)[1 + j]
+        self.before[j] = mean
