@@ -38,6 +38,7 @@ static __forceinline int trailing_zeros(long long n) {
 #define with_constant_tiles(kernel, tiles, ...)                                                   \
     ((tiles) == 1   ? kernel(1, __VA_ARGS__)                                                      \
      : (tiles) == 2 ? kernel(2, __VA_ARGS__)                                                      \
+     : (tiles) == 3 ? kernel(3, __VA_ARGS__)                                                      \
                     : kernel(tiles, __VA_ARGS__))
 
 #endif

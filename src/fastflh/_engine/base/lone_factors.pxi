@@ -43,6 +43,8 @@ cdef inline void update_tiles(
         for down in range(across + 1):
             gain = k[down]
             for j in range(LANES):
+                if across == tiles - 1 and across * LANES + j == size:
+                    break  # The rest is padding.
                 entry = upper[j]
                 upper[j] = entry - (<double*>pull)[across * LANES + j] * gain
                 gain += entry * (<double*>v)[across * LANES + j]
@@ -94,7 +96,7 @@ cdef class LoneFactors(Factors):
     cdef void transform(self, Py_ssize_t blocks, const vec* a, vec* f, vec* out) noexcept nogil:
         cdef vec leverage = splat(0.0)
         cdef Py_ssize_t tile
-        transform_tiles(self.tiles, self.size, self.upper, a, self.work, f)
+        with_constant_tiles(transform_tiles, self.tiles, self.size, self.upper, a, self.work, f)
         for tile in range(self.tiles):
             leverage += self.diagonal[tile] * f[tile] * f[tile]
         out[0] = splat(lane_sum(leverage))
@@ -102,9 +104,9 @@ cdef class LoneFactors(Factors):
     cdef void update(
         self, Py_ssize_t blocks, const vec* f, const vec* c, const vec* step, vec* w
     ) noexcept nogil:
-        update_tiles(
-            self.tiles, self.size, self.upper, self.diagonal, f, first_lane(c[0]), step[0], w,
-            self.work,
+        with_constant_tiles(
+            update_tiles, self.tiles, self.size, self.upper, self.diagonal, f, first_lane(c[0]),
+            step[0], w, self.work,
         )
 
     cdef void absorb_blocks(

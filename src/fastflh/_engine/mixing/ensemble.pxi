@@ -38,12 +38,18 @@ cdef class Ensemble(Mixer):
         return 0
 
     @cython.final
-    cdef inline int evaluate(self, const Row* row, double* loss) except -1 nogil:
-        """Make room for the next newborn, and find the losses and gradients."""
-        cdef Round* r = &self.round
-        if r.live == self.prepared and self.schedule.grows_after(r.number):
+    cdef inline int take_label(self, const Row* row) except -1 nogil:
+        """Make room for the next newborn too, since no later step may fail."""
+        if self.round.live == self.prepared and self.schedule.grows_after(self.round.number):
             self.grow()
-        r.y, r.weight = row.y, row.weight
+        self.round.y, self.round.weight = row.y, row.weight
+        return 0
+
+    @cython.final
+    cdef inline int evaluate(self, const Row* row, double* loss) except -1 nogil:
+        """Take the label, and find the losses and gradients."""
+        cdef Round* r = &self.round
+        self.take_label(row)
         r.last_block_weight[0] = zero_where_less(
             splat(r.live - 1 - (r.blocks - 1) * LANES), lane_numbers(), splat(row.weight)
         )

@@ -14,11 +14,11 @@ cdef enum:
     PAST_ERRORS = 5
     LATE_REGRESSORS = LATE_FORECASTS + PAST_ERRORS + 3
 
-cdef double LARGEST_GAP = 5.0  # from OWN, in standard deviations of the error, or in log-odds
-cdef double LARGEST_GAIN = 4.0
-cdef double FIRST_LEAD = 3.0  # OWN starts with this regret, PLAIN with 1, and the others with 0
-cdef double LARGEST_REGRESSOR = 2.4  # in standard deviations
-cdef double LATE_PRIOR_STRENGTH = 15.0  # for each row of the horizon, since late errors overlap
+cdef const double LARGEST_GAP = 5.0  # from OWN, in standard deviations of the error, or in log-odds
+cdef const double LARGEST_GAIN = 4.0
+cdef const double FIRST_LEAD = 3.0  # OWN starts with this regret, PLAIN with 1, the others with 0
+cdef const double LARGEST_REGRESSOR = 2.4  # in standard deviations
+cdef const double LATE_PRIOR_STRENGTH = 15.0  # for each row of the horizon, as late errors overlap
 
 
 cdef struct Issue:

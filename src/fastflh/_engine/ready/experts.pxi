@@ -1,9 +1,21 @@
 # The ready-made models' experts: ridge or logistic regressions, each with a prior of its own.
 
 # Prior variances, in units of the noise's.
-cdef double INTERCEPT_VARIANCE = 10.0, BOLD_VARIANCE = 8.0
+cdef const double INTERCEPT_VARIANCE = 10.0, BOLD_VARIANCE = 8.0
 # A probability stays 1e-13 from 0 and 1.
-cdef double LARGEST_LOG_ODDS = 30.0
+cdef const double LARGEST_LOG_ODDS = 30.0
+
+
+cdef inline void write_prior(
+    Py_ssize_t size, double* ud, double variance, const Scale* columns
+) noexcept nogil:
+    """Write one lane's factors after the intercept's. Then U'(1, x) is (1, x - mean)."""
+    cdef Py_ssize_t i, j
+    for j in range(1, size):
+        ud[triangle(j) * LANES] = -columns[j - 1].mean
+        for i in range(1, j):
+            ud[(triangle(j) + i) * LANES] = 0.0
+        ud[(triangle(j) + j) * LANES] = per_variance(variance, columns + j - 1)
 
 
 @cython.final
@@ -19,15 +31,16 @@ cdef class ScaledExperts(Pool):
     cdef bint is_logistic
     cdef LaneFactors factors
     cdef ExpertTable strengths, steps
-    cdef double* prior
     cdef vec* direction
 
     def __init__(self, Store store, is_logistic, inputs):
         size = inputs + 1
         self.is_logistic, self.factors = is_logistic, LaneFactors(store, size)
         super().__init__(store, size, None, LARGEST_LOG_ODDS if is_logistic else None)
+        if not inputs:
+            self.scores = self.points  # A level is its own score.
         self.strengths, self.steps = store.table(None, 1), store.table(None, 1)
-        self.prior, self.direction = store.doubles(size), store.vectors(size)
+        self.direction = store.vectors(size)
 
     cdef inline double slope_variance(self, int64_t born) noexcept nogil:
         if born & (2 * lowbit(born)):
@@ -39,15 +52,9 @@ cdef class ScaledExperts(Pool):
     ) noexcept nogil:
         cdef double variance = self.slope_variance(born) if self.size > 1 else 0.0
         cdef double* ud = self.factors.table.at(slot)
-        cdef Py_ssize_t j
         self.points.put(slot, point)
-        self.prior[0] = INTERCEPT_VARIANCE / sqrt(<double>lowbit(born))
-        for j in range(self.size - 1):
-            self.prior[j + 1] = per_variance(variance, columns + j)
-        self.factors.reset(slot, self.prior)
-        # With -mean in the first row of U, U'(1, x) is (1, x - mean).
-        for j in range(self.size - 1):
-            ud[triangle(j + 1) * LANES] = -columns[j].mean
+        ud[0] = INTERCEPT_VARIANCE / sqrt(<double>lowbit(born))
+        with_constant_size(write_prior, self.size, ud, variance, columns)
 
     cdef inline void regress(
         self, const Round* r, const double* row, double trust, const vec* awake
@@ -68,6 +75,16 @@ cdef class ScaledExperts(Pool):
                 steps[b] = -0.5 * c[b] * slopes[b]
         splat_all(r.size, row, self.direction)
         self.factors.absorb_blocks(0, r.blocks, self.direction, c, steps, r.points)
+
+    cdef inline void average(self, const Round* r, double trust, const vec* awake) noexcept nogil:
+        """Do `regress` without features, in one pass and with no gradients."""
+        cdef vec weight = splat(r.weight * trust), zero = splat(0.0), label = splat(r.y[0]), c
+        cdef vec* variances = self.factors.table.data
+        cdef vec* levels = r.points
+        cdef Py_ssize_t b
+        for b in range(r.blocks):
+            c = where_less(zero, awake[b], weight, zero)
+            absorb_intercept(variances + b, levels + b, c, c * (label - levels[b]))
 
     cdef void wake(
         self, const Round* r, ExpertTable born, Py_ssize_t j, const Scale* column, double centre,

@@ -9,13 +9,13 @@ FILTER_SETTINGS = ((3000.0, 1.0), (30.0, 1.0), (100.0, 0.998), (3.0, 0.99))
 # In units of the distance sqrt(d) of a typical standardised row from the mean.
 BANDWIDTHS = (0.5, 0.7, 1.0, 2.0)
 
-cdef double SETTLING_ROWS = 32.0  # the features' scales have seen this many when the filters start
+cdef const double SETTLING_ROWS = 32.0  # that the scales have seen when the filters start
 # A column is standardised afresh when its variance has moved by this factor, or its mean by the
 # square root of this many standard deviations.
-cdef double STALE_VARIANCE = 25.0
+cdef const double STALE_VARIANCE = 25.0
 # A scale that was taken in the midst of a change is checked more strictly after this many rows.
-cdef double FIRST_REVIEW = 256.0, LAST_REVIEW = 640.0
-cdef double LARGEST_Z = 4.0
+cdef const double FIRST_REVIEW = 256.0, LAST_REVIEW = 640.0
+cdef const double LARGEST_Z = 4.0
 
 
 @cython.final

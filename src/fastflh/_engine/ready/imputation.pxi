@@ -1,7 +1,7 @@
 # Filling a row's missing features from its other columns and from the row before.
 
-cdef double IMPUTATION_FORGET = 0.9995
-cdef int64_t AUDIT_EVERY = 4  # rows
+cdef const double IMPUTATION_FORGET = 0.9995
+cdef const int64_t AUDIT_EVERY = 4  # rows
 
 
 cdef struct Audit:

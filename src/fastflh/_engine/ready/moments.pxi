@@ -1,8 +1,8 @@
 # Running means that several stages keep. docs/method.md explains how the stages fit together.
 
-cdef double MOMENTS_MEMORY = 200.0  # rows
-cdef double QUIET_STREAK = 16.0  # this many small values in a row show that a variance is stale
-cdef double WILD_SQUARE = 20.0 ** 2  # an error is wild beyond 20 standard deviations
+cdef const double MOMENTS_MEMORY = 200.0  # rows
+cdef const double QUIET_STREAK = 16.0  # small values in a row that show a variance to be stale
+cdef const double WILD_SQUARE = 20.0 ** 2  # an error is wild beyond 20 standard deviations
 
 
 cdef inline double resolved(double deviation, double value) noexcept nogil:
@@ -43,7 +43,7 @@ cdef struct WeightMeans:
     double rows
 
 
-cdef double WEIGHT_STRETCH = 256.0
+cdef const double WEIGHT_STRETCH = 256.0
 
 
 cdef inline double relative_weight(WeightMeans* recent, double weight) noexcept nogil:
@@ -86,8 +86,8 @@ cdef inline double likelihood_ratio(
 
 
 # Page's test. Odds that lose this factor each row grow only if a rival is better by a margin.
-cdef double ODDS_DECAY = 0.85, DECISIVE_ODDS = 1e10
-cdef double ONE_ROW_ODDS = 20.0  # where one row must not decide
+cdef const double ODDS_DECAY = 0.85, DECISIVE_ODDS = 1e10
+cdef const double ONE_ROW_ODDS = 20.0  # where one row must not decide
 
 
 cdef inline bint is_beaten(double* odds, double ratio) noexcept nogil:

@@ -1,10 +1,10 @@
 # Plain least squares, or plain logistic regression, as a safety net beside the experts.
 
 # Prior variances of a coefficient, over its column's variance. The first is all but flat.
-cdef double FLAT_PRIOR = 1e6, LOGISTIC_PRIOR = 4.0, FORGETFUL_PRIOR = 1.0
+cdef const double FLAT_PRIOR = 1e6, LOGISTIC_PRIOR = 4.0, FORGETFUL_PRIOR = 1.0
 # An extrapolation starts to be believed at this t^2, and is wholly believed at twice this.
-cdef double SIGNIFICANT = 100.0
-cdef double SETTLED_ERRORS = 8.0  # fewer errors than this say little of the noise
+cdef const double SIGNIFICANT = 100.0
+cdef const double SETTLED_ERRORS = 8.0  # fewer errors than this say little of the noise
 
 
 @cython.final

@@ -5,10 +5,10 @@ cdef enum:
     MOST_REGRESSORS = LINEAR_REGRESSORS + FILTERS
 
 # The prior is worth this many rows.
-cdef double SQUARED_PRIOR_STRENGTH = 30.0, LOGISTIC_PRIOR_STRENGTH = 3.0
+cdef const double SQUARED_PRIOR_STRENGTH = 30.0, LOGISTIC_PRIOR_STRENGTH = 3.0
 # Which Fourier filter to believe changes sooner than how the errors depend on the last ones.
-cdef double LINEAR_FORGET = 0.9998, NONLINEAR_FORGET = 0.998
-cdef double LARGEST_MISS = 10.0 ** 2  # in variances; a row that misses by more counts as noisier
+cdef const double LINEAR_FORGET = 0.9998, NONLINEAR_FORGET = 0.998
+cdef const double LARGEST_MISS = 10.0 ** 2  # in variances; a larger miss makes a row noisier
 
 
 cdef inline void regress_error(

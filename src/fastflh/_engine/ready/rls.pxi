@@ -1,6 +1,6 @@
 # Recursive least squares for one regression, which the stages around the experts are made of.
 
-cdef double CONFIDENT_LOG_ODDS = 10.0
+cdef const double CONFIDENT_LOG_ODDS = 10.0
 
 
 cdef inline vec logistic_curvature(vec miss, vec score) noexcept nogil:
@@ -26,9 +26,18 @@ cdef void introduce_column(
     factors.at(slot, 0, j)[0], factors.at(slot, j, j)[0] = -centre, variance
 
 
+cdef inline void absorb_intercept(vec* variance, vec* level, vec c, vec step) noexcept nogil:
+    """The update of factors.pxi for the row a = (1)."""
+    variance[0] /= 1.0 + c * variance[0]
+    level[0] += step * variance[0]
+
+
 @cython.final
 cdef class Rls:
-    """Coefficients w, and their covariance P in units of the noise's variance."""
+    """Coefficients w, and their covariance P in units of the noise's variance.
+
+    A lone coefficient is an intercept.
+    """
 
     cdef Py_ssize_t size
     cdef LoneFactors factors
@@ -51,8 +60,7 @@ cdef class Rls:
         """Return a'Pa, and prepare for `update` along a."""
         cdef vec out
         if self.size == 1:
-            self.transformed[0] = splat(a[0])
-            return first_lane(self.factors.diagonal[0]) * a[0] * a[0]
+            return first_lane(self.factors.diagonal[0])
         splat_all(self.size, a, self.row)
         self.factors.transform(1, self.row, self.transformed, &out)
         return first_lane(out)
@@ -60,13 +68,11 @@ cdef class Rls:
     cdef inline void update(self, double c, double step) noexcept nogil:
         """P^-1 += c a a', and then w += step P a."""
         cdef vec strength = splat(c), steps = splat(step)
-        cdef vec* variance = self.factors.diagonal
         if self.size > 1:
             self.factors.update(1, self.transformed, &strength, &steps, self.coef)
-            return
-        # A tracker has only an intercept, and tiles would be a tenth of its round.
-        variance[0] /= 1.0 + strength * self.transformed[0] * self.transformed[0] * variance[0]
-        self.coef[0] += step * first_lane(variance[0]) * self.transformed[0]
+        else:
+            absorb_intercept(self.factors.diagonal, self.coef, strength, steps)
+            self.coef[0] = splat(first_lane(self.coef[0]))
 
     cdef inline void absorb(self, const double* a, double c, double step) noexcept nogil:
         splat_all(self.size, a, self.row)

@@ -2,7 +2,7 @@
 
 # The forgetting factors of the two further regressions under a delay.
 LATE_FORGETTING = {"slow": 0.998, "fast": 0.98}
-cdef double TRIAL_ROWS = 100.0  # a regression that starts again is not used until it has this many
+cdef const double TRIAL_ROWS = 100.0  # that a restarted regression needs before it is used
 
 
 @cython.final
@@ -60,8 +60,9 @@ cdef class ReadyRound(Ensemble):
 
     cdef int forecast(self, const double* x) except -1 nogil:
         cdef double gaps[LATE_FORECASTS]
-        self.scales.bound(x)
-        linear_scores(&self.round, self.scales.bounded, self.round.scores)
+        if self.shape.inputs:
+            self.scales.bound(x)
+            linear_scores(&self.round, self.scales.bounded, self.round.scores)
         self.fit = self.blend.mean_of(&self.round, self.round.scores)
         if self.filters is not None:
             self.filters.forecast(x, self.fit, self.remainder.regressors + LINEAR_REGRESSORS)
@@ -101,7 +102,12 @@ cdef class ReadyRound(Ensemble):
         cdef const Issue* issue = <Issue*>row.issued if self.is_late else &self.combination.issue
         cdef Screening found = Screening(0.0, 0.0, 0.0, 0.0, False, False)
         cdef bint has_scale, adopts = False
-        self.evaluate(row, loss)
+        if self.shape.inputs:
+            self.evaluate(row, loss)
+        else:
+            # A level is a mean of labels, and so cannot diverge.
+            self.take_label(row)
+            loss[0] = misfit(row.y[0], self.play[0], False)
         if row.weight > 0:
             self.round.weight = relative_weight(&self.recent_weights, row.weight)
             found = self.examine(row.y[0])
@@ -133,12 +139,15 @@ cdef class ReadyRound(Ensemble):
     cdef inline void learn_experts(self, const Screening* found) noexcept nogil:
         cdef const Round* r = &self.round
         if not (found.restarts or self.scales.any_far):
-            self.experts.regress(r, self.scales.bounded, found.trust, self.blend.by_birth.data)
             # A constant argument gives each loss a loop of its own.
             if self.is_logistic:
                 self.blend.reweight(r, found, self.born.data, True)
             else:
                 self.blend.reweight(r, found, self.born.data, False)
+            if self.shape.inputs:
+                self.experts.regress(r, self.scales.bounded, found.trust, self.blend.by_birth.data)
+            else:
+                self.experts.average(r, found.trust, self.blend.by_birth.data)
         self.remainder.learn(r, found, self.own)
 
     cdef inline bint compare(self, double y) noexcept nogil:
@@ -239,7 +248,10 @@ cdef class ReadyRound(Ensemble):
         r.number += 1
         if restarts and not silences:
             self.experts.shift_all(r, shift)
-        self.blend.mean(r, r.points, r.size, self.point)
+        if self.shape.inputs:
+            self.blend.mean(r, r.points, r.size, self.point)
+        else:
+            self.point[0] = self.blend.mean_of(r, r.points)
         self.register_birth(change.newborn)
         if silences:
             self.point[0] += shift

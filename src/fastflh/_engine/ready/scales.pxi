@@ -1,8 +1,8 @@
 # Each feature's running mean and variance, and how far from the mean its coefficient is trusted.
 
 # Reaches are squared, and measured in variances.
-cdef double FIRST_REACH = 8.0 ** 2, LARGEST_REACH = 100.0 ** 2, REACH_DECAY = 0.99
-cdef double LONGEST_STRETCH = 128.0  # rows between two looks at the columns' ranges
+cdef const double FIRST_REACH = 8.0 ** 2, LARGEST_REACH = 100.0 ** 2, REACH_DECAY = 0.99
+cdef const double LONGEST_STRETCH = 128.0  # rows between two looks at the columns' ranges
 
 
 cdef struct Scale:
@@ -103,11 +103,12 @@ cdef class FeatureScales:
             column.was_far = self.is_far(j)
             deviation = resolved(self.bounded[j + 1] - column.mean, x)
             if x != column.last and deviation != 0:
-                column.changes = min(column.changes + 1.0, MOMENTS_MEMORY)
-                # A lone far value may be a mistake, so it gets no more say in a young mean.
-                rate = 1.0 / (
-                    MOMENTS_MEMORY if column.was_far and column.changes > 5 else column.changes
-                )
+                rate = 1.0 / MOMENTS_MEMORY
+                if column.changes < MOMENTS_MEMORY:
+                    column.changes += 1.0
+                    # A lone far value may be a mistake, so it gets no more say in a young mean.
+                    if not (column.was_far and column.changes > 5):
+                        rate = 1.0 / column.changes
                 column.mean += rate * deviation
                 column.variance += rate * (deviation * deviation - column.variance)
                 column.least = smaller(column.least * (1 + 1 / MOMENTS_MEMORY), column.variance)

@@ -1,12 +1,12 @@
 # Which labels are wild, and whether wild ones are mistakes, a new level or a new scale.
 
-cdef double LARGEST_LEAP = 100.0 ** 2  # a change of scale multiplies the variance by at most this
+cdef const double LARGEST_LEAP = 100.0 ** 2  # the most that one row multiplies the variance by
 # The least of three squares understates a variance, which would make the first weights rash.
-cdef double FIRST_MARGIN = 4.0
-cdef double FIRST_CHANGES = 3.0, WILD_STREAK = 3.0
+cdef const double FIRST_MARGIN = 4.0
+cdef const double FIRST_CHANGES = 3.0, WILD_STREAK = 3.0
 # The remainder follows a spike ten times as large as the experts do: trust falls as size^-4.
-cdef double REMAINDER_TOLERANCE = 1e4
-cdef double PERSISTENCE_RATE = 1.0 / 3.0
+cdef const double REMAINDER_TOLERANCE = 1e4
+cdef const double PERSISTENCE_RATE = 1.0 / 3.0
 
 
 cdef struct ResidualMoments:

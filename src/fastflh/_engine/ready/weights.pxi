@@ -1,12 +1,12 @@
 # How the ready-made models weight their experts.
 
-cdef double NEWBORN_WEIGHT = 0.004
-cdef double SHARE_REVERSION = 0.02
+cdef const double NEWBORN_WEIGHT = 0.004
+cdef const double SHARE_REVERSION = 0.02
 # Forgetting at 1 - 1/n is called a window of n, but is as steady as 2n rows of equal weight.
-cdef double MATURITY = 1.5
-cdef double REGRET_FADE = 0.9998
+cdef const double MATURITY = 1.5
+cdef const double REGRET_FADE = 0.9998
 # Floors keep both totals positive. The second also outweighs a regret that is only rounding error.
-cdef double LEAST_BIRTH_WEIGHT = 1e-100, LEAST_SLOT_WEIGHT = 1e-6
+cdef const double LEAST_BIRTH_WEIGHT = 1e-100, LEAST_SLOT_WEIGHT = 1e-6
 
 
 @cython.final
@@ -55,7 +55,7 @@ cdef class BlendedWeights(Weights):
         fit = weighted_sum(r.blocks, by_slot, scores)
         cdef double miss = r.y[0] - (sigmoid(fit) if is_logistic else fit), pull = rate * miss
         cdef vec zero = splat(0.0), birth_total = zero, slot_total = zero
-        cdef vec before, after, gain, regret, square
+        cdef vec label = splat(r.y[0]), loss, before, after, gain, regret, square
         cdef double fade = REGRET_FADE
         cdef double least_birth = LEAST_BIRTH_WEIGHT, least_slot = LEAST_SLOT_WEIGHT
         cdef Py_ssize_t b, blocks = r.blocks
@@ -67,7 +67,8 @@ cdef class BlendedWeights(Weights):
             least_birth = NEWBORN_WEIGHT / self.min_window
         for b in range(blocks):
             before = by_birth[b]
-            after = before * likelihood(is_logistic, rate * losses[b]) + least_birth
+            loss = losses[b] if is_logistic else (scores[b] - label) * (scores[b] - label)
+            after = before * likelihood(is_logistic, rate * loss) + least_birth
             by_birth[b] = where_less(zero, before, after, zero)
             if has_minors:
                 after = vec_min(by_birth[b], splat(LEAST_BIRTH_WEIGHT))
