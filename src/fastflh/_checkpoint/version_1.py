@@ -13,7 +13,7 @@ from .._base.typing import Floats, State
 
 _READY = ("Regressor", "KernelRegressor", "Classifier", "Tracker")
 _OF_ALL_COLUMNS = ("dim", "rounds", "born", "waiting")
-_ISSUE_SIZE = 16
+_ISSUE_SIZE = 18
 # Version 1 clipped no feature. The engine brings such a limit down when it next learns.
 _NO_LIMIT = 1e200
 
@@ -47,7 +47,6 @@ def _round(state: State, rounds: float, delay: int, is_logistic: bool) -> State:
     factors = state.pop("correction_factors").reshape(_triangle(np.size(coef)))
     if changes < 0:
         factors = _diagonal(coef.size, 1 / 3 if is_logistic else 1 / 30)
-    forecasts = np.eye(6 if delay else 3)
     new: dict[str, Any] = {
         "feature_scales": _scales(gauges),
         "feature_clock": [labels, 0.0],
@@ -56,15 +55,14 @@ def _round(state: State, rounds: float, delay: int, is_logistic: bool) -> State:
         "remainder_coef": coef,
         "recent_weights": np.zeros(5),
         "odds": np.ones(2),
-        "forecast_weights": forecasts[0],
-        "forecast_regrets": 10 * forecasts[0],  # a lead, since only it has a record
-        "forecast_squares": np.zeros(len(forecasts)),
+        **_mixer("forecast", 6 if delay else 3),
         "issued_errors": np.zeros(4),
     }
     for name in ("plain", "slow", "fast") if delay else ("plain",):
         new[f"{name}_factors"], new[f"{name}_coef"] = np.zeros((1, _triangle(size))), np.zeros(size)
         new[f"{name}_noise"], new[f"{name}_rows"] = np.zeros(4), np.zeros(1)
     if delay:
+        new |= _mixer("late", 2)
         new["late_factors"] = [_diagonal(14, 1 / ((3 if is_logistic else 15) * (delay + 1)))]
         new["late_coef"], new["late_errors"] = np.zeros(14), np.zeros(5)
     if "filter_coefs" in state:
@@ -75,6 +73,12 @@ def _round(state: State, rounds: float, delay: int, is_logistic: bool) -> State:
         # Running filters are put past the reviews of their scales.
         new["filter_settled"] = np.where(state["filter_settled"] < 32, state["filter_settled"], 1e3)
     return state | {name: np.asarray(numbers, np.float64) for name, numbers in new.items()}
+
+
+def _mixer(name: str, count: int) -> State:
+    """The first forecast is the old model's. It has a long lead, since no other has a record."""
+    first = np.eye(count)[0]
+    return {f"{name}_weights": first, f"{name}_regrets": 10 * first, f"{name}_squares": 0 * first}
 
 
 def _scales(gauges: Floats) -> Floats:

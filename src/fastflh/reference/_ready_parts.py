@@ -32,7 +32,8 @@ def take_over(new: Round, old: Any, rounds: int) -> None:
     )  # fmt: skip
     new.last_residuals, new.last_labels = old.residuals, old.labels
     _copy_filter(new.remainder, old.correction)
-    new.combination.mixer.regrets = 10 * new.combination.mixer.weights
+    for mixer in (new.combination.mixer, new.combination.late_mixer):
+        mixer.regrets = 10 * mixer.weights
     new.blend.slot_share = old.slot_share
     new.blend.experts = [_expert(expert, new.scales) for expert in old.experts]
     new.settled = getattr(old, "settled", 0)

@@ -262,7 +262,7 @@ cdef class ReadyRound(Ensemble):
 
     cdef void read_coef(self, double* out) noexcept nogil:
         """Under a delay, each regression has the share in them that it has in the forecasts."""
-        cdef const double* shares = self.combination.weights
+        cdef const double* shares = self.combination.mixer.weights
         cdef Py_ssize_t j
         Ensemble.read_coef(self, out)
         if not self.is_late:

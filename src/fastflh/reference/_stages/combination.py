@@ -15,6 +15,8 @@ class Issue(NamedTuple):
     mixed: float  # the weighted mean of the forecasts
     leads: Floats  # each forecast minus that mean
     history: Floats  # the late correction's regressors on past errors and labels
+    correction: float = 0.0
+    score: float = 0.0  # the mean, and a share of the correction
 
 
 class MLPoly:
@@ -25,6 +27,7 @@ class MLPoly:
         self.weights, self.regrets, self.squares = first, 3 * first + second, np.zeros(count)
 
     def learn(self, gains: Floats) -> None:
+        gains = gains / max(1.0, np.abs(gains).max() / 4)
         self.regrets = np.maximum(0.9998 * self.regrets + gains, 0.0)
         self.squares = 0.9998 * self.squares + gains**2
         weights = self.regrets / (1 + self.squares)
@@ -39,6 +42,7 @@ class Combination:
         self.mixer, self.errors = MLPoly(6 if delay else 3), MeanSquare()
         strength = (3 if labels.is_logistic else 15) * (delay + 1)
         self.correction = Regression(np.zeros(14), 1 / strength)
+        self.late_mixer = MLPoly(2)  # of the mean without and with the correction
         self.past = np.zeros(5)  # the last two errors; the plain regression's last, and two means
 
     def issue(self, own: float, gaps: Floats, label_terms: Floats, last_label: float) -> Issue:
@@ -47,10 +51,10 @@ class Combination:
         lead = float(self.mixer.weights @ gaps)
         surprise = last_label - self.labels.link(own + lead) if self.labels.is_logistic else 0.0
         history = np.clip([*self.past, *label_terms, surprise], -2.4 * spread, 2.4 * spread)
-        return Issue(own + lead, gaps - lead, history)
-
-    def score(self, issue: Issue) -> float:
-        return issue.mixed + (self.correction.score(self._regressors(issue)) if self.delay else 0)
+        issue = Issue(own + lead, gaps - lead, history)
+        correction = self.correction.score(self._regressors(issue)) if self.delay else 0.0
+        score = issue.mixed + self.late_mixer.weights[1] * correction
+        return issue._replace(correction=correction, score=float(score))
 
     def learn(self, issue: Issue, y: float, weight: float, plain: float) -> None:
         labels = self.labels
@@ -59,15 +63,15 @@ class Combination:
         if self.errors.value == 0:
             return
         precision = 1.0 if labels.is_logistic else 1 / self.errors.value
-        gains = weight * precision * miss * issue.leads
-        self.mixer.learn(gains / max(1.0, np.abs(gains).max() / 4))
+        self.mixer.learn(weight * precision * miss * issue.leads)
         if not self.delay:
             return
-        corrected_miss = y - labels.link(self.score(issue))
+        leads = issue.mixed + np.array([0.0, issue.correction]) - issue.score
+        self.late_mixer.learn(weight * precision * (y - labels.link(issue.score)) * leads)
+        regressors = self._regressors(issue)
+        corrected_miss = y - labels.link(issue.mixed + self.correction.score(regressors))
         self.correction.forget(0.9998)
-        self.correction.learn_error(
-            self._regressors(issue), corrected_miss, weight, precision, labels
-        )
+        self.correction.learn_error(regressors, corrected_miss, weight, precision, labels)
         limit = 10 / math.sqrt(precision)
         plain_miss = min(max(y - labels.link(plain), -limit), limit)
         means = self.past[3:] + np.array([0.2, 0.03]) * (plain_miss - self.past[3:])

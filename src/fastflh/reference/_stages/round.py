@@ -60,7 +60,7 @@ class Round:
         return np.array(point + weights[[1, 4, 5]] @ (np.array(points) - point))
 
     def score(self, x: Floats) -> float:
-        score = self.combination.score(self._issue(self._forecast(x)))
+        score = self._issue(self._forecast(x)).score
         return min(max(score, -self.labels.largest_score), self.labels.largest_score)
 
     def issue(self, x: Floats) -> Issue | None:
