@@ -64,6 +64,13 @@ def heavy_tailed(rng, rows):
 COLUMNS = [fading, bump, ramping, stuck, idling, saturating, sparse, growing, heavy_tailed]
 
 
+def radial_basis(rng, rows):
+    """Return Gaussian bumps at even steps through a season."""
+    period, count = 10 ** rng.uniform(2, 3.3), rng.integers(4, 13)
+    steps = (np.arange(rows)[:, None] / period % 1) * count - np.arange(count) - 0.5
+    return np.exp(-0.5 * (steps / rng.uniform(0.3, 1.5)) ** 2)
+
+
 def burst(rng, usual):
     """Return finite values to take the place of the usual ones."""
     rows, size = len(usual), 10 ** rng.uniform(-25, 25)

@@ -13,7 +13,7 @@ from .._base.typing import Floats, State
 
 _READY = ("Regressor", "KernelRegressor", "Classifier", "Tracker")
 _OF_ALL_COLUMNS = ("dim", "rounds", "born", "waiting")
-_ISSUE_SIZE = 18
+_ISSUE_SIZE = 19
 # Version 1 clipped no feature. The engine brings such a limit down when it next learns.
 _NO_LIMIT = 1e200
 
@@ -54,6 +54,8 @@ def _round(state: State, rounds: float, delay: int, is_logistic: bool) -> State:
         "remainder_factors": [factors],
         "remainder_coef": coef,
         "recent_weights": np.zeros(5),
+        "remainder_probation": np.zeros(1),
+        "label_spread": [0.0, 0.0, 0.0, -1e30, 1e30],  # Version 1 kept no range, so any will do.
         "odds": np.ones(2),
         **_mixer("forecast", 6 if delay else 3),
         "issued_errors": np.zeros(4),

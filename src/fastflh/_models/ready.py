@@ -58,6 +58,8 @@ class ReadyWithFeatures(Ready):
             rows = self._as_numbers("x", named.values).reshape(
                 *np.shape(score), self._row_shape.inputs
             )
+            if self._settings["on_missing"] == "impute" and np.isnan(rows).any():
+                raise ValueError("x has a missing value, so its score has no linear part")
             score = score - (rows @ self.coef + self.intercept)
         return named.rows_like(score, "remainder") if np.ndim(score) else float(score)
 

@@ -34,6 +34,7 @@ def take_over(new: Round, old: Any, rounds: int) -> None:
     _copy_filter(new.remainder, old.correction)
     for mixer in (new.combination.mixer, new.combination.late_mixer):
         mixer.regrets = 10 * mixer.weights
+    new.spread.low, new.spread.high = -1e30, 1e30
     new.blend.slot_share = old.slot_share
     new.blend.experts = [_expert(expert, new.scales) for expert in old.experts]
     new.settled = getattr(old, "settled", 0)

@@ -22,6 +22,7 @@ cdef const double LATE_PRIOR_STRENGTH = 15.0  # for each row of the horizon, as 
 cdef struct Issue:
     # What was issued for a row.
     double counts  # whether enough labels were known for its error to mean anything
+    double linear  # the experts' score, before it was reined in
     double mixed  # the weighted mean of the forecasts
     double leads[LATE_FORECASTS]  # each forecast minus that mean
     double regressors[LATE_REGRESSORS - LATE_FORECASTS]
@@ -61,9 +62,14 @@ cdef class Combination:
         """Return the score, given each forecast minus OWN. `gaps` is overwritten."""
         cdef Issue* issue = &self.issue
         cdef double spread = 1.0 if self.is_logistic else sqrt(self.errors.value), lead = 0.0
+        cdef double low = -LARGEST_GAP * spread, high = LARGEST_GAP * spread
         cdef Py_ssize_t i
+        if self.correction is not None:
+            # The remainder is made for the next row, so for a later one the fit is a centre too.
+            low, high = low + smaller(gaps[<int>FIT], 0.0), high + larger(gaps[<int>FIT], 0.0)
         for i in range(1, self.count):
-            gaps[i] = clipped(gaps[i], LARGEST_GAP * spread)
+            if not (self.is_logistic and i == <int>NAIVE):
+                gaps[i] = smaller(high, larger(low, gaps[i]))
             lead += self.mixer.weights[i] * gaps[i]
         for i in range(self.count):
             issue.leads[i] = gaps[i] - lead

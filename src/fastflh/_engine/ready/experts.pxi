@@ -120,6 +120,13 @@ cdef class ScaledExperts(Pool):
         for b in range(r.blocks):
             memcpy(self.points.block(b), point, r.size * sizeof(vec))
 
+    cdef void pass_through(self, const Round* r, const double* row, double y) noexcept nogil:
+        """Move each intercept so that the score for this row is y."""
+        cdef Py_ssize_t slot
+        linear_scores(r, row, self.steps.data)
+        for slot in range(r.live):
+            self.points.at(slot)[0] += y - self.steps.at(slot)[0]
+
     cdef void shift_all(self, const Round* r, double shift) noexcept nogil:
         cdef Py_ssize_t slot
         for slot in range(r.live):

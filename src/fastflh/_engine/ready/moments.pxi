@@ -29,7 +29,7 @@ cdef inline void add_square(MeanSquare* mean, double square) noexcept nogil:
     mean.quiet_peak = is_quiet * larger(mean.quiet_peak, square)
     if mean.quiet_rows >= QUIET_STREAK:
         mean[0] = MeanSquare(mean.quiet_peak, QUIET_STREAK, 0.0, 0.0)
-    if mean.count > 0:
+    if mean.value > 0:
         mean.count = min(mean.count + 1.0, MOMENTS_MEMORY)
         mean.value += (min(square, WILD_SQUARE * mean.value) - mean.value) / mean.count
     else:

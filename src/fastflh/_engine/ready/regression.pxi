@@ -44,11 +44,11 @@ cdef class PlainRegression:
                 self.excess += first_lane(self.rls.coef[j]) * (scales.raw[j] - scales.bounded[j])
 
     cdef inline double gap(self, double score) noexcept nogil:
-        """Return its score minus another, shrunk where it knows little, as VAW's is."""
-        return (self.score - score) / (1.0 + 0.3 * self.leverage)
+        """Return its whole score minus another, shrunk where it knows little, as VAW's is."""
+        return (self.score + self.excess - score) / (1.0 + 0.3 * self.leverage)
 
-    cdef double belief(self, double rival_noise) noexcept nogil:
-        """Return the share of the excess to use: 1 / (1 + h), or more if it is significant.
+    cdef double belief(self, double leap, double rival_noise) noexcept nogil:
+        """Return the share to use of a leap in its score: 1 / (1 + h), or more if significant.
 
         Errors that are larger than a rival's are persistent, which makes chance fits look sure.
         """
@@ -56,7 +56,7 @@ cdef class PlainRegression:
         if 0 < rival_noise < noise and not self.is_logistic:
             noise *= (noise / rival_noise) * (noise / rival_noise)
         if self.noise.count > SETTLED_ERRORS:
-            t_squared = self.excess * self.excess / (noise * self.leverage + 1e-300)
+            t_squared = leap * leap / (noise * self.leverage + 1e-300)
         return max(1.0 / (1.0 + self.leverage), min(t_squared / SIGNIFICANT - 1.0, 1.0))
 
     cdef void wake(self, FeatureScales scales, Py_ssize_t j, double centre) noexcept nogil:
@@ -79,7 +79,7 @@ cdef class PlainRegression:
             if self.noise.count > FIRST_CHANGES and square > limit * (1.0 + h):
                 weight /= square / limit - h
             # Under the flat prior, the first rows' errors are far smaller than the noise.
-            if h < 10.0 or square > self.noise.value * (1.0 + h) > 0:
+            if h < 1e3 or square > self.noise.value * (1.0 + h) > 0:
                 add_square(&self.noise, square / (1.0 + h))
         self.rls.update(weight * curvature_at(miss, score, self.is_logistic), weight * miss)
         self.rows += 1.0
@@ -92,8 +92,9 @@ cdef class PlainRegression:
         cdef double miss = y - self.score, noise = self.noise.value
         cdef double hopeless = 3.0 if self.is_logistic else 100.0
         # A coefficient that was fitted to noise at a far smaller scale cannot be unlearned.
-        if self.leverage > (1e4 if self.is_logistic else 1e12) and self.belief(rival_noise) < 1:
-            return True
+        if self.leverage > (1e4 if self.is_logistic else 1e12):
+            if self.belief(self.excess, rival_noise) < 1:
+                return True
         if shifts and miss * miss > hopeless * noise * (1.0 + self.leverage):
             return True
         return self.noise.count > SETTLED_ERRORS and noise > hopeless * rival_noise

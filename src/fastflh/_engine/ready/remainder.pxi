@@ -8,6 +8,7 @@ cdef enum:
 cdef const double SQUARED_PRIOR_STRENGTH = 30.0, LOGISTIC_PRIOR_STRENGTH = 3.0
 # Which Fourier filter to believe changes sooner than how the errors depend on the last ones.
 cdef const double LINEAR_FORGET = 0.9998, NONLINEAR_FORGET = 0.998
+cdef const double PROBATION = 30.0  # rows
 cdef const double LARGEST_MISS = 10.0 ** 2  # in variances; a larger miss makes a row noisier
 
 
@@ -35,6 +36,8 @@ cdef class Remainder:
     cdef Rls rls
     cdef bint is_logistic
     cdef double growth
+    cdef double probation  # the rows that it has yet to learn before it is used again
+    cdef double score  # of the last forecast
     cdef double residuals[2]
     cdef double labels[3]  # with wild ones passed over
     cdef double regressors[MOST_REGRESSORS]  # the filters write theirs before `forecast`
@@ -46,6 +49,7 @@ cdef class Remainder:
         self.growth = 1.0 / (NONLINEAR_FORGET if is_nonlinear else LINEAR_FORGET)
         store.keep("last_residuals", self.residuals, 2)
         store.keep("last_labels", self.labels, 3)
+        store.keep("remainder_probation", &self.probation)
 
     cdef inline double forecast(self, double fit) noexcept nogil:
         cdef double* z = self.regressors
@@ -53,10 +57,10 @@ cdef class Remainder:
         z[2] = self.labels[0] - (sigmoid(fit) if self.is_logistic else fit)
         z[3] = self.labels[0] - self.labels[1]
         z[4] = self.labels[0] - 0.5 if self.is_logistic else self.labels[1] - self.labels[2]
-        return self.rls.score(z)
+        self.score = self.rls.score(z)
+        return 0.0 if self.probation > 0 else self.score
 
-    cdef inline void learn(self, const Round* r, const Screening* found, double own) noexcept nogil:
-        """`own` is the fit plus the last forecast."""
+    cdef inline void learn(self, const Round* r, const Screening* found, double fit) noexcept nogil:
         cdef double y = r.y[0], share = tolerant(found.label_trust)
         if found.restarts:
             self.rls.reset_covariance()
@@ -65,12 +69,19 @@ cdef class Remainder:
             return
         self.rls.forget(self.growth)
         regress_error(
-            self.rls, self.regressors, y, own, r.weight * tolerant(found.trust), found.precision,
-            self.is_logistic,
+            self.rls, self.regressors, y, fit + self.score, r.weight * tolerant(found.trust),
+            found.precision, self.is_logistic,
         )
+        if self.probation > 0:
+            self.probation -= 1.0
         self.residuals[1], self.residuals[0] = self.residuals[0], share * found.residual
         self.labels[2], self.labels[1] = self.labels[1], self.labels[0]
         self.labels[0] = y if share == 1 else self.labels[0] + share * (y - self.labels[0])
+
+    cdef void start_again(self) noexcept nogil:
+        """On clean data the labels' steps dwarf the noise, so the first few rows are overfitted."""
+        self.rls.reset()
+        self.probation = PROBATION
 
     cdef void forget_filters(self) noexcept nogil:
         self.rls.reset_covariance()

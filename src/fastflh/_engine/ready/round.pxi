@@ -3,6 +3,7 @@
 # The forgetting factors of the two further regressions under a delay.
 LATE_FORGETTING = {"slow": 0.998, "fast": 0.98}
 cdef const double TRIAL_ROWS = 100.0  # that a restarted regression needs before it is used
+cdef const double STEADY_LAG = 0.1  # of `min_window`: the memory of the mean over mixtures
 
 
 @cython.final
@@ -15,6 +16,7 @@ cdef class ReadyRound(Ensemble):
     cdef WeightMeans recent_weights
     cdef FeatureScales scales
     cdef ResidualMoments residuals
+    cdef LabelSpread labels  # kept for real labels with features
     cdef ScaledExperts experts
     cdef BlendedWeights blend
     cdef FourierFilters filters  # or None
@@ -23,13 +25,16 @@ cdef class ReadyRound(Ensemble):
     cdef Combination combination
     # The odds that the plain regression beats the experts, and that no remainder beats theirs.
     cdef double odds[2]
+    cdef double* steady  # with `min_window`, a running mean of the mixture's point; otherwise NULL
 
     # Of the last forecast.
-    cdef double fit  # the experts' mean score, within the columns' reach
+    cdef double linear  # the experts' mean score, within the columns' reach
+    cdef double fit  # that, within reach of the labels
     cdef double own  # that and the remainder
     cdef double belief  # in the plain regression's score for what is out of reach
     cdef double excess  # the part of that score which is used
     cdef double* point
+    cdef bint has_leapt  # whether the experts' coefficients were replaced in this round
 
     def __init__(self, Store store, Loss loss, inputs, delay, min_window, is_nonlinear=False):
         self.is_logistic = is_logistic = isinstance(loss, Logistic)
@@ -52,6 +57,11 @@ cdef class ReadyRound(Ensemble):
         store.keep("recent_weights", <double*>&self.recent_weights, sizeof(WeightMeans) // 8)
         store.keep("residual_moments", <double*>&self.residuals, sizeof(ResidualMoments) // 8)
         store.keep("odds", self.odds, 2)
+        self.labels.low, self.labels.high = LARGEST_INPUT, -LARGEST_INPUT
+        store.keep("label_spread", <double*>&self.labels, sizeof(LabelSpread) // 8)
+        if min_window > 1:
+            self.steady = store.doubles(inputs + 1)
+            store.keep("steady_point", self.steady, inputs + 1)
         self.point, self.has_intercept = store.doubles(inputs + 1), True
         schedule = PrunedHistory(hand_over=True, overtime=-1)
         super().__init__(store, schedule, self.experts, loss, self.blend, inputs)
@@ -63,13 +73,20 @@ cdef class ReadyRound(Ensemble):
         if self.shape.inputs:
             self.scales.bound(x)
             linear_scores(&self.round, self.scales.bounded, self.round.scores)
-        self.fit = self.blend.mean_of(&self.round, self.round.scores)
+        if self.steady == NULL:
+            self.linear = self.blend.mean_of(&self.round, self.round.scores)
+        else:
+            self.linear = scalar_dot(self.round.size, self.steady, self.scales.bounded)
+        self.forecast_plainly()
+        self.fit = self.combination.issue.linear = self.linear
+        if is_implausible(&self.labels, self.fit):
+            self.rein_in()
         if self.filters is not None:
             self.filters.forecast(x, self.fit, self.remainder.regressors + LINEAR_REGRESSORS)
         self.own = self.fit + self.remainder.forecast(self.fit)
-        self.forecast_plainly()
-        self.belief = self.plain.belief(self.residuals.variance) if self.scales.any_far else 0.0
-        self.excess = self.belief * self.plain.excess
+        self.belief = self.excess = 0.0
+        if self.scales.any_far:
+            self.extrapolate()
         gaps[<int>OWN], gaps[<int>PLAIN] = 0.0, self.gap_of(self.plain)
         gaps[<int>NAIVE] = (0.0 if self.is_logistic else self.remainder.labels[0]) - self.own
         if self.is_late:
@@ -82,6 +99,23 @@ cdef class ReadyRound(Ensemble):
             )
         )
 
+    cdef void rein_in(self) noexcept nogil:
+        cdef double witness = self.plain.score + self.plain.excess
+        if self.plain.belief(witness - self.labels.mean, self.residuals.variance) < 1:
+            witness = self.labels.mean
+        self.fit = reined_in(&self.labels, self.fit, witness, self.remainder.labels[0])
+
+    cdef void extrapolate(self) noexcept nogil:
+        """Add the plain regression's excess, but never pass its whole score.
+
+        Among collinear columns, clipping one makes an excess that the others were cancelling.
+        """
+        cdef double room = self.plain.score + self.plain.excess - self.fit
+        if room * self.plain.excess > 0:
+            self.excess = clipped(self.plain.excess, fabs(room))
+        self.belief = self.plain.belief(self.excess, self.residuals.variance)
+        self.excess *= self.belief
+
     cdef inline double labels_seen(self) noexcept nogil:
         return self.scales.clock[0]
 
@@ -92,7 +126,10 @@ cdef class ReadyRound(Ensemble):
             self.fast.forecast(self.scales)
 
     cdef inline double gap_of(self, PlainRegression regression) noexcept nogil:
-        return regression.gap(self.own) if self.is_tried(regression) else 0.0
+        if not self.is_tried(regression):
+            return 0.0
+        cdef double centre = self.fit if self.is_late else self.own
+        return centre - self.own + regression.gap(centre + self.excess)
 
     cdef inline bint is_tried(self, PlainRegression regression) noexcept nogil:
         cdef double trial = max(TRIAL_ROWS, self.min_window)
@@ -116,7 +153,7 @@ cdef class ReadyRound(Ensemble):
             )
             self.learn_experts(&found)
             adopts = self.compare(row.y[0])
-            self.learn_scales(row.y[0])
+            self.learn_scales(row.y[0], issue.linear)
             if self.filters is not None:
                 has_scale = self.residuals.changes > FIRST_CHANGES or not found.restarts
                 if self.filters.learn(
@@ -124,6 +161,7 @@ cdef class ReadyRound(Ensemble):
                 ):
                     self.remainder.forget_filters()
             self.learn_plainly(row.y[0], found.shifts)
+            adopts = adopts and self.plain.noise.count > 0  # unless it has just started again
             if adopts:
                 self.adopt_plain()
         self.turn_over(found.restarts, 0.0 if adopts else found.residual + self.excess)
@@ -148,7 +186,7 @@ cdef class ReadyRound(Ensemble):
                 self.experts.regress(r, self.scales.bounded, found.trust, self.blend.by_birth.data)
             else:
                 self.experts.average(r, found.trust, self.blend.by_birth.data)
-        self.remainder.learn(r, found, self.own)
+        self.remainder.learn(r, found, self.fit)
 
     cdef inline bint compare(self, double y) noexcept nogil:
         """Drop a remainder that does harm. Return whether least squares has beaten the experts."""
@@ -157,10 +195,10 @@ cdef class ReadyRound(Ensemble):
         cdef double ratio = likelihood_ratio(own, bare, self.residuals.variance, self.is_logistic)
         if is_beaten(self.odds + 1, min(ratio, ONE_ROW_ODDS)):
             self.remainder.rls.reset()
-        if self.plain.noise.count < 2 or not self.is_tried(self.plain):
+        if self.scales.any_far or self.plain.noise.count == 0 or not self.is_tried(self.plain):
             return False
         ratio = likelihood_ratio(
-            smaller(bare, own), misfit(y, self.plain.score + self.plain.excess, self.is_logistic),
+            smaller(bare, own), misfit(y, self.plain.score, self.is_logistic),
             self.plain.noise.value, self.is_logistic,
         )
         return is_beaten(self.odds, min(ratio, ONE_ROW_ODDS) if self.is_logistic else ratio)
@@ -169,36 +207,58 @@ cdef class ReadyRound(Ensemble):
         """Move every expert to the plain regression's point. Drop what rested on their errors."""
         cdef double noise = self.plain.noise.value
         self.experts.move_all(&self.round, self.plain.rls.coef)
+        self.has_leapt = True
         self.remainder.residuals[0] = self.remainder.residuals[1] = 0.0
         if self.is_logistic:
             return
         if self.residuals.variance > 10.0 * noise:
-            self.remainder.rls.reset()
+            self.remainder.start_again()
         # A curve's distance from a line is no noise, and can be small by chance over a few rows.
         if self.filters is None:
             self.residuals.variance = min(self.residuals.variance, noise)
         self.residuals.streak = self.residuals.jump = 0.0
         self.combination.errors.value = min(self.combination.errors.value, noise)
 
-    cdef inline void learn_scales(self, double y) noexcept nogil:
+    cdef inline void learn_scales(self, double y, double issued) noexcept nogil:
+        """`issued` is the experts' score when this row was predicted."""
         if self.scales.any_far:
             self.meet_far_values(y - self.fit)
-        elif self.is_logistic and fabs(self.fit) > CONFIDENT_LOG_ODDS:
-            self.drop_outgrown()
+        if self.is_logistic:
+            # A saturated score has no slope while it is right, so no expert would mend it in time.
+            if fabs(self.fit) > CONFIDENT_LOG_ODDS and not self.scales.any_far:
+                self.drop_suspects(INFINITY)
+        elif self.shape.inputs:
+            if is_refuted(&self.labels, self.linear, y) or is_refuted(&self.labels, issued, y):
+                self.recover(y)
+            add_label(&self.labels, y)
         self.scales.learn()
 
-    cdef void drop_outgrown(self) noexcept nogil:
-        """Drop the coefficient of each column that has grown fast, though always within reach.
+    cdef void recover(self, double y) noexcept nogil:
+        """After an absurd fit, drop the coefficients that can be to blame, and their errors."""
+        if self.drop_suspects(OVERSIZED_TERM * self.labels.variance):
+            self.experts.pass_through(&self.round, self.scales.bounded, y)
+            self.remainder.residuals[0] = self.remainder.residuals[1] = 0.0
+            self.residuals.variance = min(self.residuals.variance, self.labels.variance)
+            self.odds[0] = 1.0
 
-        A saturated score has no slope while it is right, so no expert would correct it in time.
+    cdef bint drop_suspects(self, double largest_term) noexcept nogil:
+        """Drop each coefficient whose column has grown fast, or whose term has a larger variance.
+
+        Return whether there was any.
         """
         cdef Scale* column
+        cdef double term
+        cdef bint any_dropped = False
         cdef Py_ssize_t j
+        self.blend.mean(&self.round, self.round.points, self.round.size, self.point)
         for j in range(self.scales.count):
             column = self.scales.columns + j
-            if column.variance > STALE_VARIANCE * column.least:
+            term = self.point[j + 1] * self.point[j + 1] * column.variance
+            if column.variance > STALE_VARIANCE * column.least or term > largest_term:
                 self.experts.wake(&self.round, self.born, j + 1, column, column.mean, 0.0)
                 column.least = column.variance
+                any_dropped = self.has_leapt = True
+        return any_dropped
 
     cdef void meet_far_values(self, double miss) noexcept nogil:
         """A column that wakes gets as much of the plain coefficient as the label bears out.
@@ -216,6 +276,8 @@ cdef class ReadyRound(Ensemble):
                 share = self.belief * min(max(miss / self.excess, 0.0), 1.0)
             if self.residuals.changes > SETTLED_ERRORS:
                 is_unexplained = share < 0.5 and miss * miss > 25.0 * noise
+            # Terms that cancel in this row will not in the next.
+            share = min(share, 2.0 * fabs(miss) / (self.waking_terms() + 1e-300))
         for j in range(self.scales.count):
             if self.scales.wakes(j):
                 centre = self.scales.columns[j].mean
@@ -223,6 +285,7 @@ cdef class ReadyRound(Ensemble):
                 if is_unexplained:
                     slope, is_unexplained = miss / (self.scales.raw[j + 1] - centre), False
                 self.scales.rescale(j)
+                self.has_leapt = True
                 self.experts.wake(
                     &self.round, self.born, j + 1, self.scales.columns + j, centre, slope
                 )
@@ -231,6 +294,16 @@ cdef class ReadyRound(Ensemble):
                     self.slow.wake(self.scales, j, centre)
                     self.fast.wake(self.scales, j, centre)
         self.forecast_plainly()
+
+    cdef double waking_terms(self) noexcept nogil:
+        """Return the total size of the plain regression's terms in the columns that wake."""
+        cdef double deviation, total = 0.0
+        cdef Py_ssize_t j
+        for j in range(self.scales.count):
+            if self.scales.wakes(j):
+                deviation = self.scales.raw[j + 1] - self.scales.columns[j].mean
+                total += fabs(first_lane(self.plain.rls.coef[j + 1]) * deviation)
+        return total
 
     cdef inline void learn_plainly(self, double y, bint shifts) noexcept nogil:
         cdef const MeanSquare* errors = &self.combination.errors
@@ -252,6 +325,8 @@ cdef class ReadyRound(Ensemble):
             self.blend.mean(r, r.points, r.size, self.point)
         else:
             self.point[0] = self.blend.mean_of(r, r.points)
+        if self.steady != NULL:
+            self.follow_point(shift if restarts else 0.0)
         self.register_birth(change.newborn)
         if silences:
             self.point[0] += shift
@@ -260,10 +335,25 @@ cdef class ReadyRound(Ensemble):
             self.blend.replace(change.newborn, change.heir)
         self.experts.start(change.newborn, r.number, self.point, self.scales.columns)
 
+    cdef void follow_point(self, double shift) noexcept nogil:
+        """Weights can pass from one old expert to another in a few rows, and a mean hides that."""
+        cdef double rows = STEADY_LAG * min(self.min_window, self.round.number)
+        cdef Py_ssize_t j
+        self.steady[0] += shift
+        for j in range(self.round.size):
+            if self.has_leapt or rows <= 1:
+                self.steady[j] = self.point[j]
+            else:
+                self.steady[j] += (self.point[j] - self.steady[j]) / rows
+        self.has_leapt = False
+
     cdef void read_coef(self, double* out) noexcept nogil:
         """Under a delay, each regression has the share in them that it has in the forecasts."""
         cdef const double* shares = self.combination.mixer.weights
         cdef Py_ssize_t j
+        if self.steady != NULL:
+            memcpy(out, self.steady, self.coef_size * sizeof(double))
+            return
         Ensemble.read_coef(self, out)
         if not self.is_late:
             return

@@ -131,8 +131,9 @@ cdef class FeatureScales:
         cdef double span = resolved(column.high - column.low, column.high)
         cdef bint is_steady = column.span < 4.0 * span and span < 4.0 * column.span
         cdef double middle = column.low + 0.5 * span
+        # A still column's variance is at most span^2 / 4.
         # A column on the move has a far wider spread than any one stretch shows.
-        cdef double margin = 1.0 if fabs(middle - column.middle) < 0.25 * span else WILD_SQUARE
+        cdef double margin = 0.3 if fabs(middle - column.middle) < 0.25 * span else WILD_SQUARE
         if is_steady and margin * span * span < column.variance:
             column.mean, column.variance = middle, span * span / 16.0
             column.changes = QUIET_STREAK

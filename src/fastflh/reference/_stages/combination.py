@@ -15,6 +15,8 @@ class Issue(NamedTuple):
     mixed: float  # the weighted mean of the forecasts
     leads: Floats  # each forecast minus that mean
     history: Floats  # the late correction's regressors on past errors and labels
+    counts: bool = False  # whether enough labels were known for its error to mean anything
+    linear: float = 0.0  # the experts' score, before it was reined in
     correction: float = 0.0
     score: float = 0.0  # the mean, and a share of the correction
 
@@ -35,7 +37,7 @@ class MLPoly:
 
 
 class Combination:
-    """The first forecast is the model's own, and the others are clipped about it."""
+    """The forecasts are its own, the plain, the naive, and under a delay the fit and two more."""
 
     def __init__(self, labels: Squared, delay: int) -> None:
         self.labels, self.delay = labels, delay
@@ -47,7 +49,10 @@ class Combination:
 
     def issue(self, own: float, gaps: Floats, label_terms: Floats, last_label: float) -> Issue:
         spread = 1.0 if self.labels.is_logistic else math.sqrt(self.errors.value)
-        gaps = np.clip(gaps, -5 * spread, 5 * spread)
+        centres = [0.0, gaps[3]] if self.delay else [0.0]
+        naive, gaps = gaps[2], np.clip(gaps, min(centres) - 5 * spread, max(centres) + 5 * spread)
+        if self.labels.is_logistic:
+            gaps[2] = naive
         lead = float(self.mixer.weights @ gaps)
         surprise = last_label - self.labels.link(own + lead) if self.labels.is_logistic else 0.0
         history = np.clip([*self.past, *label_terms, surprise], -2.4 * spread, 2.4 * spread)

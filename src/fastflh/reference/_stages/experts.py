@@ -36,6 +36,12 @@ class Blend:
         self.experts = [Expert(1, np.zeros(1 + len(scales.columns)), scales)]  # oldest first
         self.experts[0].by_birth = self.experts[0].by_slot = 1.0
         self.slot_share = 0.5
+        self.steady = self.point  # with a `min_window`, a running mean of that
+        self.has_leapt = False  # whether coefficients were replaced in this round
+
+    @property
+    def coef(self) -> Floats:
+        return self.steady if self.min_window > 1 else self.point
 
     @property
     def shares(self) -> Floats:
@@ -73,10 +79,18 @@ class Blend:
         share = evidence / (evidence + (1 - self.slot_share) * by_birth)
         self.slot_share = share + 0.02 * (0.5 - share)
 
+    def wake(self, j: int, column: Scale, centre: float, slope: float) -> None:
+        self.has_leapt = True
+        for expert in self.experts:
+            expert.wake(j, column, centre, slope)
+
     def turn_over(self, born: int, scales: Scales, shift: float | None) -> None:
         """Retire the expert that is due, and start a newborn. With a shift, it is a restart."""
         move = np.eye(1 + len(scales.columns))[0] * (shift or 0.0)
         newborn, lowbit = Expert(born, self.point + move, scales), born & -born
+        rows = 1 if self.has_leapt else max(min(self.min_window, born) / 10, 1)
+        self.steady = newborn.coef + (1 - 1 / rows) * (self.steady + move - newborn.coef)
+        self.has_leapt = False
         newborn.by_birth = 1e-100 if self.min_window > 1 else 0.004
         alive = {expert.born: expert for expert in self.experts}
         if retiring := alive.pop(born - 4 * lowbit, None):

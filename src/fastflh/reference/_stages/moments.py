@@ -28,9 +28,40 @@ class MeanSquare:
         self.small = (*self.small, square) if 25 * square < self.value else ()
         if len(self.small) == 16:
             self.value, self.count, self.small = max(self.small), 16, ()
-        capped = min(square, 400 * self.value) if self.count else square
-        self.count = min(self.count + 1, 200)
+        capped = min(square, 400 * self.value) if self.value else square
+        self.count = min(self.count + 1, 200) if self.value else 1
         self.value += (capped - self.value) / self.count
+
+
+@dataclasses.dataclass
+class LabelSpread:
+    """The labels' recent mean and variance, and their range over all time."""
+
+    count: int = 0
+    mean: float = 0.0
+    variance: float = 0.0
+    low: float = math.inf
+    high: float = -math.inf
+
+    def add(self, y: float) -> None:
+        self.count = min(self.count + 1, 200)
+        self.variance += (y - self.mean) ** 2 / self.count
+        self.variance *= 1 - 1 / self.count
+        self.mean += (y - self.mean) / self.count
+        self.low, self.high = min(self.low, y), max(self.high, y)
+
+    def reined_in(self, fit: float, witness: float, last_label: float) -> float:
+        """Clip a fit to the widened range or the witness. A wild one becomes the last label."""
+        if not self.count:
+            return fit
+        margin = (0.5 + 20 / (self.count + 1)) * (self.high - self.low)
+        edge = min(max(fit, min(self.low - margin, witness)), max(self.high + margin, witness))
+        wildness = abs(fit - edge) / (abs(edge - self.mean) + 1e-300)
+        return edge + (last_label - edge) * min(wildness, 1.0)
+
+    def refutes(self, fit: float, y: float) -> bool:
+        is_far_worse = (y - fit) ** 2 > 4 * max(self.variance, (y - self.mean) ** 2)
+        return self.count > 8 and is_far_worse and not self.low <= fit <= self.high
 
 
 class RelativeWeights:
@@ -84,7 +115,7 @@ class Scale:
     def end_stretch(self) -> None:
         low, high = self.stretch
         span, middle = resolved(high - low, high), (low + high) / 2
-        margin = 1 if abs(middle - self.last_middle) < span / 4 else 20
+        margin = math.sqrt(0.3) if abs(middle - self.last_middle) < span / 4 else 20
         if self.last_span / 4 < span < min(4 * self.last_span, math.sqrt(self.variance) / margin):
             self.mean, self.variance, self.changes = middle, (span / 4) ** 2, 16
         self.stretch, self.last_span, self.last_middle = (self.last, self.last), span, middle

@@ -78,11 +78,11 @@ class Plain:
     def is_tried(self, labels_seen: int, min_window: int) -> bool:
         return self.rows >= max(min(labels_seen / 2, max(100, min_window)), 1)
 
-    def gap(self, row: Floats, bounded: Floats, score: float) -> float:
-        return (self.regression.score(bounded) - score) / (1 + 0.3 * self.regression.leverage(row))
+    def gap(self, row: Floats, score: float) -> float:
+        return (self.regression.score(row) - score) / (1 + 0.3 * self.regression.leverage(row))
 
-    def belief(self, row: Floats, bounded: Floats, rival_noise: float) -> float:
-        """Return the share to use of its score for what is out of reach."""
+    def belief(self, row: Floats, leap: float, rival_noise: float) -> float:
+        """Return the share to use of a leap in its score for this row."""
         noise, leverage = self.noise.value, self.regression.leverage(row)
         if self.labels.is_logistic:
             noise = 1.0
@@ -90,7 +90,7 @@ class Plain:
             noise *= (noise / rival_noise) ** 2
         t_squared = 0.0
         if self.noise.count > 8:
-            t_squared = self.regression.score(row - bounded) ** 2 / (noise * leverage + 1e-300)
+            t_squared = leap**2 / (noise * leverage + 1e-300)
         return max(1 / (1 + leverage), min(t_squared / 100 - 1, 1.0))
 
     def learn(
@@ -109,7 +109,7 @@ class Plain:
             miss, noise = resolved(miss, y), self.noise.value
             if self.noise.count > 3:
                 weight /= max(miss**2 / (400 * noise) - leverage, 1.0)
-            if leverage < 10 or miss**2 > noise * (1 + leverage) > 0:
+            if leverage < 1e3 or miss**2 > noise * (1 + leverage) > 0:
                 self.noise.add(miss**2 / (1 + leverage))
         self.regression.learn(row, weight * self.labels.curvature(miss, score), weight * miss)
         self.regression.forget(self.forget, scales.priors(*self.priors))
@@ -120,8 +120,9 @@ class Plain:
     ) -> bool:
         most_leverage, hopeless = (1e4, 3) if self.labels.is_logistic else (1e12, 100)
         leverage, miss = self.regression.leverage(row), y - self.regression.score(bounded)
+        excess = self.regression.score(row - bounded)
         return (
-            (leverage > most_leverage and self.belief(row, bounded, rival_noise) < 1)
+            (leverage > most_leverage and self.belief(row, excess, rival_noise) < 1)
             or (shifts and miss**2 > hopeless * self.noise.value * (1 + leverage))
             or (self.noise.count > 8 and self.noise.value > hopeless * rival_noise)
         )

@@ -10,7 +10,7 @@ from .combination import Combination, Issue
 from .experts import Blend
 from .fourier import FourierFilters
 from .likelihoods import Squared
-from .moments import RelativeWeights, Residuals, Scales, Screening
+from .moments import LabelSpread, RelativeWeights, Residuals, Scales, Screening
 from .regressions import Plain, Regression
 
 
@@ -20,9 +20,10 @@ class Forecast:
 
     row: Floats  # 1 and then x
     bounded: Floats  # within the columns' reach
-    fit: float  # the experts' mean score for that
+    linear: float  # the experts' mean score for that
+    fit: float  # within reach of the labels
     regressors: Floats  # of the remainder
-    own: float  # the fit and the remainder
+    own: float  # the fit and, unless it is on probation, the remainder
     belief: float  # in the plain regression's score for the rest of the row
     excess: float  # the part of that score which is used
 
@@ -42,7 +43,9 @@ class Round:
         self.settled = 0  # the rows that the filters have waited for scales
         prior = 1 / 3 if labels.is_logistic else 1 / 30
         self.remainder = Regression(np.zeros(9 if is_nonlinear else 5), prior)
+        self.probation = 0  # the rows that the remainder must learn before it is used again
         self.last_residuals, self.last_labels = [0.0, 0.0], [0.0, 0.0, 0.0]  # the latest first
+        self.spread = LabelSpread()
         forgetting = [max(forget, 1 - 1 / min_window) for forget in (0.998, 0.98) if delay]
         self.plains = [Plain(dim, labels, forget) for forget in (1.0, *forgetting)]
         self.combination = Combination(labels, delay)
@@ -53,8 +56,8 @@ class Round:
     @property
     def coef(self) -> Floats:
         """The intercept and the coefficients. Under a delay, the plain regressions have a share."""
-        point, weights = self.blend.point, self.combination.mixer.weights
-        if not self.combination.delay:
+        point, weights = self.blend.coef, self.combination.mixer.weights
+        if not self.combination.delay or self.min_window > 1:
             return point
         points = [p.regression.coef if self._is_tried(p) else point for p in self.plains]
         return np.array(point + weights[[1, 4, 5]] @ (np.array(points) - point))
@@ -63,33 +66,37 @@ class Round:
         score = self._issue(self._forecast(x)).score
         return min(max(score, -self.labels.largest_score), self.labels.largest_score)
 
-    def issue(self, x: Floats) -> Issue | None:
-        """Return what is issued for x, if enough labels are known for its error to count."""
-        return self._issue(self._forecast(x)) if self.scales.rows >= 4 + len(x) / 2 else None
+    def issue(self, x: Floats) -> Issue:
+        return self._issue(self._forecast(x))
 
     def _forecast(self, x: Floats) -> Forecast:
         row, (y1, y2, y3) = np.append(1.0, x), self.last_labels
         bounded = self.scales.bounded(row)
-        fit = float(self.blend.point @ bounded)
+        plain, noise = self.plains[0], self.residuals.variance
+        linear, whole = float(self.blend.coef @ bounded), plain.regression.score(row)
+        is_witness = plain.belief(row, whole - self.spread.mean, noise) >= 1
+        fit = self.spread.reined_in(linear, whole if is_witness else self.spread.mean, y1)
         last = y1 - 0.5 if self.labels.is_logistic else y2 - y3
         regressors = np.array([*self.last_residuals, y1 - self.labels.link(fit), y1 - y2, last])
         if self.is_nonlinear:
             gaps = self.filters.forecasts(x) - fit if self.filters else np.zeros(4)
             regressors = np.append(regressors, gaps)
-        belief = self.plains[0].belief(row, bounded, self.residuals.variance)
-        excess = belief * self.plains[0].regression.score(row - bounded)
-        own = fit + self.remainder.score(regressors)
-        return Forecast(row, bounded, fit, regressors, own, belief, excess)
+        leap = float(np.median([0.0, plain.regression.score(row - bounded), whole - fit]))
+        belief = plain.belief(row, leap, noise)
+        own = fit + (0.0 if self.probation else self.remainder.score(regressors))
+        return Forecast(row, bounded, linear, fit, regressors, own, belief, belief * leap)
 
     def _issue(self, f: Forecast) -> Issue:
+        centre = f.fit if self.combination.delay else f.own
         plain, *forgetful = (
-            each.gap(f.row, f.bounded, f.own) if self._is_tried(each) else 0.0
+            centre - f.own + each.gap(f.row, centre + f.excess) if self._is_tried(each) else 0.0
             for each in self.plains
         )
         gaps = [0.0, plain, (0.0 if self.labels.is_logistic else self.last_labels[0]) - f.own]
         gaps += [f.fit - f.own, *forgetful] if forgetful else []
         own = f.own + f.excess + self.residuals.persistence * self.residuals.jump
-        return self.combination.issue(own, np.array(gaps), f.regressors[3:5], self.last_labels[0])
+        issue = self.combination.issue(own, np.array(gaps), f.regressors[3:5], self.last_labels[0])
+        return issue._replace(linear=f.linear, counts=self.scales.rows >= 3.5 + len(f.row) / 2)
 
     def _is_tried(self, plain: Plain) -> bool:
         return plain.is_tried(self.scales.rows, self.min_window)
@@ -110,14 +117,14 @@ class Round:
             found = Screening(y - self.labels.link(f.fit + f.excess), float(not f.is_far))
         else:
             found = self.residuals.screen(y, f.fit + f.excess, f.is_far)
-        if issue:
+        if issue and issue.counts:
             plain_score = self.plains[0].regression.score(f.bounded) + f.excess
             self.combination.learn(issue, y, weight, plain_score)
         if not (found.restarts or f.is_far):
             self.blend.learn(t, f.row, y, weight * found.trust, found.precision)
         self._learn_remainder(f, y, weight, found)
         adopts = self._compare(f, y)
-        self._learn_scales(f, y)
+        self._learn_scales(f, y, issue.linear if issue else 0.0)
         if self.is_nonlinear:
             self._learn_filters(f, y, weight, found)
         errors = self.combination.errors
@@ -127,7 +134,7 @@ class Round:
                 f.row, f.bounded, y, weight, scales=self.scales, rival_noise=rival,
                 shifts=found.shifts,
             )  # fmt: skip
-        if adopts:
+        if adopts := adopts and self.plains[0].noise.count > 0:
             self._adopt(self.plains[0])
         return (0.0 if adopts else y - f.fit) if found.restarts else None
 
@@ -136,7 +143,8 @@ class Round:
             self.remainder.reset_covariance()
             self.last_residuals, self.last_labels = [0.0, 0.0], [y, y, y]
             return
-        miss, weight = y - self.labels.link(f.own), weight * min(1e4 * found.trust, 1.0)
+        miss = y - self.labels.link(f.fit + self.remainder.score(f.regressors))
+        weight, self.probation = weight * min(1e4 * found.trust, 1.0), max(self.probation - 1, 0)
         self.remainder.forget(0.998 if self.is_nonlinear else 0.9998)
         self.remainder.learn_error(f.regressors, miss, weight, found.precision, self.labels)
         share, (y1, y2, _) = min(1e4 * found.label_trust, 1.0), self.last_labels
@@ -149,7 +157,7 @@ class Round:
         ratio = self.labels.ratio(y, own, bare, self.residuals.variance)
         if self._wins("no remainder", min(ratio, 20.0)):
             self._drop_remainder()
-        if plain.noise.count < 2 or not self._is_tried(plain):
+        if f.is_far or plain.noise.count == 0 or not self._is_tried(plain):
             return False
         best = bare if ratio > 1 else own
         ratio = self.labels.ratio(y, best, plain.regression.score(f.row), plain.noise.value)
@@ -168,44 +176,68 @@ class Round:
     def _adopt(self, plain: Plain) -> None:
         for expert in self.blend.experts:
             expert.coef = plain.regression.coef
-        self.last_residuals = [0.0, 0.0]
+        self.last_residuals, self.blend.has_leapt = [0.0, 0.0], True
         if self.labels.is_logistic:
             return
         residuals, errors, noise = self.residuals, self.combination.errors, plain.noise.value
         if residuals.variance > 10 * noise:
             self._drop_remainder()
+            self.probation = 30
         if not self.is_nonlinear:
             residuals.variance = min(residuals.variance, noise)
         residuals.wild_streak, residuals.quiet_streak, residuals.jump = 0, 0, 0.0
         errors.value = min(errors.value, noise)
 
-    def _learn_scales(self, f: Forecast, y: float) -> None:
-        if f.is_far:
+    def _learn_scales(self, f: Forecast, y: float, issued: float) -> None:
+        if is_far := f.is_far:
             self._meet_far_values(f, y - f.fit)
-        elif self.labels.is_logistic and abs(f.fit) > 10:
-            for j, column in enumerate(self.scales.columns, 1):
-                if column.variance > 25 * column.least:
-                    column.least = column.variance
-                    for expert in self.blend.experts:
-                        expert.wake(j, column, column.mean, 0.0)
+        if self.labels.is_logistic:
+            if abs(f.fit) > 10 and not is_far:
+                self._drop_suspects(math.inf)
+        elif self.scales.columns:
+            if self.spread.refutes(f.linear, y) or self.spread.refutes(issued, y):
+                self._recover(f, y)
+            self.spread.add(y)
         self.scales.add(f.row, f.bounded)
+
+    def _recover(self, f: Forecast, y: float) -> None:
+        if self._drop_suspects(9 * self.spread.variance):
+            for expert in self.blend.experts:
+                expert.coef[0] += y - expert.score(f.bounded)
+            self.last_residuals, self.odds["plain"] = [0.0, 0.0], 1.0
+            self.residuals.variance = min(self.residuals.variance, self.spread.variance)
+
+    def _drop_suspects(self, largest_term: float) -> bool:
+        """Drop each coefficient whose column has grown fast, or whose term is too large."""
+        point = self.blend.point
+        suspects = [
+            (j, column)
+            for j, column in enumerate(self.scales.columns, 1)
+            if column.variance > 25 * column.least or point[j] ** 2 * column.variance > largest_term
+        ]
+        for j, column in suspects:
+            column.least = column.variance
+            self.blend.wake(j, column, column.mean, 0.0)
+        return bool(suspects)
 
     def _meet_far_values(self, f: Forecast, miss: float) -> None:
         share, is_unexplained = 0.0, False
+        waking, slopes = self.scales.waking(f.row, f.bounded), self.plains[0].regression.coef
         if not self.labels.is_logistic:
             self._extend_reach(f, miss)
             share = f.belief * min(max(miss / f.excess, 0.0), 1.0) if f.excess else 0.0
             is_large = self.residuals.changes > 8 and miss**2 > 25 * self.residuals.variance
             is_unexplained = is_large and share < 0.5
-        for j in self.scales.waking(f.row, f.bounded):
-            column, slope = self.scales.columns[j - 1], share * self.plains[0].regression.coef[j]
+            terms = np.abs(slopes * (f.row - self.scales.means))[waking].sum()
+            share = min(share, 2 * abs(miss) / (float(terms) + 1e-300))
+        for j in waking:
+            column, slope = self.scales.columns[j - 1], share * slopes[j]
             centre = column.mean
             if is_unexplained:
                 slope, is_unexplained = miss / (f.row[j] - centre), False
             column.rescale(f.row[j])
             f.bounded[j] = f.row[j]
-            for expert in self.blend.experts:
-                expert.wake(j, column, centre, slope)
+            self.blend.wake(j, column, centre, slope)
             for plain in self.plains:
                 plain.regression.introduce(j, centre, plain.priors[1] / column.variance)
 
