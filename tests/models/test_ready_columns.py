@@ -92,6 +92,14 @@ def test_a_fill_value_in_both_a_feature_and_the_label_is_got_over(rows, options)
         assert losses(ff.Regressor, X, y, **options)[2500:].mean() < 1.2 * clean[2500:].mean()
 
 
+def test_the_kernel_regressor_gets_over_such_a_fill_value_too():
+    for rng in generators(2):
+        X, y = stream(ff.KernelRegressor, rng, 3200)
+        clean = losses(ff.KernelRegressor, X, y)
+        X[150:200, 0] = y[150:200] = 10 ** rng.uniform(3, 25)
+        assert losses(ff.KernelRegressor, X, y)[2200:].mean() < 1.2 * clean[2200:].mean()
+
+
 @every_column
 def test_an_irrelevant_column_costs_the_kernel_regressor_about_what_noise_does(draw):
     for rng in generators(1, COLUMNS.index(draw)):

@@ -71,16 +71,11 @@ cdef class FourierFilters:
             out[k] = self.forecasts[k] + (self.level - fit)
 
     cdef bint learn(
-        self, const Round* r, const Screening* found, double fit, const Scale* columns,
-        bint has_scale,
+        self, const Round* r, const Screening* found, double fit, const Scale* columns
     ) noexcept nogil:
         """Learn the row of the last forecast, and return whether the filters have just started."""
         cdef double miss, weight = r.weight * found.trust
         cdef Py_ssize_t k
-        self.largest_z = LARGEST_Z
-        if not has_scale:
-            self.settled = 0.0
-            return False
         if self.settled < SETTLING_ROWS:
             self.settled += 1.0
             if self.settled >= SETTLING_ROWS:
@@ -100,6 +95,14 @@ cdef class FourierFilters:
         elif self.settled == FIRST_REVIEW or self.settled == LAST_REVIEW:
             self.standardise(columns, 2.0)
         return False
+
+    cdef inline bint are_lost(self, double y, double usual) noexcept nogil:
+        """Return whether both lasting filters miss wildly, as after learning a fill value."""
+        cdef double bold = y - self.level - self.forecasts[0]
+        cdef double cautious = y - self.level - self.forecasts[1]
+        if self.settled < SETTLING_ROWS:
+            return False
+        return min(bold * bold, cautious * cautious) > WILD_SQUARE * usual
 
     cdef void move_curves(self, double y) noexcept nogil:
         """Keep each curve's shape, put it through this label, and free its intercept again."""

@@ -85,14 +85,15 @@ cdef inline double likelihood_ratio(
     return (ratio * ratio) * (ratio * ratio) * ratio
 
 
-# Page's test. Odds that lose this factor each row grow only if a rival is better by a margin.
-cdef const double ODDS_DECAY = 0.85, DECISIVE_ODDS = 1e10
+# Page's test. Odds that decay each row grow only if a rival is better by a margin. That is wide
+# where the experts would lose their diversity, and narrow where only the remainder starts again.
+cdef const double WIDE_MARGIN = 0.85, NARROW_MARGIN = 0.97, DECISIVE_ODDS = 1e10
 cdef const double ONE_ROW_ODDS = 20.0  # where one row must not decide
 
 
-cdef inline bint is_beaten(double* odds, double ratio) noexcept nogil:
+cdef inline bint is_beaten(double* odds, double ratio, double decay) noexcept nogil:
     """Take a row's likelihood ratio into the odds. If they are decisive, start them again."""
-    odds[0] = larger(1.0, odds[0] * ODDS_DECAY * ratio)
+    odds[0] = larger(1.0, odds[0] * decay * ratio)
     if odds[0] < DECISIVE_ODDS:
         return False
     odds[0] = 1.0

@@ -138,7 +138,7 @@ cdef class ReadyRound(Ensemble):
     cdef int learn(self, const Row* row, double* loss) except -1 nogil:
         cdef const Issue* issue = <Issue*>row.issued if self.is_late else &self.combination.issue
         cdef Screening found = Screening(0.0, 0.0, 0.0, 0.0, False, False)
-        cdef bint has_scale, adopts = False
+        cdef bint adopts = False
         if self.shape.inputs:
             self.evaluate(row, loss)
         else:
@@ -155,11 +155,7 @@ cdef class ReadyRound(Ensemble):
             adopts = self.compare(row.y[0])
             self.learn_scales(row.y[0], issue.linear)
             if self.filters is not None:
-                has_scale = self.residuals.changes > FIRST_CHANGES or not found.restarts
-                if self.filters.learn(
-                    &self.round, &found, self.fit, self.scales.columns, has_scale
-                ):
-                    self.remainder.forget_filters()
+                self.learn_filters(row.y[0], &found)
             self.learn_plainly(row.y[0], found.shifts)
             adopts = adopts and self.plain.noise.count > 0  # unless it has just started again
             if adopts:
@@ -193,7 +189,7 @@ cdef class ReadyRound(Ensemble):
         cdef double bare = misfit(y, self.fit + self.excess, self.is_logistic)
         cdef double own = misfit(y, self.own + self.excess, self.is_logistic)
         cdef double ratio = likelihood_ratio(own, bare, self.residuals.variance, self.is_logistic)
-        if is_beaten(self.odds + 1, min(ratio, ONE_ROW_ODDS)):
+        if is_beaten(self.odds + 1, min(ratio, ONE_ROW_ODDS), NARROW_MARGIN):
             self.remainder.rls.reset()
         if self.scales.any_far or self.plain.noise.count == 0 or not self.is_tried(self.plain):
             return False
@@ -201,7 +197,9 @@ cdef class ReadyRound(Ensemble):
             smaller(bare, own), misfit(y, self.plain.score, self.is_logistic),
             self.plain.noise.value, self.is_logistic,
         )
-        return is_beaten(self.odds, min(ratio, ONE_ROW_ODDS) if self.is_logistic else ratio)
+        if self.is_logistic:
+            ratio = min(ratio, ONE_ROW_ODDS)
+        return is_beaten(self.odds, ratio, WIDE_MARGIN)
 
     cdef void adopt_plain(self) noexcept nogil:
         """Move every expert to the plain regression's point. Drop what rested on their errors."""
@@ -304,6 +302,18 @@ cdef class ReadyRound(Ensemble):
                 deviation = self.scales.raw[j + 1] - self.scales.columns[j].mean
                 total += fabs(first_lane(self.plain.rls.coef[j + 1]) * deviation)
         return total
+
+    cdef void learn_filters(self, double y, const Screening* found) noexcept nogil:
+        cdef const double* labels = self.remainder.labels
+        cdef double usual = self.residuals.variance
+        usual += misfit(labels[0], labels[1], False) + misfit(labels[1], labels[2], False)
+        if found.restarts and self.residuals.changes <= FIRST_CHANGES:
+            self.filters.settled = 0.0
+        elif found.trust == 1 and self.filters.are_lost(y, usual):
+            self.filters.settled = 0.0
+        elif self.filters.learn(&self.round, found, self.fit, self.scales.columns):
+            self.remainder.forget_filters()
+        self.filters.largest_z = LARGEST_Z
 
     cdef inline void learn_plainly(self, double y, bint shifts) noexcept nogil:
         cdef const MeanSquare* errors = &self.combination.errors

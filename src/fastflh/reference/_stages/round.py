@@ -165,7 +165,7 @@ class Round:
 
     def _wins(self, rival: str, ratio: float) -> bool:
         """Page's test."""
-        odds = max(0.85 * self.odds[rival] * ratio, 1.0)
+        odds = max((0.85 if rival == "plain" else 0.97) * self.odds[rival] * ratio, 1.0)
         self.odds[rival] = odds if odds < 1e10 else 1.0
         return odds >= 1e10
 
@@ -252,7 +252,10 @@ class Round:
                     column.reach = 4 * distance / max(math.sqrt(column.variance), distance / 25)
 
     def _learn_filters(self, f: Forecast, y: float, weight: float, found: Screening) -> None:
-        if found.restarts and self.residuals.changes <= 3:
+        usual = self.residuals.variance + np.sum(np.diff(self.last_labels) ** 2)
+        misses = y - self.filters.forecasts(f.row[1:])[:2] if self.filters else np.zeros(2)
+        are_lost = found.trust == 1 and np.min(misses**2) > 400 * usual
+        if are_lost or (found.restarts and self.residuals.changes <= 3):
             self.filters, self.settled = None, 0
         elif self.filters:
             self.filters.learn(f.row[1:], y, weight, found, self.scales)
