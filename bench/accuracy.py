@@ -1,4 +1,4 @@
-"""Print the accuracy table of docs/choosing.md: our error over that of a filter tuned in hindsight.
+"""Print the accuracy tables of docs/choosing.md: our error over that of the best plain filter.
 
 FOLDER holds any of the real streams, as NAME.csv with the label in a column `y`. A column `time` is
 left out, and all others are features. Simulated streams are always run.
@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import tuned
+from scipy.signal import lfilter
 
 import fastflh as ff
 
@@ -22,11 +23,12 @@ REAL = {
     "logistic": ["elec2", "noaa_weather"],
     "kernel": ["santafe_laser"],
 }
+ROWS, DELAYS = 20_000, (0, 5, 24)
 LAGS = 6  # A lone series is given to the kernel models as a function of its past.
 MODELS = {"linear": ff.Regressor, "logistic": ff.Classifier, "kernel": ff.KernelRegressor}
 
 
-def simulated(seed, rounds=20_000, dim=8):
+def simulated(seed, rounds=ROWS, dim=8):
     rng = np.random.default_rng(seed)
     u = np.arange(1, rounds + 1)[:, None] / rounds
     doppler = 3 * np.sqrt(u * (1 - u)) * np.sin(2.1 * np.pi / (u + 0.05))
@@ -64,32 +66,70 @@ def real(folder, kind):
         yield path.stem, x, y
 
 
-def our_errors(kind, x, y):
-    """Return the error at each delay, and that of coef . x + intercept alone at no delay."""
+def ratio(kind, x, y, delay):
+    """Return our error over the best filter's, or NaN if the start would decide it."""
+    if len(y) // 10 < delay + 5:
+        return np.nan
     cls, data = (MODELS[kind], (x, y)) if x.shape[1] else (ff.Tracker, (y,))
-    results = [cls(delay=delay).run(*data, record="coef") for delay in tuned.DELAYS]
-    first = results[0]
-    linear = (first.coef * x).sum(axis=1) + first.intercept if x.shape[1] else first.coef[:, 0]
-    predictions = [result.predictions for result in results]
-    if kind == "logistic":
-        return [tuned.log_loss(p, y) for p in (*predictions, tuned.sigmoid(linear))]
-    return [tuned.squared_error(p, y) for p in (*predictions, linear)]
+    error = tuned.log_loss if kind == "logistic" else tuned.squared_error
+    return error(cls(delay=delay).run(*data).predictions, y) / getattr(tuned, kind)(x, y, delay)
 
 
 def report(title, kind, streams):
-    print(f"\n| {title} | Rows | Features | Ratio | With `delay=5` | Without the remainder |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print(f"\n| {title} | Rows | Features |", *(f"`delay={delay}` |" for delay in DELAYS))
+    print("|---|--:|--:|" + "--:|" * len(DELAYS))
     ratios = []
     for name, x, y in streams:
-        best = getattr(tuned, kind)(x, y)
-        ratios.append(our_errors(kind, x, y) / np.append(best, best[0]))
-        print(f"| {name} | {len(y):,} | {x.shape[1]} | {cells(ratios[-1])} |", flush=True)
+        ratios.append([ratio(kind, x[:ROWS], y[:ROWS], delay) for delay in DELAYS])
+        print(f"| {name} | {len(y[:ROWS]):,} | {x.shape[1]} | {cells(ratios[-1])} |", flush=True)
     if len(ratios) > 1:
-        print(f"| **geometric mean** | | | {cells(np.exp(np.log(ratios).mean(axis=0)))} |")
+        print(f"| **geometric mean** | | | {cells(np.exp(np.nanmean(np.log(ratios), axis=0)))} |")
 
 
 def cells(ratios):
-    return " | ".join(f"{ratio:.2f}" for ratio in ratios)
+    return " | ".join("" if np.isnan(each) else f"{each:.2f}" for each in ratios)
+
+
+def forward_returns(seed):
+    print("\n| Horizon | `Regressor` over predicting 0 | `Classifier` over a coin |\n|--:|--:|--:|")
+    for horizon in (10, 50, 100):
+        ratios = []
+        for rng in np.random.default_rng(seed).spawn(10):
+            x = rng.normal(size=(ROWS, 3))
+            y = np.convolve(rng.normal(size=ROWS + horizon - 1), np.ones(horizon), "valid")
+            value = ff.Regressor(delay=horizon - 1).run(x, y).predictions
+            chance = ff.Classifier(delay=horizon - 1).run(x, y > 0).predictions
+            against_zero = tuned.squared_error(value, y) / tuned.squared_error(0.0, y)
+            ratios.append([against_zero, tuned.log_loss(chance, y > 0) / np.log(2)])
+        print(f"| {horizon} | {cells(np.mean(ratios, axis=0))} |")
+
+
+def hedge_ratios(seed):
+    print("\n| Estimator | RMS error of the hedge ratio |\n|---|--:|")
+    errors = {}
+    for rng in np.random.default_rng(seed).spawn(10):
+        x = rng.normal(size=(ROWS, 1)).cumsum(axis=0)
+        y = 10 + 1.5 * x[:, 0] + lfilter([1], [1, -0.9], rng.normal(size=ROWS))
+        paths = {
+            "`Regressor()`": ff.Regressor().run(x, y, record="coef").coef,
+            "`min_window=1000`": ff.Regressor(min_window=1000).run(x, y, record="coef").coef,
+            "RLS forgetting at 0.999": tuned.forgetting_ridge(np.c_[x**0, x], y, 0.999, 1e-3),
+        }
+        for name, path in paths.items():
+            errors.setdefault(name, []).append(tuned.squared_error(path[:, -1], np.full(ROWS, 1.5)))
+    for name, squares in errors.items():
+        print(f"| {name} | {np.sqrt(np.mean(squares)):.3f} |")
+
+
+def holes(streams, seed):
+    print("\n| Stream | 2% of cells missing | 10% |\n|---|--:|--:|")
+    for name, x, y in streams:
+        if x.shape[1]:
+            draws = np.random.default_rng(seed).random(x.shape)
+            tables = (np.where(draws < share, np.nan, x) for share in (0, 0.02, 0.1))
+            runs = (ff.Regressor(on_missing="impute").run(table, y) for table in tables)
+            complete, *errors = (tuned.squared_error(run.predictions, y) for run in runs)
+            print(f"| {name} | {cells(np.divide(errors, complete))} |")
 
 
 if __name__ == "__main__":
@@ -101,3 +141,6 @@ if __name__ == "__main__":
     report("Binary", "logistic", real(options.folder, "logistic"))
     report("Nonlinear", "kernel", real(options.folder, "kernel"))
     report("Hard", "linear", hard(options.seed))
+    forward_returns(options.seed)
+    hedge_ratios(options.seed)
+    holes(real(options.folder, "linear"), options.seed)

@@ -1,17 +1,18 @@
 """The filters that a user would run instead, with unfair help.
 
 Each stream is standardised with its own final mean and spread. `linear`, `logistic` and `kernel`
-return an error for each of DELAYS: that of the setting which turns out best at that delay.
+return the error of the setting that turns out best at the given delay. The first two also try the
+latest known labels as features, since the ready-made models use them.
 """
+
+from itertools import chain, product
 
 import numpy as np
 from numba import njit
 
-DELAYS = (0, 5)
-
 FORGETTING = (1.0, 0.9999, 0.999, 0.997, 0.99, 0.97, 0.9, 0.7, 0.5, 0.1)
 RIDGE = (1e-3, 1.0, 30.0)
-STATE_NOISE = (0.0, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1)
+STATE_NOISE = (0.0, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1.0)
 BANDWIDTHS = (0.5, 1.0, 2.0, 4.0)
 PRIORS = (0.1, 10.0, 1e3)
 
@@ -25,31 +26,50 @@ def log_loss(probabilities, y):
     return -np.mean(np.log(np.maximum(right, 1e-15))[len(y) // 10 :])
 
 
-def linear(x, y):
-    """Recursive least squares, which without features is an exponential mean."""
-    z = standardised(x)
-    paths = (forgetting_ridge(z, y, forget, ridge) for forget in FORGETTING for ridge in RIDGE)
-    return np.min([[squared_error(s, y) for s in scores(z, path)] for path in paths], axis=0)
+def linear(x, y, delay):
+    """RLS filters, and Kalman filters in which all coefficients or only the level move."""
+    errors = []
+    for lags in (0, 3) if x.shape[1] else (0, 3, 12):
+        known = known_labels(y, delay, lags)
+        base = known[:, 0] if lags else y[0]
+        z, step = standardised(np.c_[x, known[:, :1], np.diff(known)]), y - base
+        size = z.shape[1]
+        paths = chain(
+            (forgetting_ridge(z, step, *each) for each in product(FORGETTING, RIDGE)),
+            (
+                kalman(z, step, 1.0, noise * moves, False)
+                for noise, moves in product(STATE_NOISE, (np.ones(size), np.eye(size)[0]))
+            ),
+        )
+        errors += [squared_error(base + scores(z, path, delay), y) for path in paths]
+    return min(errors)
 
 
-def logistic(x, y):
+def logistic(x, y, delay):
     """Extended Kalman filters for logistic regression."""
-    z = standardised(x)
-    paths = (kalman(z, y, 1.0, noise, True) for noise in STATE_NOISE)
-    return np.min([[log_loss(sigmoid(s), y) for s in scores(z, path)] for path in paths], axis=0)
+    errors = []
+    for lags, noise in product((0, 3), STATE_NOISE):
+        z = standardised(np.c_[x, known_labels(y, delay, lags)])
+        path = kalman(z, y, 1.0, np.full(z.shape[1], noise), True)
+        errors.append(log_loss(sigmoid(scores(z, path, delay)), y))
+    return min(errors)
 
 
-def kernel(x, y):
+def kernel(x, y, delay):
     """Recursive least squares on the features and 100 random Fourier features."""
     z, rng = standardised(x), np.random.default_rng(0)
     angles, phases = z[:, 1:] @ rng.normal(size=(x.shape[1], 100)), rng.uniform(0, 2 * np.pi, 100)
     errors = []
-    for bandwidth in BANDWIDTHS:
+    for bandwidth, prior in product(BANDWIDTHS, PRIORS):
         rows = np.c_[z, np.cos(angles / bandwidth + phases)]
-        for prior in PRIORS:
-            path = kalman(rows, y, prior, 0.0, False)
-            errors.append([squared_error(s, y) for s in scores(rows, path)])
-    return np.min(errors, axis=0)
+        path = kalman(rows, y, prior, np.zeros(rows.shape[1]), False)
+        errors.append(squared_error(scores(rows, path, delay), y))
+    return min(errors)
+
+
+def known_labels(y, delay, count):
+    """Return the latest labels that are known when each row is predicted, newest first."""
+    return y[np.maximum(np.arange(len(y))[:, None] - delay - 1 - np.arange(count), 0)]
 
 
 def standardised(x):
@@ -58,10 +78,9 @@ def standardised(x):
     return np.ascontiguousarray(np.c_[np.ones(len(x)), (x - x.mean(axis=0)) / spread])
 
 
-def scores(rows, path):
-    """Given the coefficients before each row, yield the scores at each delay."""
-    for delay in DELAYS:
-        yield np.sum(rows * path[np.maximum(np.arange(len(rows)) - delay, 0)], axis=1)
+def scores(rows, path, delay):
+    """`path` has the coefficients before each row."""
+    return np.sum(rows * path[np.maximum(np.arange(len(rows)) - delay, 0)], axis=1)
 
 
 @njit
@@ -88,7 +107,7 @@ def kalman(x, y, prior, state_noise, is_logistic):
     covariance, coef, path = prior * np.eye(dim), np.zeros(dim), np.empty(x.shape)
     for t in range(len(y)):
         for j in range(dim):
-            covariance[j, j] += state_noise
+            covariance[j, j] += state_noise[j]
         path[t] = coef
         prediction = sigmoid(coef @ x[t]) if is_logistic else coef @ x[t]
         curvature = prediction * (1 - prediction) if is_logistic else 1.0

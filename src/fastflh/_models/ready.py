@@ -72,13 +72,18 @@ class Regressor(ReadyWithFeatures):
 
     It mixes O(log t) ridge regressions that remember different lengths of history. The prediction
     is `coef . x + intercept + remainder(x)`, where the remainder is learned from the last few
-    labels and errors. A wild value is ignored, and three in a row are taken as a true jump.
-    It has no proven regret bound.
+    labels and errors. Plain least squares and the last label run beside it, and the prediction
+    leans to them when they do better. docs/method.md bounds the regret of that last step.
+
+    A wild value is ignored, and three in a row are taken as a true jump. Of the rows' weights only
+    the ratios count.
 
     Args:
         dim: the number of features. With None, the first row sets it.
-        delay: learn each row this many rows late.
-        on_missing: "raise" refuses a row with NaN, and "skip" passes over it.
+        delay: learn each row this many rows late. For a label that looks h rows ahead, give h - 1.
+        on_missing: "raise" refuses a row with NaN, and "skip" passes over it. "impute" fills a
+            missing feature from the other columns and the row before.
+        min_window: base `coef` on at least about this many rows, so that it is steady.
         memory_limit: the bytes beyond which the model refuses to grow.
 
     >>> import numpy as np
@@ -100,7 +105,7 @@ class KernelRegressor(ReadyWithFeatures):
 
     Four least-squares filters run on 256 random Fourier features of Gaussian kernels at several
     bandwidths. `coef` and `intercept` are the best linear fit, and `remainder(x)` holds all that
-    is not linear. The arguments are those of `Regressor`. It has no proven regret bound.
+    is not linear. The arguments are those of `Regressor`.
 
     >>> import numpy as np
     >>> import fastflh as ff
@@ -119,7 +124,7 @@ class Classifier(ReadyWithFeatures):
     """Logistic regression under drift. Labels are 0 or 1, and it predicts the probability of 1.
 
     It is `Regressor` with logistic experts, and takes the same arguments. The log-odds are
-    `coef . x + intercept + remainder(x)`, and stay within 30 of 0. It has no proven regret bound.
+    `coef . x + intercept + remainder(x)`, and stay within 30 of 0.
 
     >>> import numpy as np
     >>> import fastflh as ff
@@ -143,8 +148,8 @@ class Tracker(Ready):
 
     It is `Regressor` without features, and takes the same arguments, with `dim` the number of
     columns. Each column is tracked on its own. `coef` is the level of each, and the prediction is
-    `coef + remainder()`. `window` and the experts' weights are means over the columns.
-    It has no proven regret bound.
+    `coef + remainder()`. `window` and the experts' weights are means over the columns. With
+    `on_missing="impute"`, a column whose value is missing waits, and the others learn.
 
     >>> import fastflh as ff
     >>> model = ff.Tracker()
