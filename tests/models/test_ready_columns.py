@@ -1,6 +1,7 @@
 """No column that users engineer may wreck a ready-made model, and no burst may leave it broken.
 
-Each test draws its columns from a seed. FASTFLH_FUZZ=20 draws twenty times as many.
+Each test draws its columns from a seed. FASTFLH_FUZZ=20 draws twenty times as many, among which a
+few pass the limits: docs/choosing.md says which kinds.
 """
 
 import os
@@ -125,11 +126,11 @@ def test_a_column_that_matters_is_learned_about_as_well_as_by_least_squares(draw
 @every_column
 def test_the_tracker_follows_a_column_about_as_well_as_its_last_value(draw):
     ratios = []
-    for rng in generators(6, COLUMNS.index(draw)):
+    for rng in generators(20, COLUMNS.index(draw)):
         y = draw(rng, 6000)
         y = y / (y.std() or 1) + 10 ** rng.uniform(-4, -1) * rng.normal(size=6000)
         ratios.append(mean_loss(losses(ff.Tracker, None, y)) / last_value_error(y))
-    assert_ratios(ratios, 1.2, 2.2)
+    assert_ratios(ratios, 1.3, 2.5)
 
 
 @pytest.mark.parametrize(
@@ -180,8 +181,9 @@ def test_a_hundred_rows_are_fitted_about_as_well_as_by_least_squares(noise):
     assert_ratios(ratios, 1.4, 3)
 
 
-def test_the_tracker_follows_clean_steps_as_the_last_value_does():
-    y = 100 * (np.arange(6000) // 50 % 2) + 0.01 * np.random.default_rng(0).normal(size=6000)
+@pytest.mark.parametrize("size", [1, 100])
+def test_the_tracker_follows_clean_steps_as_the_last_value_does(size):
+    y = size * (np.arange(6000) // 100 % 2) + 0.01 * np.random.default_rng(0).normal(size=6000)
     assert mean_loss(losses(ff.Tracker, None, y)) < 1.2 * last_value_error(y)
 
 

@@ -165,7 +165,10 @@ cdef class ReadyRound(Ensemble):
 
     cdef inline Screening examine(self, double y) noexcept nogil:
         if not self.is_logistic:
-            return screen(&self.residuals, y, self.fit + self.excess, self.scales.any_far)
+            return screen(
+                &self.residuals, y, self.fit + self.excess, self.own - self.fit,
+                self.scales.any_far, self.shape.inputs > 0,
+            )
         # A class cannot be wild.
         cdef double residual = y - sigmoid(self.fit + self.excess)
         return Screening(residual, not self.scales.any_far, 1.0, 1.0, False, False)

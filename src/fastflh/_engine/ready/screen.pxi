@@ -15,7 +15,7 @@ cdef struct ResidualMoments:
     double changes  # -1 before the first label
     double streak  # wild labels in a row, or minus the quiet ones
     double jump  # the part of the last residual that was passed over as wild
-    double persistence  # the share of earlier jumps that was still there a row later
+    double persistence  # the share of earlier jumps that the remainder left, a row later
 
 
 cdef struct Screening:
@@ -32,7 +32,9 @@ cdef inline double tolerant(double trust) noexcept nogil:
     return min(REMAINDER_TOLERANCE * trust, 1.0)
 
 
-cdef inline Screening screen(ResidualMoments* m, double y, double fit, bint is_far) noexcept nogil:
+cdef inline Screening screen(
+    ResidualMoments* m, double y, double fit, double remainder, bint is_far, bint has_features
+) noexcept nogil:
     """Judge a real label. A residual of z > 20 standard deviations counts (20 / z)^4."""
     cdef Screening found = Screening(y - fit, 1.0, 1.0, 0.0, False, False)
     cdef double residual = resolved(found.residual, y)
@@ -40,7 +42,7 @@ cdef inline Screening screen(ResidualMoments* m, double y, double fit, bint is_f
     if 0 < limit < square:
         found.label_trust = (limit / square) * (limit / square)
     if m.jump != 0 and m.streak == 1:
-        lasting = min(max(residual / m.jump, 0.0), 1.0)
+        lasting = min(max((residual - remainder) / m.jump, 0.0), 1.0)
         m.persistence += PERSISTENCE_RATE * (lasting - m.persistence)
     m.jump = 0.0
     # The residual at a feature that is out of reach says nothing of the labels.
@@ -55,7 +57,8 @@ cdef inline Screening screen(ResidualMoments* m, double y, double fit, bint is_f
         found.restarts = starts_afresh(m, y, residual, found.trust < 1)
         found.shifts &= found.restarts
         if not found.restarts:
-            m.jump = (1.0 - tolerant(found.trust)) * residual
+            # With features, a moderately wild error is more often a slope's than the level's.
+            m.jump = (1.0 - (tolerant(found.trust) if has_features else found.trust)) * residual
     if m.variance > 0:
         found.precision = 1.0 / m.variance
     return found

@@ -188,18 +188,21 @@ class Residuals:
     jump: float = 0.0  # the part of the last residual that was passed over
     persistence: float = 0.0  # the share of earlier jumps that was still there a row later
 
-    def screen(self, y: float, fit: float, is_far: bool) -> Screening:
+    def screen(
+        self, y: float, fit: float, remainder: float, is_far: bool, has_features: bool
+    ) -> Screening:
         residual, limit = resolved(y - fit, y), 20 * math.sqrt(self.variance)
         trust = (limit / residual) ** 4 if 0 < limit < abs(residual) else 1.0
         if self.jump and self.wild_streak == 1:
-            self.persistence += (min(max(residual / self.jump, 0), 1) - self.persistence) / 3
+            lasting = min(max((residual - remainder) / self.jump, 0), 1)
+            self.persistence += (lasting - self.persistence) / 3
         self.jump = 0.0
         if is_far and self.last_label is not None:
             return Screening(y - fit, 0.0, trust, self.variance and 1 / self.variance)
         is_shift = trust < 1 if self.changes >= 3 else self.variance == self.last_residual == 0
         restarts = self._add(y, residual, trust < 1)
         if not restarts:
-            self.jump = max(1 - 1e4 * trust, 0.0) * residual
+            self.jump = max(1 - (1e4 if has_features else 1) * trust, 0.0) * residual
         shifts = restarts and is_shift
         return Screening(
             y - fit, trust, trust, self.variance and 1 / self.variance, restarts, shifts

@@ -116,7 +116,9 @@ class Round:
         if self.labels.is_logistic:
             found = Screening(y - self.labels.link(f.fit + f.excess), float(not f.is_far))
         else:
-            found = self.residuals.screen(y, f.fit + f.excess, f.is_far)
+            found = self.residuals.screen(
+                y, f.fit + f.excess, f.own - f.fit, f.is_far, len(f.row) > 1
+            )
         if issue and issue.counts:
             plain_score = self.plains[0].regression.score(f.bounded) + f.excess
             self.combination.learn(issue, y, weight, plain_score)
