@@ -61,7 +61,8 @@ cdef class Delayed(Wrapper):
             # Even if nobody asks: a row that fails here would block the others for good.
             self.inner.forecast(row.x)
             self.inner.score(row.y, loss)
-            memcpy(self.newest_issue, self.issued, self.issued_size * sizeof(double))
+            if self.issued_size:
+                memcpy(self.newest_issue, self.issued, self.issued_size * sizeof(double))
             if prediction != NULL:
                 self.write_prediction(prediction)
         else:
