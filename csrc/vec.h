@@ -73,15 +73,19 @@ static ALWAYS_INLINE double first_lane(vec v) { return LANE(v, 0); }
 
 static ALWAYS_INLINE double last_lane(vec v) { return LANE(v, LANES - 1); }
 
-/* The first lanes of `count` vectors, as one vector that is padded with zeros. */
-static ALWAYS_INLINE vec first_lanes(const vec *v, ptrdiff_t count) {
-    vec firsts = {0};
+/* `count` numbers, or the first LANES of them, as a vector that is padded with zeros. */
+static ALWAYS_INLINE vec loaded(const double *numbers, ptrdiff_t count) {
+    vec v = {0};
     if (count >= LANES) {
-        EACH_LANE(i) LANE(firsts, i) = first_lane(v[i]);
-    } else {
-        EACH_LANE(i) LANE(firsts, i) = i < count ? first_lane(v[i]) : 0.0;
+        memcpy(&v, numbers, sizeof v);
+        return v;
     }
-    return firsts;
+#if defined(X86) && LANES == 8
+    return _mm512_maskz_loadu_pd((__mmask8)((1 << count) - 1), numbers);
+#else
+    EACH_LANE(i) LANE(v, i) = i < count ? numbers[i] : 0.0;
+    return v;
+#endif
 }
 
 /* a < b ? yes : no, in each lane. */
@@ -96,7 +100,11 @@ static ALWAYS_INLINE vec where_less(vec a, vec b, vec yes, vec no) {
 
 /* a < b ? 0 : v, in each lane. */
 static ALWAYS_INLINE vec zero_where_less(vec a, vec b, vec v) {
+#if defined(X86) && LANES == 8
+    return _mm512_maskz_mov_pd(_mm512_cmp_pd_mask(a, b, _CMP_NLT_UQ), v);
+#else
     return from_bits(~TRUTH(a < b) & bits_of(v));
+#endif
 }
 
 static ALWAYS_INLINE int any_less(vec a, vec b) {
@@ -108,6 +116,19 @@ static ALWAYS_INLINE int any_less(vec a, vec b) {
     int any = 0;
     EACH_LANE(i) any |= LANE(a, i) < LANE(b, i);
     return any;
+#endif
+}
+
+/* False if any lane is NaN. */
+static ALWAYS_INLINE int all_at_most(vec a, vec b) {
+#if defined(X86) && LANES == 8
+    return _mm512_cmp_pd_mask(a, b, _CMP_NLE_UQ) == 0;
+#elif defined(X86)
+    return X86(movemask_pd)((vec)(a <= b)) == (1 << LANES) - 1;
+#else
+    int all = 1;
+    EACH_LANE(i) all &= LANE(a, i) <= LANE(b, i);
+    return all;
 #endif
 }
 
@@ -172,6 +193,9 @@ static ALWAYS_INLINE vec minus_product(vec c, vec a, vec b) {
 #endif
 }
 
+/* c + a b, in the same way. */
+static ALWAYS_INLINE vec plus_product(vec c, vec a, vec b) { return minus_product(c, -a, b); }
+
 static ALWAYS_INLINE double lane_sum(vec v) {
 #if defined(X86) && LANES == 8
     return _mm512_reduce_add_pd(v);
@@ -185,12 +209,26 @@ static ALWAYS_INLINE double lane_sum(vec v) {
 #endif
 }
 
+#if defined(X86) && LANES == 8
+/* With a_i and b_i for quarters, those of the result are a0 + a1, a2 + a3, b0 + b1 and b2 + b3. */
+static ALWAYS_INLINE vec quarter_sums(vec a, vec b) {
+    return _mm512_shuffle_f64x2(a, b, 0x88) + _mm512_shuffle_f64x2(a, b, 0xdd);
+}
+#endif
+
 /* The lane sums of LANES vectors, as one vector. */
 static ALWAYS_INLINE vec lane_sums(const vec *v) {
 #if defined(X86) && LANES == 4
     vec low = _mm256_unpacklo_pd(v[0], v[1]) + _mm256_unpackhi_pd(v[0], v[1]);
     vec high = _mm256_unpacklo_pd(v[2], v[3]) + _mm256_unpackhi_pd(v[2], v[3]);
     return _mm256_permute2f128_pd(low, high, 0x21) + _mm256_blend_pd(low, high, 0xc);
+#elif defined(X86) && LANES == 8
+    vec twos[4], fours[2];
+    for (int i = 0; i < 4; i++)
+        twos[i] = X86(unpacklo_pd)(v[2 * i], v[2 * i + 1]) +
+                  X86(unpackhi_pd)(v[2 * i], v[2 * i + 1]);
+    for (int i = 0; i < 2; i++) fours[i] = quarter_sums(twos[2 * i], twos[2 * i + 1]);
+    return quarter_sums(fours[0], fours[1]);
 #else
     vec sums = {0};
     EACH_LANE(i) LANE(sums, i) = lane_sum(v[i]);
@@ -213,16 +251,32 @@ static ALWAYS_INLINE vec lane_numbers(void) {
 
 /* In each lane, the sum of the lanes before it. */
 static ALWAYS_INLINE vec sums_before(vec v) {
+#if defined(X86) && LANES == 8
+#define MOVED_UP(v, lanes)                                                                        \
+    (vec) _mm512_alignr_epi64((__m512i)(v), _mm512_setzero_si512(), 8 - lanes)
+    v = MOVED_UP(v, 1) + MOVED_UP(v, 2);
+    v += MOVED_UP(v, 2);
+    return v + MOVED_UP(v, 4);
+#else
     vec sums = splat(-0.0); /* adding to -0.0 is exact, so the compiler drops the first addition */
     for (int i = 0; i < LANES - 1; i++)
         sums += zero_where_less(lane_numbers(), splat(i + 1), splat(LANE(v, i)));
     return sums;
+#endif
 }
 
 /* v with one lane replaced. Storing the whole vector lets the CPU forward it to the next load,
  * which a store to the one lane would stall. */
 static ALWAYS_INLINE vec with_lane(vec v, int lane, double value) {
+#if defined(X86) && LANES == 8
+    return _mm512_mask_mov_pd(v, (__mmask8)(1 << lane), splat(value));
+#elif defined(X86) && LANES == 4
+    static const vec_bits masks[] = {{-1}, {0, -1}, {0, 0, -1}, {0, 0, 0, -1}};
+    if (__builtin_constant_p(value) && value == 0) return from_bits(~masks[lane] & bits_of(v));
+    return _mm256_blendv_pd(v, splat(value), from_bits(masks[lane]));
+#else
     return where_less(vec_abs(lane_numbers() - (double)lane), splat(0.5), splat(value), v);
+#endif
 }
 
 #endif

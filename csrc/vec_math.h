@@ -2,17 +2,19 @@
 #ifndef FASTFLH_VEC_MATH_H
 #define FASTFLH_VEC_MATH_H
 
+#include "unroll.h"
 #include "vec.h"
 
 /* ln 2 in two parts. The first has 32 bits, so its product with an exponent is exact. */
 #define LN2_HIGH 0x1.62e42feep-1
 #define LN2_LOW 0x1.a39ef35793c76p-33
+#define LOG2_E 0x1.71547652b82fep0
 
 /* exp(x) for lowest <= x <= 709, and 0 below. `lowest` must be at least -708. */
 static ALWAYS_INLINE vec vec_exp(vec x, double lowest) {
     /* Adding this rounds to an integer k, and leaves k + 1023 in the lowest bits. */
     const double rounder = 0x1.8p52 + 1023;
-    vec rounded = x * 0x1.71547652b82fep0 + rounder;
+    vec rounded = x * LOG2_E + rounder;
     vec k = rounded - rounder;
     vec r = x - k * LN2_HIGH - k * LN2_LOW;
 
@@ -26,6 +28,44 @@ static ALWAYS_INLINE vec vec_exp(vec x, double lowest) {
 
     vec power = from_bits(bits_of(rounded) << 52);
     return zero_where_less(x, splat(lowest), (tail * r2 + r) * power + power);
+}
+
+/* IN_ORDER makes the compiler finish a vector here. It would undo the interleaving of independent
+ * chains, which a CPU cannot look far enough ahead to overlap by itself. RELOADED hides what a
+ * pointer points at: the compiler would keep a whole table in registers, and spill the chains. */
+#ifdef X86
+#define IN_ORDER(v) __asm__ volatile("" : "+v"(v))
+#define RELOADED(pointer) __asm__ volatile("" : "+r"(pointer))
+#else
+#define IN_ORDER(v)
+#define RELOADED(pointer)
+#endif
+
+/* A cheaper exp for weights, of up to LARGEST_GROUP vectors in place: exp(x) - 2^-92, which is
+ * exactly 0 from x = -64 down. It is within 6 + |x| ulp, about what rounding x itself has cost. */
+static ALWAYS_INLINE void weight_exps(int count, vec *x) {
+    /* 2^r for |r| <= 1/2, from the highest power down. */
+    static const double table[] = {
+        7.0725862145606216e-09, 1.020590594966105e-07, 1.3215442586429446e-06,
+        1.5252672922171308e-05, 0.00015403530441738847, 0.001333355820079878,
+        0.009618129107606887, 0.05550410866465165, 0.24022650695910097,
+        0.6931471805599462, 1.0,
+    };
+    const double rounder = 0x1.8p52 + 1023, *terms = table;
+    vec r[LARGEST_GROUP], powers[LARGEST_GROUP];
+    RELOADED(terms);
+    for (int i = 0; i < count; i++) {
+        vec exponent = vec_max(splat(-92.0), x[i] * LOG2_E), rounded = exponent + rounder;
+        r[i] = exponent - (rounded - rounder);
+        powers[i] = from_bits(bits_of(rounded) << 52);
+        x[i] = splat(terms[0]);
+    }
+    for (int term = 1; term < 11; term++)
+        for (int i = 0; i < count; i++) {
+            x[i] = x[i] * r[i] + terms[term];
+            IN_ORDER(x[i]);
+        }
+    for (int i = 0; i < count; i++) x[i] = x[i] * powers[i] - 0x1p-92;
 }
 
 /* ln(x) for a positive, normal x. */

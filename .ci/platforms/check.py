@@ -14,6 +14,12 @@ import pytest
 import fastflh
 
 ONE_ANSWER = "tests/promises/test_one_answer.py"
+# Each pair of paths gives one answer only if the compiler fuses the same multiplications in both.
+TWO_PATHS = [
+    "tests/engine/test_lazy_flh.py::test_both_forms_give_the_same_bits",
+    "tests/engine/test_lazy_flh.py::test_rough_streams_change_no_bit",
+    "tests/engine/test_fused_rounds.py::test_predict_step_and_run_give_the_same_bits",
+]
 DIFFERENTIAL = "tests/engine/test_differential.py"
 SAVED = sorted(map(str, Path("tests/compat").glob("test_saved_*.py")))
 NEED_EXTRAS = [
@@ -55,8 +61,9 @@ def main() -> int:
 
     options += ["--quiet", "-p", "no:cacheprovider"]
     options += [f"--deselect={test}" for test in NEED_EXTRAS]
-    sample = Sample({ONE_ANSWER: wanted.one_answer, DIFFERENTIAL: wanted.differential})
-    return pytest.main([*options, ONE_ANSWER, *SAVED, DIFFERENTIAL], plugins=[sample])
+    strides = {test.partition("::")[0]: wanted.one_answer for test in (ONE_ANSWER, *TWO_PATHS)}
+    sample = Sample(strides | {DIFFERENTIAL: wanted.differential})
+    return pytest.main([*options, ONE_ANSWER, *TWO_PATHS, *SAVED, DIFFERENTIAL], plugins=[sample])
 
 
 if __name__ == "__main__":

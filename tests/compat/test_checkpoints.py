@@ -271,6 +271,25 @@ def test_a_memory_limit_given_to_load_replaces_the_files(path):
         ff.load(path, memory_limit=2**20)
 
 
+@every_model
+def test_a_pickle_that_has_outgrown_its_own_limit_still_opens(case):
+    model = case.model()
+    model.run(*case.data(40))
+    build, (version, kind, settings, *rest), _ = model.__reduce__()
+    limit = int(model._mixer.store.used) // 2
+    opened = build(version, kind, settings | {"memory_limit": limit}, *rest)
+    assert_same_state(opened, model)
+    assert limit <= opened._settings["memory_limit"] < 3 * limit
+
+
+def test_a_file_that_has_outgrown_its_own_limit_still_opens(path):
+    model = trained("flh-ogd")
+    header, arrays = take_apart(content_of(model, path))
+    header["settings"]["memory_limit"] = 1000
+    path.write_bytes(put_together(header, arrays))
+    assert_same_state(ff.load(path), model)
+
+
 def test_a_loaded_model_may_outgrow_what_loading_allowed(path):
     model = saved_and_loaded(ff.FLH(ff.Ridge(), ff.SquaredError(), 300), path)
     assert model._mixer.store.check(2**30) == 0

@@ -11,6 +11,8 @@ READY = ["Regressor", "KernelRegressor", "Classifier", "Tracker"]
 ADDED = {
     *(f"fastflh.{name}(min_window=)" for name in READY),
     *(f"fastflh.reference.{name}(min_window=)" for name in READY),
+    "fastflh.FLH(lazy=)",
+    "fastflh.reference.FLH(lazy=)",
     "fastflh.Result(blind=)",
     "fastflh.Result.blind",
 }

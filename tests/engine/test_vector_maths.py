@@ -18,6 +18,8 @@ WRAPPERS = """
         vec x; memcpy(&x, numbers + i, sizeof x); \\
         x = formula; memcpy(numbers + i, &x, sizeof x); } }
 MAP(map_exp, vec_exp(x, -700.0))
+static vec weight_exp(vec x) { weight_exps(1, &x); return x; }
+MAP(map_weight_exp, weight_exp(x))
 MAP(map_log, vec_log(x))
 MAP(map_clip, vec_clip(x, -1.0, 1.0))
 """
@@ -63,6 +65,21 @@ def test_exp_is_within_two_ulp(mapped):
 def test_exp_at_its_edges(mapped):
     values = mapped("exp", [0.0, -700.1, -1e300, -np.inf, np.nan])
     np.testing.assert_array_equal(values, [1.0, 0.0, 0.0, 0.0, np.nan])
+
+
+def test_the_exp_of_weights_is_within_the_error_of_its_argument(mapped):
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.uniform(-62, 100, 20_000), rng.uniform(-1, 1, 20_000)]
+    exact = np.exp(x.astype(np.longdouble))
+    errors = np.abs(mapped("weight_exp", x) - (exact - 2.0**-92)) / np.spacing(exact.astype(float))
+    assert np.all(errors < 6 + 2 * np.abs(x))
+
+
+def test_a_weight_falls_to_exactly_zero_and_is_never_negative(mapped):
+    values = mapped("weight_exp", [0.0, -64.0, -1e3, -1e300, -np.inf])
+    np.testing.assert_array_equal(values, [1.0, 0.0, 0.0, 0.0, 0.0])
+    edge = -92 * np.log(2) + np.r_[np.arange(-100, 100) * 2.0**-47, np.linspace(-0.3, 1, 1000)]
+    assert np.all(mapped("weight_exp", edge) >= 0)
 
 
 def test_log_is_within_two_ulp(mapped):

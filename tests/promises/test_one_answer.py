@@ -7,7 +7,7 @@ import pickle
 import numpy as np
 import pytest
 import sample_streams as streams
-from catalogue import every_model
+from catalogue import MODELS, READY, every_model
 from checkpoint_files import saved_and_loaded
 from comparisons import assert_same_future, assert_same_result, assert_same_state
 from numpy.testing import assert_array_equal
@@ -84,6 +84,24 @@ def test_a_copy_and_its_original_do_not_touch_each_other(case):
     spare = original.copy()
     assert_same_future(original, untouched.copy(), case.data(9, seed=2))
     assert_same_future(spare, untouched, case.data(9, seed=3))
+
+
+@every_model
+@pytest.mark.parametrize("options", [{}, {"delay": 3}, {"on_missing": "skip", "delay": 1}], ids=str)
+@pytest.mark.parametrize("rows", [0, 1, 3])
+def test_a_copy_made_before_any_row_is_learned_has_all_that_has_been_seen(case, options, rows):
+    original = case.model(**options)
+    for row in range(rows):
+        original.step(*part(case.data(3), row))
+    assert_same_future(original.copy(), original, case.data(12, seed=1))
+
+
+@pytest.mark.parametrize("name", READY[:3])
+def test_a_copy_has_the_features_of_a_row_that_had_no_label(name):
+    original, (X, y) = MODELS[name].model(on_missing="impute"), MODELS[name].data(12)
+    original.step(X[0] + 5, np.nan)
+    X[:3, 0] = np.nan
+    assert_same_future(original.copy(), original, (X, y))
 
 
 @every_model

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import regret, rivals, streams
-from .._models.composed import AFLH
+from .._models.composed import AFLH, FLH
 from .._models.model import Model
 from .._parts.learners import OGD
 from .._parts.losses import SquaredDistance
@@ -58,6 +58,10 @@ def remark10(shortest: int = 2000) -> Findings:
 
 def _timed(model: Model, sample: Sample) -> tuple[float, float]:
     """Return the CPU nanoseconds per round, repeating a short run, and the regret."""
+    if isinstance(model, FLH):
+        # The remark counts every expert's update.
+        eager: dict[str, Any] = model._settings | {"lazy": False}
+        model = FLH(**eager)
     seconds, rounds = 0.0, 0
     while seconds < 0.03:
         model.reset()

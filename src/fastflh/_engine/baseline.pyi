@@ -15,8 +15,8 @@ loading_allowance: ContextVar[float]
 @final
 class Store:
     alternative: str
-    limit: Final[int]
-    used: Final[int]
+    limit: Final[float]
+    used: Final[float]
     capacity: Final[int]
     def __init__(self, limit: int, alternative: str) -> None: ...
     def check(self, extra: int, subject: str = ..., alternative: str | None = None) -> int: ...
@@ -54,11 +54,9 @@ class LoneWeight(Weights): ...
 
 @disjoint_base
 class ExponentialWeights(Weights):
-    def __init__(self, store: Store, zeta: float, prior: ArrayLike = ...) -> None: ...
-
-@final
-class SelfTuningWeights(ExponentialWeights):
-    def __init__(self, store: Store, coordinates: int) -> None: ...
+    def __init__(
+        self, store: Store, zeta: float, prior: ArrayLike = ..., coordinates: int | None = None
+    ) -> None: ...
 
 @final
 class VovkWeights(ExponentialWeights):
@@ -216,7 +214,7 @@ class PortfolioONS(Pool):
     ) -> None: ...
 
 @disjoint_base
-class Ridge(Pool):
+class LeastSquares(Pool):
     def __init__(
         self,
         store: Store,
@@ -228,7 +226,10 @@ class Ridge(Pool):
     ) -> None: ...
 
 @final
-class VAW(Ridge):
+class Ridge(LeastSquares): ...
+
+@final
+class VAW(LeastSquares):
     def __init__(
         self,
         store: Store,
@@ -251,7 +252,7 @@ class ExactKernel(Pool):
 class Mixer:
     store: Final[Store]
 
-@final
+@disjoint_base
 class Mixture(Mixer):
     def __init__(
         self,
@@ -263,6 +264,31 @@ class Mixture(Mixer):
         dim: int,
         warm_start: bool = False,
     ) -> None: ...
+
+@final
+class LazyFLH(Mixture):
+    updates: Final[int]
+    def __init__(
+        self,
+        store: Store,
+        schedule: FullHistory,
+        pool: Pool,
+        loss: Loss,
+        weights: ExponentialWeights,
+        dim: int,
+        warm_start: bool = False,
+        lazy: bool = True,
+    ) -> None: ...
+
+def fastest_mixture(
+    store: Store,
+    schedule: Schedule,
+    pool: Pool,
+    loss: Loss,
+    weights: Weights,
+    dim: int,
+    warm_start: bool = False,
+) -> Mixture: ...
 
 @final
 class Columns(Mixer):
@@ -326,6 +352,7 @@ class Model:
         on_missing: str,
         state: dict[str, Floats] | None = None,
     ) -> None: ...
+    def _has_first_state(self) -> bool: ...
     def _run(self, batch: Batch) -> None: ...
     def _dump(self, *names: str) -> dict[str, Floats]: ...
     def _read_coef(self) -> tuple[float, Floats]: ...

@@ -3,6 +3,7 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.contextvars cimport get_value
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
@@ -11,7 +12,7 @@ from cpython.sequence cimport (
     PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS,
 )
 from cpython.time cimport monotonic
-from libc.math cimport INFINITY, NAN, cos, exp, fabs, isnan, log, log1p, sin, sqrt
+from libc.math cimport INFINITY, NAN, ceil, cos, exp, fabs, isnan, log, log1p, sin, sqrt
 from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memcmp, memcpy, memset
 
@@ -30,6 +31,7 @@ cnp.import_array()
 include "base/store.pxi"
 include "base/arrays.pxi"
 include "base/vectors.pxi"
+include "base/means.pxi"
 include "base/round.pxi"
 include "base/factors.pxi"
 include "base/lone_factors.pxi"
@@ -51,9 +53,13 @@ include "learners/exact_kernel.pxi"
 
 include "mixing/schedules.pxi"
 include "mixing/weights.pxi"
+include "mixing/exponential_weights.pxi"
 include "mixing/predictor.pxi"
 include "mixing/ensemble.pxi"
 include "mixing/mixture.pxi"
+include "mixing/fused.pxi"
+include "mixing/sleep.pxi"
+include "mixing/lazy.pxi"
 include "mixing/columns.pxi"
 
 include "ready/moments.pxi"

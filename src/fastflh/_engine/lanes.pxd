@@ -10,10 +10,11 @@ cdef extern from "vec.h" nogil:
     vec splat(double x)
     double first_lane(vec v)
     double last_lane(vec v)
-    vec first_lanes(const vec* v, Py_ssize_t count)
+    vec loaded(const double* numbers, Py_ssize_t count)
     vec where_less(vec a, vec b, vec yes, vec no)
     vec zero_where_less(vec a, vec b, vec v)
     bint any_less(vec a, vec b)
+    bint all_at_most(vec a, vec b)
     double larger(double a, double b)
     double smaller(double a, double b)
     vec vec_max(vec a, vec b)
@@ -22,6 +23,7 @@ cdef extern from "vec.h" nogil:
     vec vec_abs(vec v)
     vec vec_sqrt(vec v)
     vec minus_product(vec c, vec a, vec b)
+    vec plus_product(vec c, vec a, vec b)
     double lane_sum(vec v)
     vec lane_sums(const vec* v)
     vec sums_before(vec v)
@@ -31,6 +33,7 @@ cdef extern from "vec.h" nogil:
 
 cdef extern from "vec_math.h" nogil:
     vec vec_exp(vec x, double lowest)
+    void weight_exps(int count, vec* x)
     vec vec_log(vec x)
     double coarse_log(double x)
 
@@ -42,10 +45,16 @@ cdef extern from "dense.h" nogil:
     void ldl_solve(const vec* factors, Py_ssize_t n, vec* v)
 
 cdef extern from "compiler.h" nogil:
-    enum: LARGEST_CONSTANT_SIZE
     int trailing_zeros(long long n)
     bint try_lock(long* flag)
     void unlock(long* flag)
+
+cdef extern from "unroll.h" nogil:
+    enum: LARGEST_CONSTANT_SIZE, LARGEST_GROUP
     void with_constant_size(...)
-    void with_constant_tiles(...)
     vec vec_with_constant_size "with_constant_size" (...)
+    int try_with_constant_size "with_constant_size" (...) except -1
+    int try_with_constant_blocks "with_constant_blocks" (...) except -1
+    void with_constant_tiles(...)
+    void in_groups(...)
+    void on_blocks(...)

@@ -41,7 +41,7 @@ class Bank(core.Bank):
         if not isinstance(model, Model):
             raise TypeError(f"a bank needs a model such as Regressor(3), not {model!r}")
         copies = checks.count("copies", copies)
-        each = _OVERHEAD_BYTES + (model._mixer.store.used if model._row_shape else 0)
+        each = _OVERHEAD_BYTES + (int(model._mixer.store.used) if model._row_shape else 0)
         limit = core.Store(int(checks.number("memory_limit", memory_limit, 1)), "fewer copies")
         limit.check(copies * each, f"a bank of {copies:,} copies")
         super().__init__(model.copy() for _ in range(copies))

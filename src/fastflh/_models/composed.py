@@ -1,5 +1,7 @@
 """The papers' algorithms, composed from a learner, a loss and a domain."""
 
+import functools
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 from .._base import checks
@@ -18,6 +20,7 @@ class Assembled(Model):
     """A choice of schedule, pool, loss and weights. It adds no intercept and scales nothing."""
 
     _from_composition: tuple[str, ...] = ("loss", "dim", "domain")  # settings that it has checked
+    _library_attributes = (*Model._library_attributes, "_composition", "_has_features")
 
     def __init__(self, composition: Composition, memory_limit: int, **settings: Any) -> None:
         self._composition, self._has_features = composition, composition.loss._has_features
@@ -32,7 +35,10 @@ class Assembled(Model):
         domain = None if parts.domain is None else parts.domain._build(store, dim)
         plan = PoolPlan(parts.loss, dim, domain, lone=self._settings.get("zeta") is None)
         assembled = self._assemble(store, plan, parts.loss._build(store, dim))
-        return core.Mixture(store, *assembled, dim, parts.warm_start)
+        return self._mixture_maker()(store, *assembled, dim, parts.warm_start)
+
+    def _mixture_maker(self) -> Callable[..., core.Mixture]:
+        return core.fastest_mixture
 
 
 class Composed(Assembled):
@@ -64,7 +70,7 @@ class Composed(Assembled):
         if zeta != "auto":
             return core.ExponentialWeights(store, zeta)
         if isinstance(self._composition.loss, SquaredError | SquaredDistance):
-            return core.SelfTuningWeights(store, loss.observed)
+            return core.ExponentialWeights(store, 0.0, coordinates=loss.observed)
         return core.ExponentialWeights(store, 1.0)
 
 
@@ -87,6 +93,9 @@ class FLH(Composed):
             nearest 0.
         vovk_bound: a B with |y| <= B. Predictions under `SquaredError` are then combined by Vovk's
             aggregating rule, which allows zeta = 1 / (2 B^2), and that is what "auto" means.
+        lazy: let an expert whose weight counts as 0 learn its rows only when that weight could
+            matter again. The results are the same to the bit, and usually come much sooner, but a
+            round that must catch up is slow. False makes every round take about the same time.
         delay: learn each row this many rows late.
         on_missing: "raise" refuses a row with NaN, and "skip" passes over it.
         memory_limit: the bytes beyond which the model refuses to grow.
@@ -109,12 +118,19 @@ class FLH(Composed):
         zeta: float | Literal["auto"] = "auto",
         warm_start: bool = False,
         vovk_bound: float | None = None,
+        lazy: bool = True,
         delay: int = 0,
         on_missing: OnMissing = "raise",
         memory_limit: int = DEFAULT_MEMORY_LIMIT,
     ) -> None:
         parts = Composition(learner, loss, dim, domain, _given(zeta), warm_start, vovk_bound)
-        super().__init__(parts, memory_limit, delay=delay, on_missing=on_missing)
+        lazy = checks.flag("lazy", lazy)
+        super().__init__(parts, memory_limit, lazy=lazy, delay=delay, on_missing=on_missing)
+
+    def _mixture_maker(self) -> Callable[..., core.Mixture]:
+        if self._composition.can_sleep:
+            return functools.partial(core.LazyFLH, lazy=self._settings["lazy"])
+        return core.Mixture
 
     def _schedule(self) -> core.Schedule:
         return core.FullHistory()
@@ -124,7 +140,7 @@ class AFLH(Composed):
     """`FLH` in O(log t) time and memory a round: expert i plays until round i + 4 lowbit(i) + 1.
 
     At most 3 (log2(t) + 1) experts are alive, and the regret bound grows by a factor O(log t).
-    The arguments are those of `FLH`, and:
+    The arguments are those of `FLH`, without `lazy`, and with:
 
     Args:
         retire: "drop", as in the textbook, spreads a retiring expert's weight over the others.

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import dataclasses
 import inspect
+import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -36,6 +37,8 @@ _NOT_GIVEN: Any = object()
 # Two threads that both meet a new model must not both give it a dimension.
 _SIZING = threading.Lock()
 
+_MOST_RAISES = 16  # of a stored model's memory_limit, by a quarter each
+
 
 class Model(core.Model):
     """A model that predicts, sees the outcome and learns, one row after another.
@@ -47,6 +50,8 @@ class Model(core.Model):
 
     _has_features: bool
     _ways_with_missing: tuple[str, ...] = ("raise", "skip")
+    # Apart from the first two, none of these changes, so copies share them.
+    _library_attributes: tuple[str, ...] = ("_settings", "_notes")
     _alternative = "a smaller dimension"  # to a model that does not fit in memory
 
     def __init__(self, *, delay: int, on_missing: str, **settings: Any) -> None:
@@ -155,9 +160,15 @@ class Model(core.Model):
 
     def copy(self: AnyModel) -> AnyModel:
         """Return an independent model in the same state."""
-        build, description, attributes = Model.__reduce__(self)
-        model: AnyModel = build(*description)
-        vars(model).update(copy.deepcopy(attributes or {}, {id(self): model}))
+        model = type(self).__new__(type(self))
+        own, added = _attributes_of(self)
+        vars(model).update(own, _settings=self._settings.copy(), _notes={})
+        if self._has_first_state() and self._settings["dim"] is not None:
+            model._resize(self._settings["dim"])
+        else:
+            model._restore(self._stored_state())
+        if added or self._notes:
+            vars(model).update(copy.deepcopy(added | {"_notes": self._notes}, {id(self): model}))
         return model
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -182,13 +193,9 @@ class Model(core.Model):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Return how to rebuild the model, and the attributes that a user gave it."""
-        if name := public_name(type(self)):
-            added = {key: value for key, value in vars(self).items() if not key.startswith("_")}
-        else:
-            own = vars(self._library_class()(**self._settings))
-            added = {key: value for key, value in vars(self).items() if key not in own}
-        description = VERSION, name or type(self), self._settings, self._stored_state(), self._notes
-        return rebuild, description, added or None
+        kind = public_name(type(self)) or type(self)
+        description = VERSION, kind, self._settings, self._stored_state(), self._notes
+        return rebuild, description, _attributes_of(self)[1] or None
 
     @classmethod
     def _rebuilt(
@@ -196,8 +203,17 @@ class Model(core.Model):
     ) -> "Model":
         # A subclass's own constructor may take other arguments than the settings.
         model, kind = cls.__new__(cls), cls._library_class()
-        kind.__init__(model, **settings)
-        model._restore(migrated(version, public_name(kind) or "", model._settings, state))
+        for raises_left in reversed(range(_MOST_RAISES + 1)):
+            try:
+                kind.__init__(model, **settings)
+                model._restore(migrated(version, public_name(kind) or "", model._settings, state))
+                break
+            except MemoryError:
+                # It fitted its limit in the release, and on the instruction set, that stored it.
+                limit = settings.get("memory_limit", math.inf)
+                if not raises_left or limit >= core.loading_allowance.get():
+                    raise
+                settings = settings | {"memory_limit": math.ceil(1.25 * limit)}
         model._notes = copy.deepcopy(notes)  # `copy.copy` passes the original's own
         return model
 
@@ -313,6 +329,17 @@ class Model(core.Model):
             has, call = ("has", "x, y") if self._has_features else ("has no", "y")
             raise TypeError(f"this model {has} features: call {method}({call})")
         return given[0] if self._has_features else _NOT_GIVEN, given[-1]
+
+
+def _attributes_of(model: Model) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the attributes that fastflh has set, and those that a user has added."""
+    own, added = {}, {}
+    for name, value in vars(model).items():
+        if name in model._library_attributes:
+            own[name] = value
+        elif not (name.startswith("_") and public_name(type(model))):
+            added[name] = value
+    return own, added
 
 
 def load(

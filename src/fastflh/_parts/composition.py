@@ -5,8 +5,8 @@ from typing import Literal
 
 from .._base import checks
 from .domains import Domain
-from .learners import Learner
-from .losses import Custom, CustomScore, Loss, SquaredError
+from .learners import OGD, ONS, VAW, InvariantONS, Learner, Ridge
+from .losses import Custom, CustomScore, Logistic, Loss, SquaredDistance, SquaredError
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +30,19 @@ class Composition:
             self.domain._check_dim(self.dim)
         self.learner._check_problem(self.loss, self.dim, self.domain)
         self._check_mixing()
+
+    @property
+    def can_sleep(self) -> bool:
+        """Whether an expert with no weight can safely learn its rows later.
+
+        No loss may be negative, a replay may neither fail nor call Python, and the weights alone
+        must say who matters, which they do not under Vovk's rule.
+        """
+        return (
+            isinstance(self.loss, SquaredError | SquaredDistance | Logistic)
+            and isinstance(self.learner, OGD | ONS | InvariantONS | Ridge | VAW)
+            and self.vovk_bound is None
+        )
 
     def _check_mixing(self) -> None:
         if isinstance(self.zeta, str):

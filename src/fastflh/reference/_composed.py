@@ -26,6 +26,8 @@ from ._rows import Row, refuse
 _LARGEST_LOSS = 1e150
 _ERROR_MEMORY = 0.99
 _LEAST_MEAN_ERROR = 1e-100
+_NEGLIGIBLE = -64.0  # the logarithm of a share that counts as 0
+_FIRST_EXPERTS = 64  # whose divergence is always an error
 
 
 @dataclasses.dataclass
@@ -88,11 +90,9 @@ class Composed(Model):
         row = row._replace(x=self._mapped(row.x))
         plays = self._plays(row.x)
         own_loss, losses, derivatives = judge(self.loss, self._mix(plays), plays, row.y)
-        if not np.all(np.abs(losses) <= _LARGEST_LOSS):
-            raise FloatingPointError(
-                f"an expert diverged in round {self.rounds + 1}: "
-                "take smaller steps, scale the data or give a domain"
-            )
+        if diverged := np.flatnonzero(~(np.abs(losses) <= _LARGEST_LOSS)).tolist():
+            self._drop(diverged)
+            return self._learn(row)
         if row.weight > 0:
             # Copies learn, so that a user's kernel that fails halfway leaves the pool as it was.
             pool = [Member(old.born, copy.copy(old.expert), old.log_weight) for old in self._pool]
@@ -101,6 +101,13 @@ class Composed(Model):
             self._pool = pool
         self._renew_pool(row, own_loss, losses)
         return own_loss
+
+    def _drop(self, diverged: list[int]) -> None:
+        """Go on without the experts at these places in the pool, or raise."""
+        raise FloatingPointError(
+            f"an expert diverged in round {self.rounds + 1}: "
+            "take smaller steps, scale the data or give a domain"
+        )
 
     def _renew_pool(self, row: Row, own_loss: float, losses: Floats) -> None:
         """Change the weights and the membership of the pool at the end of a round."""
@@ -185,7 +192,10 @@ class Single(Composed):
 
 
 class FLH(Composed):
-    """Follow-the-Leading-History (Hazan and Seshadhri): a new expert joins in every round."""
+    """Follow-the-Leading-History (Hazan and Seshadhri): a new expert joins in every round.
+
+    Every expert learns every row. `lazy` only says what becomes of a weightless one that diverges.
+    """
 
     def __init__(
         self,
@@ -197,6 +207,7 @@ class FLH(Composed):
         zeta: float | Literal["auto"] = "auto",
         warm_start: bool = False,
         vovk_bound: float | None = None,
+        lazy: bool = True,
         delay: int = 0,
         on_missing: Literal["raise", "skip"] = "raise",
         memory_limit: int = 2**31,
@@ -206,6 +217,8 @@ class FLH(Composed):
             raise TypeError('zeta must be a positive number or "auto", not None')
         self.zeta, self.warm_start = settings.zeta, settings.warm_start
         self.vovk_bound = settings.vovk_bound
+        self.lazy = checks.flag("lazy", lazy)
+        self._drops = self.lazy and settings.can_sleep
         super().__init__(settings, delay, on_missing, memory_limit)
 
     def _start(self, dim: int) -> None:
@@ -226,6 +239,14 @@ class FLH(Composed):
         # Weights of 1 for the pool and 1/t for the newborn are the paper's t/(t+1) and 1/(t+1).
         start = self.coef if self.warm_start else self._cold_start
         self._pool.append(Member(t + 1, self._new_expert(start), -math.log(t)))
+
+    def _drop(self, diverged: list[int]) -> None:
+        has_weight = self._log_weights()[diverged] > _NEGLIGIBLE
+        if not self._drops or diverged[0] < _FIRST_EXPERTS or has_weight.any():
+            super()._drop(diverged)
+        for place in diverged:
+            expert = self._new_expert(self._cold_start)
+            self._pool[place] = Member(self._pool[place].born, expert, -math.inf)
 
     def _retire(self, t: int) -> None:
         """Remove the experts whose last round was t. FLH keeps them all."""
@@ -284,6 +305,7 @@ class AFLH(FLH):
             zeta=zeta,
             warm_start=warm_start,
             vovk_bound=vovk_bound,
+            lazy=False,
             delay=delay,
             on_missing=on_missing,
             memory_limit=memory_limit,

@@ -69,6 +69,8 @@ class Ader(Assembled):
     An expert at w steps along it, and is weighted by exp(-sqrt(2 / T) g.(w - p) / (G D)).
     """
 
+    _library_attributes = (*Assembled._library_attributes, "_diameter")
+
     def __init__(
         self,
         loss: Loss,

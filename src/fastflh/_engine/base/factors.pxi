@@ -14,7 +14,7 @@ cdef enum:
 
 
 cdef class Factors:
-    """Each lane is an expert. `a` is `size` vectors, and so are each block's `f` and `w`."""
+    """Each lane is an expert. A block has `size` vectors of `f` and `w`, and one of the others."""
 
     cdef Py_ssize_t size
 
@@ -25,25 +25,23 @@ cdef class Factors:
         """Return where one expert keeps U_ij, for i < j, or D_j, for i = j."""
         return NULL
 
-    cdef void transform(self, Py_ssize_t blocks, const vec* a, vec* f, vec* out) noexcept nogil:
+    cdef void transform(self, Span part, const double* a, vec* f, vec* out) noexcept nogil:
         """Write each block's f = U'a, in a form for `update`, and its leverage a'Pa to `out`."""
 
     cdef void update(
-        self, Py_ssize_t blocks, const vec* f, const vec* c, const vec* step, vec* w
+        self, Span part, const vec* f, const vec* c, const vec* step, vec* w
     ) noexcept nogil:
         """In each block: A += c a a', and then w += step A^-1 a."""
 
-    cdef void absorb_blocks(
-        self, Py_ssize_t first, Py_ssize_t blocks, const vec* a, const vec* c, const vec* step,
-        vec* w
+    cdef void absorb(
+        self, Span part, const double* a, const vec* c, const vec* step, vec* w
     ) noexcept nogil:
-        """Do `transform` and `update` in one pass, on blocks from `first` on."""
+        """Do `transform` and `update` in one pass."""
 
-    @cython.final
-    cdef inline void absorb(
-        self, Py_ssize_t block, const vec* a, vec c, vec step, vec* w
+    cdef void absorb_own(
+        self, Py_ssize_t block, const vec* a, const vec* c, const vec* step, vec* w
     ) noexcept nogil:
-        self.absorb_blocks(block, 1, a, &c, &step, w)
+        """Do `absorb` in one block, whose experts each have an `a` of their own."""
 
     cdef void forget(self, Py_ssize_t block, vec growth, double ceiling) noexcept nogil:
         """P *= growth, but no entry of D passes the ceiling."""
@@ -150,29 +148,41 @@ cdef inline void sized_absorb(
 
 
 cdef inline void transform_each(
-    Py_ssize_t size, Py_ssize_t blocks, const vec* ud, const vec* a, own_vecs f, own_vecs leverage
+    Py_ssize_t size, Span part, const vec* ud, const vec* a, own_vecs f, own_vecs leverage
 ) noexcept nogil:
     cdef Py_ssize_t b
-    for b in range(blocks):
+    for b in range(part.first, part.stop):
         leverage[b] = sized_transform(size, ud + b * triangle(size), a, f + b * size)
 
 
 cdef inline void update_each(
-    Py_ssize_t size, Py_ssize_t blocks, own_vecs ud, const vec* f, const vec* c, const vec* step,
+    Py_ssize_t size, Span part, own_vecs ud, const vec* f, const vec* c, const vec* step,
     own_vecs w, own_vecs work
 ) noexcept nogil:
     cdef Py_ssize_t b
-    for b in range(blocks):
+    for b in range(part.first, part.stop):
         sized_update(size, ud + b * triangle(size), f + b * size, c[b], step[b], w + b * size, work)
 
 
 cdef inline void absorb_each(
-    Py_ssize_t size, Py_ssize_t blocks, own_vecs ud, const vec* a, const vec* c, const vec* step,
+    Py_ssize_t size, Span part, own_vecs ud, const vec* a, const vec* c, const vec* step,
     own_vecs w, own_vecs work
 ) noexcept nogil:
     cdef Py_ssize_t b
-    for b in range(blocks):
+    for b in range(part.first, part.stop):
         sized_absorb(size, ud + b * triangle(size), a, c[b], step[b], w + b * size, work)
+
+
+cdef inline void reset_lane(
+    Py_ssize_t size, own_vecs table, size_t slot, const double* diagonal
+) noexcept nogil:
+    cdef vec* ud = table + slot // LANES * triangle(size)
+    cdef int lane = slot % LANES
+    cdef Py_ssize_t i, j
+    for j in range(size):
+        for i in range(j):
+            ud[triangle(j) + i] = with_lane(ud[triangle(j) + i], lane, 0.0)
+        ud[triangle(j) + j] = with_lane(ud[triangle(j) + j], lane, diagonal[j])
 
 
 @cython.final
@@ -180,40 +190,50 @@ cdef class LaneFactors(Factors):
     """One expert per lane. Column j is stored at triangle(j), with D_j in place of its 1."""
 
     cdef ExpertTable table
+    cdef vec* direction
     cdef vec* work
 
     def __init__(self, Store store, size):
         self.table = store.table("factors", size * (size + 1) // 2)
         self.size = size
-        self.work = store.vectors(2 * size)
+        self.direction, self.work = store.vectors(size), store.vectors(2 * size)
 
     cdef void reset(self, Py_ssize_t slot, const double* diagonal) noexcept nogil:
-        cdef vec* ud = self.table.block(<size_t>slot // LANES)
-        cdef Py_ssize_t j
-        self.table.fill(slot, 0.0)
-        for j in range(self.size):
-            ud[triangle(j) + j] = with_lane(ud[triangle(j) + j], <size_t>slot % LANES, diagonal[j])
+        with_constant_size(reset_lane, self.size, self.table.data, slot, diagonal)
 
     cdef double* at(self, Py_ssize_t slot, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
         return self.table.at(slot) + (triangle(j) + i) * LANES
 
-    cdef void transform(self, Py_ssize_t blocks, const vec* a, vec* f, vec* out) noexcept nogil:
-        with_constant_size(transform_each, self.size, blocks, self.table.data, a, f, out)
+    cdef void transform(self, Span part, const double* a, vec* f, vec* out) noexcept nogil:
+        splat_all(self.size, a, self.direction)
+        with_constant_size(transform_each, self.size, part, self.table.data, self.direction, f, out)
 
     cdef void update(
-        self, Py_ssize_t blocks, const vec* f, const vec* c, const vec* step, vec* w
+        self, Span part, const vec* f, const vec* c, const vec* step, vec* w
     ) noexcept nogil:
-        with_constant_size(
-            update_each, self.size, blocks, self.table.data, f, c, step, w, self.work
-        )
+        with_constant_size(update_each, self.size, part, self.table.data, f, c, step, w, self.work)
 
-    cdef void absorb_blocks(
-        self, Py_ssize_t first, Py_ssize_t blocks, const vec* a, const vec* c, const vec* step,
-        vec* w
+    cdef void absorb(
+        self, Span part, const double* a, const vec* c, const vec* step, vec* w
     ) noexcept nogil:
-        with_constant_size(
-            absorb_each, self.size, blocks, self.table.block(first), a, c, step, w, self.work
-        )
+        self.absorb_sized(self.size, part, a, c, step, w)
+
+    cdef inline void absorb_sized(
+        self, Py_ssize_t size, Span part, const double* a, const vec* c, const vec* step, vec* w
+    ) noexcept nogil:
+        """Do `absorb`, for a caller that has the size as a constant."""
+        splat_all(size, a, self.direction)
+        self.absorb_vectors(part, self.direction, c, step, w)
+
+    cdef void absorb_own(
+        self, Py_ssize_t block, const vec* a, const vec* c, const vec* step, vec* w
+    ) noexcept nogil:
+        self.absorb_vectors(Span(block, block + 1), a, c, step, w)
+
+    cdef void absorb_vectors(
+        self, Span part, const vec* a, const vec* c, const vec* step, vec* w
+    ) noexcept nogil:
+        with_constant_size(absorb_each, self.size, part, self.table.data, a, c, step, w, self.work)
 
     cdef void forget(self, Py_ssize_t block, vec growth, double ceiling) noexcept nogil:
         cdef vec* ud = self.table.block(block)

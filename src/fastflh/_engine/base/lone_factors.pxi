@@ -6,12 +6,12 @@
 # they never change and add nothing.
 
 cdef inline void transform_tiles(
-    Py_ssize_t tiles, Py_ssize_t size, const vec* upper, const vec* given, own_vecs a, own_vecs f
+    Py_ssize_t tiles, Py_ssize_t size, const vec* upper, const double* given, own_vecs a, own_vecs f
 ) noexcept nogil:
     cdef vec sums[LANES]
     cdef Py_ssize_t across, down, j
     for across in range(tiles):
-        a[across] = first_lanes(given + across * LANES, size - across * LANES)
+        a[across] = loaded(given + across * LANES, size - across * LANES)
         for j in range(LANES):
             sums[j] = upper[j] * a[0]
         for down in range(1, across + 1):
@@ -56,7 +56,7 @@ cdef inline void update_tiles(
 
 
 cdef inline void absorb_tiles(
-    Py_ssize_t tiles, Py_ssize_t size, own_vecs upper, own_vecs diagonal, const vec* given,
+    Py_ssize_t tiles, Py_ssize_t size, own_vecs upper, own_vecs diagonal, const double* given,
     double c, vec step, own_vecs w, own_vecs work
 ) noexcept nogil:
     transform_tiles(tiles, size, upper, given, work, work + 3 * tiles)
@@ -69,12 +69,14 @@ cdef class LoneFactors(Factors):
     cdef vec* upper
     cdef vec* diagonal
     cdef vec* work
+    cdef double* direction
 
     def __init__(self, Store store, size, name="factors"):
         tiles = (size + LANES - 1) // LANES
         self.upper = store.vectors(tiles * (tiles + 1) // 2 * LANES)
         self.size, self.tiles = size, tiles
         self.diagonal, self.work = store.vectors(tiles), store.vectors(4 * tiles)
+        self.direction = store.doubles(size)
         self.reset(0, <double*>self.work)  # U's ones are no part of the state.
         store.entries[name] = LoneFactorsEntry(self)
 
@@ -93,7 +95,7 @@ cdef class LoneFactors(Factors):
                 self.entry(j, j)[0] = 1.0
                 (<double*>self.diagonal)[j] = diagonal[j]
 
-    cdef void transform(self, Py_ssize_t blocks, const vec* a, vec* f, vec* out) noexcept nogil:
+    cdef void transform(self, Span part, const double* a, vec* f, vec* out) noexcept nogil:
         cdef vec leverage = splat(0.0)
         cdef Py_ssize_t tile
         with_constant_tiles(transform_tiles, self.tiles, self.size, self.upper, a, self.work, f)
@@ -102,21 +104,42 @@ cdef class LoneFactors(Factors):
         out[0] = splat(lane_sum(leverage))
 
     cdef void update(
-        self, Py_ssize_t blocks, const vec* f, const vec* c, const vec* step, vec* w
+        self, Span part, const vec* f, const vec* c, const vec* step, vec* w
     ) noexcept nogil:
         with_constant_tiles(
             update_tiles, self.tiles, self.size, self.upper, self.diagonal, f, first_lane(c[0]),
             step[0], w, self.work,
         )
 
-    cdef void absorb_blocks(
-        self, Py_ssize_t first, Py_ssize_t blocks, const vec* a, const vec* c, const vec* step,
-        vec* w
+    cdef void absorb(
+        self, Span part, const double* a, const vec* c, const vec* step, vec* w
     ) noexcept nogil:
         with_constant_tiles(
             absorb_tiles, self.tiles, self.size, self.upper, self.diagonal, a, first_lane(c[0]),
             step[0], w, self.work,
         )
+
+    cdef inline void absorb_sized(
+        self, Py_ssize_t size, const double* a, const vec* c, const vec* step, vec* w
+    ) noexcept nogil:
+        """Do `absorb` inline, for a caller that has the size as a constant."""
+        cdef vec work[4 * LARGEST_CONSTANT_SIZE]
+        cdef vec strength = c[0], stride = step[0]  # The caller's own may be in registers.
+        if size > LARGEST_CONSTANT_SIZE:
+            self.absorb(Span(0, 1), a, &strength, &stride, w)
+        else:
+            absorb_tiles(
+                blocks_for(size), size, self.upper, self.diagonal, a, first_lane(c[0]), step[0], w,
+                work,
+            )
+
+    cdef void absorb_own(
+        self, Py_ssize_t block, const vec* a, const vec* c, const vec* step, vec* w
+    ) noexcept nogil:
+        cdef Py_ssize_t j
+        for j in range(self.size):
+            self.direction[j] = first_lane(a[j])
+        self.absorb(Span(0, 1), self.direction, c, step, w)
 
     cdef void forget(self, Py_ssize_t block, vec growth, double ceiling) noexcept nogil:
         cdef Py_ssize_t tile

@@ -20,11 +20,12 @@ cdef struct Round:
     int64_t number  # from 1
     Py_ssize_t live  # the experts are in slots 0 to live - 1
     Py_ssize_t blocks
+    Span part  # the blocks to work on, which are all of them except in lazy FLH
 
     const double* x
     const double* y
     double weight
-    vec* last_block_weight  # `weight`, but 0 in idle lanes, so that they stay as they start
+    vec* last_block_live  # 1 in the last block's live lanes, and 0 in its idle ones
 
     # From the pool: each expert's point, and its score if there are features.
     Py_ssize_t size
@@ -44,7 +45,14 @@ cdef struct Round:
 
 
 cdef inline vec row_weight(const Round* r, Py_ssize_t block) noexcept nogil:
-    return r.last_block_weight[0] if block == r.blocks - 1 else splat(r.weight)
+    """Return the row's weight, but 0 in idle lanes, so that they stay as they start."""
+    return splat(r.weight) if block < r.blocks - 1 else r.weight * r.last_block_live[0]
+
+
+cdef inline void spare_idle_lanes(const Round* r, vec* table) noexcept nogil:
+    """Set them to 0, for a caller that took r.weight in place of `row_weight`."""
+    if r.part.stop == r.blocks:
+        table[r.blocks - 1] *= r.last_block_live[0]
 
 
 cdef inline vec slope(const Round* r, GradientForm form, Py_ssize_t block) noexcept nogil:
@@ -62,9 +70,15 @@ cdef inline vec heading(
     return r.gradients[block * r.size + j]
 
 
-cdef void linear_scores(const Round* r, const double* x, vec* out) noexcept nogil:
+cdef inline void linear_scores(const Round* r, const double* x, vec* out) noexcept nogil:
     """Write point.x for every expert."""
-    with_constant_size(sized_scores, r.size, r.blocks, r.points, x, out)
+    scores_of(r.part, r.size, r.points, x, out)
+
+
+cdef void scores_of(
+    Span part, Py_ssize_t size, const vec* points, const double* x, vec* out
+) noexcept nogil:
+    on_blocks(block_scores, part, size, points, x, out)
 
 
 cdef int raise_diverged(int64_t number, const char* reason) except -1 with gil:

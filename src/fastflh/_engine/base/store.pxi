@@ -9,17 +9,44 @@ cdef enum:
 loading_allowance = contextvars.ContextVar("loading_allowance", default=INFINITY)
 
 
-cdef cnp.ndarray aligned_zeros(Py_ssize_t count):
-    cdef cnp.ndarray padded = np.zeros(count + ALIGNMENT // sizeof(double))
-    cdef uintptr_t gap = -<uintptr_t>cnp.PyArray_DATA(padded) % ALIGNMENT
-    return padded[gap // sizeof(double):][:count]
+@cython.final
+@cython.no_gc
+cdef class Buffer:
+    """Aligned zeros. A model has dozens, and a numpy array would take ten times as long to make."""
+
+    cdef void* allocation
+    cdef double* data
+
+    def __dealloc__(self):
+        PyMem_RawFree(self.allocation)
 
 
-cdef str readable_size(size):
+cdef Buffer aligned_zeros(Py_ssize_t count):
+    cdef Buffer buffer = Buffer.__new__(Buffer)
+    buffer.allocation = PyMem_RawCalloc(count + ALIGNMENT // sizeof(double), sizeof(double))
+    if buffer.allocation == NULL:
+        raise MemoryError(f"the system has no room for {readable_size(8 * <object>count)}")
+    buffer.data = <double*>(<char*>buffer.allocation + -<uintptr_t>buffer.allocation % ALIGNMENT)
+    return buffer
+
+
+cdef object borrowed_array(const void* data, cnp.npy_intp count):
+    """Return an array over numbers that must outlive it."""
+    return cnp.PyArray_SimpleNewFromData(1, &count, cnp.NPY_DOUBLE, <void*>data)
+
+
+cdef inline double as_amount(count) except? -1:
+    """Return a count of any size as a double, which two can multiply without overflow."""
+    cdef int overflows
+    cdef double amount = PyLong_AsLongLongAndOverflow(count, &overflows)
+    return min(count, 1e150) if overflows else amount
+
+
+cdef str readable_size(double size):
     for unit in ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB"):
         if size < 1000:
             return f"{size:.3g} {unit}"
-        size = min(size, 10 ** 300) / 1024
+        size /= 1024
     return f"{size:.3g} EiB"
 
 
@@ -30,6 +57,15 @@ cdef inline Py_ssize_t blocks_for(Py_ssize_t experts) noexcept nogil:
 cdef inline double* lane_at(vec* data, Py_ssize_t width, size_t slot) noexcept nogil:
     """Return the first of a slot's numbers. Its others follow at steps of LANES."""
     return <double*>(data + slot // LANES * width) + slot % LANES
+
+
+cdef inline void put_lane(
+    vec* data, Py_ssize_t width, size_t slot, const double* values
+) noexcept nogil:
+    cdef vec* block = data + slot // LANES * width
+    cdef Py_ssize_t j
+    for j in range(width):
+        block[j] = with_lane(block[j], slot % LANES, values[j])
 
 
 cdef class Entry:
@@ -50,13 +86,14 @@ cdef int require_shape(array, tuple shape) except -1:
 
 
 @cython.final
+@cython.no_gc
 cdef class ExpertTable(Entry):
     """`width` numbers for each expert. A block of LANES experts is `width` vectors in a row."""
 
     cdef vec* data
     cdef Py_ssize_t width
     cdef double idle
-    cdef object array  # indexed by block, number and lane
+    cdef Buffer buffer
 
     cdef inline vec* block(self, Py_ssize_t index) noexcept nogil:
         return self.data + index * self.width
@@ -64,11 +101,12 @@ cdef class ExpertTable(Entry):
     cdef inline double* at(self, Py_ssize_t slot) noexcept nogil:
         return lane_at(self.data, self.width, slot)
 
+    cdef inline double get(self, Py_ssize_t slot) noexcept nogil:
+        """Return a slot's number in a table of width 1."""
+        return (<double*>self.data)[slot]
+
     cdef inline void put(self, size_t slot, const double* values) noexcept nogil:
-        cdef vec* block = self.block(slot // LANES)
-        cdef Py_ssize_t j
-        for j in range(self.width):
-            block[j] = with_lane(block[j], slot % LANES, values[j])
+        put_lane(self.data, self.width, slot, values)
 
     cdef inline void fill(self, size_t slot, double value) noexcept nogil:
         cdef vec* block = self.block(slot // LANES)
@@ -80,23 +118,26 @@ cdef class ExpertTable(Entry):
         """Do `fill` in a table of width 1."""
         self.data[slot // LANES] = with_lane(self.data[slot // LANES], slot % LANES, value)
 
-    cdef object grown(self, Py_ssize_t blocks):
-        array = aligned_zeros(blocks * self.width * LANES).reshape(blocks, self.width, LANES)
+    cdef inline void set_quietly(self, size_t slot, double value) noexcept nogil:
+        """Do `set` in fewer instructions, where no block is read again soon enough to stall."""
+        (<double*>self.data)[slot] = value
+
+    cdef Buffer grown(self, Py_ssize_t held, Py_ssize_t blocks):
+        cdef Py_ssize_t j, size = self.width * LANES
+        cdef Buffer buffer = aligned_zeros(blocks * size)
+        if held:
+            memcpy(buffer.data, self.data, held * size * sizeof(double))
         if self.idle != 0:
-            array.fill(self.idle)
-        if self.array is not None:
-            array[:len(self.array)] = self.array
-        return array
+            for j in range(held * size, blocks * size):
+                buffer.data[j] = self.idle
+        return buffer
 
     cdef object dump(self, Py_ssize_t live):
-        block, lane = np.divmod(np.arange(live), LANES)
-        return self.array[block, :, lane]
+        return gather(self.data, self.width, 0, live)
 
     cdef int load(self, array, Py_ssize_t live) except -1:
         require_shape(array, (live, self.width))
-        block, lane = np.divmod(np.arange(live), LANES)
-        self.array[block, :, lane] = array
-        return 0
+        return scatter(np.ascontiguousarray(array, np.float64), self.data)
 
 
 @cython.final
@@ -120,57 +161,66 @@ cdef class Shared(Entry):
 
 @cython.final
 cdef class Store:
-    cdef readonly object limit, used  # bytes, as Python integers, which cannot overflow
+    cdef readonly double limit, used  # bytes, in a type that cannot overflow
     cdef readonly Py_ssize_t capacity  # experts
-    cdef object block_bytes
+    cdef double block_bytes
     cdef list tables, buffers
     cdef dict entries
     cdef public str alternative  # what a user whose model does not fit could use
     cdef object __weakref__
 
     def __init__(self, limit, alternative):
-        self.limit, self.alternative = limit, alternative
-        self.used = self.block_bytes = 0
+        self.limit, self.alternative = min(limit, 1e100), alternative
         self.tables, self.buffers, self.entries = [], [], {}
 
     cpdef int check(self, extra, str subject="this model", str alternative=None) except -1:
         """Refuse to use `extra` more bytes if they would pass the limit."""
-        if loading_allowance.get() < min(self.used + extra, self.limit):
+        return self.check_bytes(as_amount(extra), subject, alternative)
+
+    cdef inline bint allows(self, double extra) except -1:
+        return self.used + extra <= min(self.limit, <double>get_value(loading_allowance))
+
+    cdef int check_bytes(
+        self, double extra, str subject="this model", str alternative=None
+    ) except -1:
+        if self.allows(extra):
+            return 0
+        needed = readable_size(self.used + extra)
+        if loading_allowance.get() < self.limit:
             raise ValueError(
-                f"its settings need {readable_size(self.used + extra)}, far more than its size "
-                "explains; if you trust the file, pass memory_limit="
+                f"its settings need {needed}, far more than its size explains; "
+                "if you trust the file, pass memory_limit="
             )
-        if self.used + extra > self.limit:
-            raise MemoryError(
-                f"{subject} would need {readable_size(self.used + extra)}, above the memory_limit "
-                f"of {readable_size(self.limit)}: use {alternative or self.alternative}, "
-                "or raise memory_limit"
-            )
-        return 0
+        raise MemoryError(
+            f"{subject} would need {needed}, above the memory_limit of "
+            f"{readable_size(self.limit)}: use {alternative or self.alternative}, "
+            "or raise memory_limit"
+        )
 
     cdef ExpertTable table(self, str name, width, double idle=0.0):
         """Return a table, which is state if it has a name. Its data moves when the store grows."""
-        self.check(self.block_bytes + width * sizeof(vec))
-        cdef ExpertTable table = ExpertTable()
+        self.check_bytes(self.block_bytes + as_amount(width) * sizeof(vec))
+        cdef ExpertTable table = ExpertTable.__new__(ExpertTable)
         table.width, table.idle = width, idle
-        self.block_bytes += width * sizeof(vec)
+        self.block_bytes += table.width * sizeof(vec)
         self.tables.append(table)
         if name is not None:
             self.entries[name] = table
         return table
 
-    cdef cnp.ndarray array(self, count):
-        self.check(count * sizeof(double))
-        self.buffers.append(aligned_zeros(count))
-        self.used += count * sizeof(double)
-        return self.buffers[len(self.buffers) - 1]
-
     cdef double* doubles(self, count, initial=None) except NULL:
         """Return numbers that never move, and are not state unless `keep` names them."""
-        cdef cnp.ndarray array = self.array(count)
-        if initial is not None:
-            array[:] = initial
-        return <double*>cnp.PyArray_DATA(array)
+        self.check_bytes(as_amount(count) * sizeof(double))
+        cdef Buffer buffer = aligned_zeros(count)
+        cdef Py_ssize_t j
+        self.buffers.append(buffer)
+        self.used += <Py_ssize_t>count * sizeof(double)
+        if type(initial) is float:
+            for j in range(<Py_ssize_t>count):
+                buffer.data[j] = initial
+        elif initial is not None:
+            borrowed_array(buffer.data, count)[:] = initial
+        return buffer.data
 
     cdef vec* vectors(self, count) except NULL:
         return <vec*>self.doubles(count * LANES)
@@ -179,7 +229,7 @@ cdef class Store:
         self, str name, double* numbers, Py_ssize_t count=1, Py_ssize_t lanes=1
     ) except -1:
         """Make numbers at a fixed address, such as a part's own field, a piece of the state."""
-        cdef Shared entry = Shared()
+        cdef Shared entry = Shared.__new__(Shared)
         entry.numbers, entry.shape[0], entry.shape[1] = numbers, count, lanes
         self.entries[sys.intern(name)] = entry
         return 0
@@ -192,22 +242,47 @@ cdef class Store:
 
     cdef object footprint(self):
         """Return the bytes used, with those of the objects that hold them, for a small model."""
-        return self.used + OBJECT_BYTES * (len(self.buffers) + len(self.tables) + len(self.entries))
+        objects = len(self.buffers) + len(self.tables) + len(self.entries)
+        return int(self.used) + OBJECT_BYTES * objects
+
+    cdef double bytes_to_hold(self, experts) except? -1:
+        return (ceil(as_amount(experts) / LANES) - blocks_for(self.capacity)) * self.block_bytes
+
+    cdef bint can_hold(self, experts) except -1:
+        return self.used + self.bytes_to_hold(experts) <= self.limit
+
+    cdef int check_experts(self, experts, ExpertTable without=None) except -1:
+        cdef double extra = self.bytes_to_hold(experts)
+        if without is not None:
+            extra -= ceil(as_amount(experts) / LANES) * without.width * sizeof(vec)
+        if not self.allows(extra):
+            self.check_bytes(extra, f"a model with {experts:,} experts")
+        return 0
+
+    cdef Py_ssize_t bytes_of(self, ExpertTable table) noexcept:
+        return blocks_for(self.capacity) * table.width * sizeof(vec)
+
+    cdef int release(self, ExpertTable table) except -1:
+        """Give up a table that is no part of the state."""
+        self.tables.remove(table)
+        self.block_bytes -= table.width * sizeof(vec)
+        self.used -= self.bytes_of(table)
+        return 0
 
     cdef int grow(self, experts) except -1:
         """Make room for at least this many experts, or change nothing."""
-        held = blocks_for(self.capacity)
-        needed = (experts + LANES - 1) // LANES
-        self.check((needed - held) * self.block_bytes, f"a model with {experts:,} experts")
+        self.check_experts(experts)
+        cdef Py_ssize_t held = blocks_for(self.capacity)
         # An eighth to spare keeps the cost of FLH's copying in proportion to its rounds.
-        affordable = held + (self.limit - self.used) // self.block_bytes
-        blocks = max(needed, min(held + held // 8, affordable))
+        cdef double spare = min(held / 8.0, (self.limit - self.used) / self.block_bytes)
+        cdef Py_ssize_t blocks = max(blocks_for(experts), held + <Py_ssize_t>spare)
         cdef ExpertTable table
-        cdef list arrays = []
+        cdef list buffers = []
         for table in self.tables:
-            arrays.append(table.grown(blocks))
-        for table, array in zip(self.tables, arrays):
-            table.array, table.data = array, <vec*>cnp.PyArray_DATA(array)
+            buffers.append(table.grown(held, blocks))
+        for table in reversed(self.tables):
+            table.buffer = buffers.pop()
+            table.data = <vec*>table.buffer.data
         self.used += (blocks - held) * self.block_bytes
         self.capacity = blocks * LANES
         return 0
@@ -234,13 +309,13 @@ cdef class Setting:
     """A learner's constant: one for all experts, or a sequence with one per slot."""
 
     cdef vec* data
-    cdef Py_ssize_t stride
+    cdef bint is_by_slot
 
     def __init__(self, Store store, value):
-        values = np.atleast_1d(value)
-        cdef Py_ssize_t blocks = blocks_for(len(values))
-        self.data = <vec*>store.doubles(blocks * LANES, np.resize(values, blocks * LANES))
-        self.stride = blocks > 1
+        self.is_by_slot = type(value) is not float and np.size(value) > 1
+        count = blocks_for(len(value) if self.is_by_slot else 1) * LANES
+        numbers = np.resize(value, count) if self.is_by_slot else value
+        self.data = <vec*>store.doubles(count, numbers)
 
     cdef inline vec block(self, Py_ssize_t index) noexcept nogil:
-        return self.data[index * self.stride]
+        return self.data[index if self.is_by_slot else 0]

@@ -1,17 +1,8 @@
 # The short loops that every layer needs.
 
-cdef inline double weighted_sum(
-    Py_ssize_t blocks, const vec* weights, const vec* values
-) noexcept nogil:
-    # Two sums halve the chain of dependent additions.
-    cdef vec even = splat(0.0), odd = splat(0.0)
-    cdef Py_ssize_t pair
-    for pair in range(blocks >> 1):
-        even += weights[2 * pair] * values[2 * pair]
-        odd += weights[2 * pair + 1] * values[2 * pair + 1]
-    if blocks & 1:
-        even += weights[blocks - 1] * values[blocks - 1]
-    return lane_sum(even + odd)
+cdef struct Span:
+    # The blocks from `first` to before `stop`.
+    Py_ssize_t first, stop
 
 
 cdef inline void splat_all(Py_ssize_t size, const double* numbers, vec* out) noexcept nogil:
@@ -27,11 +18,11 @@ cdef inline vec dot(Py_ssize_t size, const vec* point, const double* x) noexcept
     if size == 1:
         return even
     for j in range(1, size - 1, 2):
-        odd += point[j] * x[j]
-        even += point[j + 1] * x[j + 1]
+        odd = plus_product(odd, point[j], splat(x[j]))
+        even = plus_product(even, point[j + 1], splat(x[j + 1]))
     if size % 2 == 0:
-        odd += point[size - 1] * x[size - 1]
-    return even + odd
+        odd = plus_product(odd, point[size - 1], splat(x[size - 1]))
+    return plus_product(odd, point[0], splat(x[0])) if size == 2 else even + odd
 
 
 cdef inline vec squared_distance(Py_ssize_t size, const vec* point, const double* x) noexcept nogil:
@@ -41,19 +32,30 @@ cdef inline vec squared_distance(Py_ssize_t size, const vec* point, const double
     for j in range(1, size):
         gap = point[j] - x[j]
         if j % 2:
-            odd += gap * gap
+            odd = plus_product(odd, gap, gap)
         else:
-            even += gap * gap
+            even = plus_product(even, gap, gap)
     return even if size == 1 else even + odd
 
 
-cdef inline void sized_scores(
-    Py_ssize_t size, Py_ssize_t blocks, const vec* points, const double* x, own_vecs out
+cdef inline double squared_gap(Py_ssize_t size, const double* a, const double* b) noexcept nogil:
+    if size == 1:
+        return (a[0] - b[0]) * (a[0] - b[0])
+    cdef vec gap, total = splat(0.0)
+    cdef Py_ssize_t tile, j
+    for tile in range(blocks_for(size)):
+        j = tile * LANES
+        gap = loaded(a + j, size - j) - loaded(b + j, size - j)
+        total = plus_product(total, gap, gap)
+    return lane_sum(total)
+
+
+cdef inline void block_scores(
+    int count, Py_ssize_t first, Py_ssize_t size, const vec* points, const double* x, own_vecs out
 ) noexcept nogil:
-    cdef Py_ssize_t b
-    # Backwards, since `learn` goes forwards: each starts with what the other left in the cache.
-    for b in range(blocks - 1, -1, -1):
-        out[b] = dot(size, points + b * size, x)
+    cdef int k
+    for k in range(count):
+        out[first + k] = dot(size, points + (first + k) * size, x)
 
 
 cdef inline double clipped(double value, double limit) noexcept nogil:

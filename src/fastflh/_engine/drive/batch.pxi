@@ -70,7 +70,8 @@ cdef class Batch:
         return 0
 
     cdef int run(self, Predictor predictor, Mixer mixer) except -1:
-        cdef Py_ssize_t stride = max(1, BYTES_PER_CLOCK_READING // predictor.store.used)
+        cdef Py_ssize_t used = <Py_ssize_t>predictor.store.used
+        cdef Py_ssize_t stride = max(1, BYTES_PER_CLOCK_READING // used)
         if not mixer.is_parametric:
             stride = 1  # its memory is not the store's
         cdef void** records = <void**>PySequence_Fast_ITEMS(self.records)

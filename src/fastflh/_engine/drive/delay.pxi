@@ -15,8 +15,8 @@ cdef class Ring(Entry):
     def __init__(self, Store store, str name, length, width):
         size = length * width
         store.check(size * sizeof(double), f"a delay of {length:,} rows", "a shorter delay")
-        self.array = store.array(size).reshape(length, width)
-        self.length, self.width, self.data = length, width, <double*>data_of(self.array)
+        self.length, self.width, self.data = length, width, store.doubles(size)
+        self.array = borrowed_array(self.data, size).reshape(length, width)
         if width:
             store.entries[name] = self
 
@@ -45,6 +45,7 @@ cdef class Delayed(Wrapper):
     cdef Ring waiting
     cdef Ring issues  # what was issued for each
     cdef double* newest_issue
+    cdef bint has_had_rows
 
     def __init__(self, Predictor inner, delay, Inspector inspector):
         super().__init__(inner)
@@ -91,11 +92,16 @@ cdef class Delayed(Wrapper):
             y[self.shape.observed] = NOT_LEARNED
         self.waiting.turn()
         self.issues.turn()
+        self.has_had_rows = True
+
+    cdef bint is_new(self) noexcept:
+        return not self.has_had_rows and self.inner.is_new()
 
     cdef int load(self, dict state) except -1:
         cdef Py_ssize_t index
         cdef Row row
         self.inner.load(state)
+        self.has_had_rows = True
         for index in range(self.waiting.length):
             row = self.oldest_row()
             if row.weight != NOT_LEARNED:

@@ -85,6 +85,12 @@ cdef class Model:
         """The number of rows learned so far."""
         return 0 if self.predictor is None else self._mixer.rounds()
 
+    def _has_first_state(self):
+        self.enter()
+        cdef bint is_new = self.predictor is not None and self.predictor.is_new()
+        unlock(&self.busy)
+        return is_new
+
     def _install(self, Mixer mixer, delay, on_missing, dict state=None):
         """Make a new mixer the model's own, in a state from `_dump` if one is given."""
         cdef Predictor predictor = mixer
@@ -97,7 +103,9 @@ cdef class Model:
                 predictor = Delayed(predictor, delay, inspector)
             if inspector.imputes and inspector.shape.inputs:
                 predictor = Imputing(predictor)
-            shape = RowShape(**<dict>predictor.shape)
+            shape = RowShape(
+                predictor.shape.inputs, predictor.shape.observed, predictor.shape.outputs
+            )
             row_numbers = predictor.store.doubles(sum(shape))
             if state:
                 predictor.load({name: np.require(state[name], np.float64, "AE") for name in state})

@@ -42,7 +42,7 @@ cdef class WeightsRecord(Record):
 
     def __init__(self, Mixer mixer, entries, rounds):
         self.width = mixer.experts_after(rounds)
-        mixer.store.check(16 * entries * self.width, "recording the weights", "a larger every=")
+        mixer.check_spare(16 * entries * self.width, "recording the weights", "a larger every=")
         weights, born = np.zeros((entries, self.width)), np.zeros((entries, self.width), np.int64)
         self.fields = {"weights": weights, "born": born}
         self.numbers, self.born = <double*>data_of(weights), <int64_t*>data_of(born)

@@ -19,7 +19,7 @@ cdef class ExactKernel(Pool):
     cdef KernelFactor* factors  # by slot
     cdef Py_ssize_t slots
 
-    cdef object history_array, values_array
+    cdef Buffer history_buffer, values_buffer
     cdef vec* history  # one row per lane. The lane after the last holds the row being predicted.
     cdef vec* values  # the kernel between that row and each of the history's
     cdef Py_ssize_t length, room
@@ -149,12 +149,12 @@ cdef class ExactKernel(Pool):
         if rows <= self.room:
             return 0
         cdef Py_ssize_t room = blocks_for(2 * rows) * LANES
-        cdef cnp.ndarray history = aligned_zeros(room * self.kernel.dim)
-        cdef cnp.ndarray values = aligned_zeros(room)
+        cdef Buffer history = aligned_zeros(room * self.kernel.dim)
+        cdef Buffer values = aligned_zeros(room)
         if self.room:
-            history[:len(self.history_array)] = self.history_array
-        self.history_array, self.history = history, <vec*>cnp.PyArray_DATA(history)
-        self.values_array, self.values = values, <vec*>cnp.PyArray_DATA(values)
+            memcpy(history.data, self.history, self.room * self.kernel.dim * sizeof(double))
+        self.history_buffer, self.history = history, <vec*>history.data
+        self.values_buffer, self.values = values, <vec*>values.data
         self.room = room
         return 0
 

@@ -23,9 +23,8 @@ cdef class InvariantONS(SecondOrderPool):
     cdef int learn(self, Round* r) except -1 nogil:
         cdef Py_ssize_t b
         cdef vec weighted, c, excess
-        splat_all(r.size, r.x, self.direction)
-        self.factors.transform(r.blocks, self.direction, self.transformed.data, self.leverages.data)
-        for b in range(r.blocks):
+        self.factors.transform(r.part, r.x, self.transformed.data, self.leverages.data)
+        for b in range(r.part.first, r.part.stop):
             weighted = row_weight(r, b) * r.slopes[b]
             c = self.curvature * weighted * r.slopes[b]
             excess = self.fits.data[b] - r.scores[b]
@@ -34,7 +33,7 @@ cdef class InvariantONS(SecondOrderPool):
                 -excess * (reciprocal_or_zero(self.leverages.data[b]) + c) - weighted
             )
         self.factors.update(
-            r.blocks, self.transformed.data, self.strengths.data, self.steps.data, r.points
+            r.part, self.transformed.data, self.strengths.data, self.steps.data, r.points
         )
         return 0
 
@@ -83,7 +82,7 @@ cdef class UnregularisedONS(Pool):
         cdef Py_ssize_t b
         cdef vec novelty
         clipped_scores(r, self.fits.data, self.limit)
-        for b in range(r.blocks):
+        for b in range(r.part.first, r.part.stop):
             novelty = vec_with_constant_size(
                 eliminate, r.size, self.factors.block(b), self.magnitudes.block(b), r.x,
                 self.residuals.block(b),
@@ -96,7 +95,7 @@ cdef class UnregularisedONS(Pool):
         cdef vec* magnitudes
         cdef vec* u
         cdef vec weighted, c, leverage, step
-        for b in range(r.blocks):
+        for b in range(r.part.first, r.part.stop):
             weighted = row_weight(r, b) * r.slopes[b]
             c = self.curvature * weighted * r.slopes[b]
             leverage = vec_with_constant_size(

@@ -37,6 +37,10 @@ cdef class Pool:
     cdef void foresee(self, const double* rows, Py_ssize_t count) noexcept nogil:
         pass
 
+    cdef int inspect_loaded(self, Py_ssize_t live) except -1:
+        """Find whatever follows from a state that has just been loaded."""
+        return 0
+
     cdef int check_room(self, const int64_t[:] births, int64_t rounds, int64_t more) except -1:
         """Unless `is_parametric`, refuse `more` rounds if these experts would then be too large."""
         return 0
@@ -47,12 +51,15 @@ cdef class Pool:
 
 cdef inline void clipped_scores(Round* r, vec* fits, double limit) noexcept nogil:
     """Write each expert's point.x to `fits`, and make it the score once clipped."""
-    cdef Py_ssize_t b
     linear_scores(r, r.x, fits)
-    if fits == r.scores:
-        return
-    for b in range(r.blocks):
-        r.scores[b] = vec_clip(fits[b], -limit, limit)
+    clip_fits(r, fits, limit)
+
+
+cdef inline void clip_fits(Round* r, const vec* fits, double limit) noexcept nogil:
+    cdef Py_ssize_t b
+    if fits != r.scores:
+        for b in range(r.part.first, r.part.stop):
+            r.scores[b] = vec_clip(fits[b], -limit, limit)
 
 
 # With forgetting, D may grow to this many times its start, which bounds P where no data excite it.
@@ -67,15 +74,14 @@ cdef class SecondOrderPool(Pool):
     cdef Setting growth  # 1 / forget, or None
 
     # The next update is A += c a a' and w += step A^-1 a.
-    cdef vec* direction  # a
     cdef ExpertTable strengths, steps  # c and step
 
     def __init__(self, Store store, size, reg, lone, Domain domain=None, limit=None, forget=1.0):
         self.factors = LoneFactors(store, size) if lone else LaneFactors(store, size)
         super().__init__(store, size, domain, limit)
-        self.prior, self.direction = store.doubles(size, 1.0 / reg), store.vectors(size)
+        self.prior = store.doubles(size, 1.0 / reg)
         self.strengths, self.steps = store.table(None, 1), store.table(None, 1)
-        if np.any(np.not_equal(forget, 1.0)):
+        if forget != 1.0 if type(forget) is float else np.any(np.not_equal(forget, 1.0)):
             self.growth = Setting(store, np.divide(1.0, forget))
         if domain is not None:
             domain.allow_matrix_norms(store)
@@ -88,13 +94,17 @@ cdef class SecondOrderPool(Pool):
     cdef inline void fade(self, const Round* r) noexcept nogil:
         cdef Py_ssize_t b
         if self.growth is not None:
-            for b in range(r.blocks):
+            for b in range(r.part.first, r.part.stop):
                 self.factors.forget(b, self.growth.block(b), MOST_WIND_UP * self.prior[0])
+
+    @cython.final
+    cdef inline void project(self, const Round* r) noexcept nogil:
+        cdef Py_ssize_t b
+        if self.domain is not None:
+            for b in range(r.part.first, r.part.stop):
+                self.domain.project_in_norm(self.points.block(b), self.factors, b)
 
     @cython.final
     cdef inline void absorb(self, const Round* r, const double* a, vec* w) noexcept nogil:
         """Update every expert along one direction, by the strengths and steps that are set."""
-        splat_all(r.size, a, self.direction)
-        self.factors.absorb_blocks(
-            0, r.blocks, self.direction, self.strengths.data, self.steps.data, w
-        )
+        self.factors.absorb(r.part, a, self.strengths.data, self.steps.data, w)

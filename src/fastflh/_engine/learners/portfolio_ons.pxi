@@ -19,14 +19,14 @@ cdef class PortfolioONS(SecondOrderPool):
         cdef Py_ssize_t b, j, size = r.size
         cdef vec* portfolio
         cdef vec scale, weighted, miss
-        for b in range(r.blocks):
+        for b in range(r.part.first, r.part.stop):
             # g = scale * direction is the gradient of the log-wealth, which is minus the loss.
             scale = -r.slopes[b]
             weighted = row_weight(r, b) * scale
             miss = self.target - scale * dot(size, self.leaders.block(b), r.direction)
             self.strengths.data[b], self.steps.data[b] = weighted * scale, weighted * miss
         self.absorb(r, r.direction, self.leaders.data)
-        for b in range(r.blocks):
+        for b in range(r.part.first, r.part.stop):
             portfolio = self.points.block(b)
             memcpy(portfolio, self.leaders.block(b), size * sizeof(vec))
             self.domain.project_in_norm(portfolio, self.factors, b)

@@ -25,9 +25,9 @@ cdef class Ensemble(Mixer):
         self.losses, self.slopes = store.table(None, 1), store.table(None, 1)
         self.coef_size = self.round.size = pool.size
         self.play = self.round.play = store.doubles(loss.outputs)
-        self.round.last_block_weight = store.vectors(1)
-        self.seat(1, schedule.births(1))
-        weights.start(self.round.live)
+        self.round.last_block_live = store.vectors(1)
+        self.seat(1, [1] * schedule.count(1))
+        weights.start(&self.round)
 
     @cython.final
     cdef inline int play_score(self, double score) except -1 nogil:
@@ -48,14 +48,10 @@ cdef class Ensemble(Mixer):
     @cython.final
     cdef inline int evaluate(self, const Row* row, double* loss) except -1 nogil:
         """Take the label, and find the losses and gradients."""
-        cdef Round* r = &self.round
         self.take_label(row)
-        r.last_block_weight[0] = zero_where_less(
-            splat(r.live - 1 - (r.blocks - 1) * LANES), lane_numbers(), splat(row.weight)
-        )
-        if not self.loss.evaluate(r) <= LARGEST_LOSS:
+        if not self.loss.evaluate(&self.round) <= LARGEST_LOSS:
             self.refuse_loss()
-        loss[0] = r.play_loss
+        loss[0] = self.round.play_loss
         return 0
 
     @cython.final
@@ -66,9 +62,16 @@ cdef class Ensemble(Mixer):
     @cython.final
     cdef inline void register_birth(self, Py_ssize_t slot) noexcept nogil:
         if slot == self.round.live:
-            self.round.live += 1
-            self.round.blocks = blocks_for(self.round.live)
-        self.born.set(slot, self.round.number)
+            self.set_live(slot + 1)
+        self.born.set_quietly(slot, self.round.number)
+
+    @cython.final
+    cdef inline void set_live(self, Py_ssize_t live) noexcept nogil:
+        self.round.live, self.round.blocks = live, blocks_for(live)
+        self.round.part = Span(0, self.round.blocks)
+        self.round.last_block_live[0] = zero_where_less(
+            splat((live - 1) % LANES), lane_numbers(), splat(1.0)
+        )
 
     cdef int score(self, const double* y, double* loss) except -1 nogil:
         self.round.y = y
@@ -126,14 +129,14 @@ cdef class Ensemble(Mixer):
             np.sort(born), self.schedule.births(number)
         ):
             raise ValueError("the state's experts are not those that its rounds would leave")
-        self.seat(number, born.astype(np.int64))
-        return self.store.load(state, self.round.live)
+        self.seat(number, born.astype(np.int64).tolist())
+        self.store.load(state, self.round.live)
+        return self.pool.inspect_loaded(self.round.live)
 
     @cython.final
     cdef int grow(self) except -1 with gil:
         return self.make_room(self.round.live + 1)
 
-    @cython.final
     cdef int make_room(self, experts, bint interruptible=False) except -1:
         cdef Py_ssize_t slot
         if experts > self.store.capacity:
@@ -149,10 +152,11 @@ cdef class Ensemble(Mixer):
         return 0
 
     @cython.final
-    cdef int seat(self, int64_t number, born) except -1:
+    cdef int seat(self, int64_t number, list born) except -1:
         """Go to round `number`, with experts born in these rounds, by slot."""
         self.make_room(len(born))
-        self.round.number, self.round.live = number, len(born)
-        self.round.blocks = blocks_for(self.round.live)
-        self.born.load(born[:, None], self.round.live)
+        self.round.number = number
+        self.set_live(len(born))
+        for slot, first_round in enumerate(born):
+            self.born.set(slot, first_round)
         return self.schedule.seat(born)

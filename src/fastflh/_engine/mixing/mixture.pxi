@@ -1,6 +1,5 @@
 # The round of every composed model: a schedule, a pool, a loss and a weighting rule.
 
-@cython.final
 cdef class Mixture(Ensemble):
     cdef double* warm_point  # NULL without warm starts
 
@@ -29,6 +28,7 @@ cdef class Mixture(Ensemble):
         self.turn_over()
         return 0
 
+    @cython.final
     cdef inline void turn_over(self) noexcept nogil:
         cdef Round* r = &self.round
         cdef Turnover change = self.schedule.after(r.number, r.live)

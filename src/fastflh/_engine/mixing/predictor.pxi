@@ -101,6 +101,10 @@ cdef class Predictor:
     cdef void foresee(self, const double* rows, Py_ssize_t count) noexcept nogil:
         """If `looks_ahead`, prepare for the next rows of features. No result may depend on this."""
 
+    cdef bint is_new(self) noexcept:
+        """Return True only if the state is surely that of a predictor that was just built."""
+        return False
+
     cdef dict dump(self):
         """Return the state, as new float64 arrays that do not depend on the lane count."""
         raise NotImplementedError
@@ -176,8 +180,15 @@ cdef class Mixer(Predictor):
         """Make room for this many more rounds now, or refuse them."""
         return 0
 
+    cdef int check_spare(self, size, str subject, str alternative) except -1:
+        """Refuse to use this many bytes beside the model's own, if they would pass its limit."""
+        return self.store.check(size, subject, alternative)
+
     cdef int64_t rounds(self) noexcept nogil:
         return 0
+
+    cdef bint is_new(self) noexcept:
+        return self.rounds() == 0
 
     cdef Py_ssize_t experts_after(self, int64_t more) except -1:
         return 0

@@ -23,7 +23,7 @@ cdef class Schedule:
 
     def count(self, t):
         """Return how many experts play round t. It never falls as t grows."""
-        return len(self.births(t))
+        return 1 if t == 1 else len(self.births(t))
 
     cdef int seat(self, born) except -1:
         """Learn which slots the experts are in, from a birth round per slot."""
@@ -41,6 +41,9 @@ cdef class FixedExperts(Schedule):
 
     def births(self, t):
         return np.ones(self.experts, np.int64)
+
+    def count(self, t):
+        return self.experts
 
 
 @cython.final
@@ -101,14 +104,17 @@ cdef class PrunedHistory(Schedule):
         self.hand_over, self.overtime = hand_over, overtime
 
     cdef inline Py_ssize_t* slot_of(self, int64_t expert) noexcept nogil:
-        cdef int level = trailing_zeros(expert)
-        return &self.slots[level][(expert >> level >> 1) & 3]
+        cdef size_t level = trailing_zeros(expert)
+        return &self.slots[level][(expert >> (level + 1)) & 3]
 
     cdef inline int64_t last_played_by(self, int64_t t) noexcept nogil:
         """Return the expert whose last round is t, which is not positive if there is none."""
         return t - self.overtime - 4 * lowbit(t - self.overtime)
 
     cdef Turnover after(self, int64_t t, Py_ssize_t live) noexcept nogil:
+        return self.turnover(t, live)
+
+    cdef inline Turnover turnover(self, int64_t t, Py_ssize_t live) noexcept nogil:
         cdef Turnover change = Turnover(NOBODY, NOBODY, live)
         cdef int64_t expiring = self.last_played_by(t)
         if expiring > 0:

@@ -92,7 +92,7 @@ cdef class Surrogate(Loss):
         cdef const vec* plays = r.scores if self.has_features else r.points
         cdef Py_ssize_t b, j, size = self.outputs
         cdef vec z, total = splat(0.0)
-        for b in range(r.blocks):
+        for b in range(r.part.first, r.part.stop):
             z = splat(0.0)
             for j in range(size):
                 z += self.play_gradient[j] * (plays[b * size + j] - r.play[j])
@@ -112,6 +112,7 @@ cdef class Surrogate(Loss):
         """Evaluate the true loss in a round whose one expert is the play."""
         cdef Round lone = r[0]
         lone.live = lone.blocks = 1
+        lone.part = Span(0, 1)
         lone.points = lone.scores = self.play_block
         splat_all(self.outputs, r.play, self.play_block)
         cdef double magnitude = self.inner.evaluate(&lone)

@@ -29,30 +29,39 @@ cdef class Loss:
         return 0.0
 
 
+cdef inline void block_errors(
+    int count, Py_ssize_t first, const vec* scores, vec label, own_vecs losses, own_vecs slopes,
+    vec* total
+) noexcept nogil:
+    cdef vec miss
+    cdef int k
+    for k in range(count):
+        miss = scores[first + k] - label
+        losses[first + k], slopes[first + k] = miss * miss, miss + miss
+        total[0] += losses[first + k]
+
+
 @cython.final
 cdef class SquaredError(Loss):
     def __init__(self):
         super().__init__(True)
 
     cdef int score_play(self, Round* r) except -1 nogil:
-        r.play_loss = (r.play[0] - r.y[0]) * (r.play[0] - r.y[0])
+        r.play_loss = squared_gap(1, r.play, r.y)
         return 0
 
     cdef double evaluate(self, Round* r) except? -1 nogil:
+        return lane_sum(self.losses(r))
+
+    cdef inline vec losses(self, Round* r) noexcept nogil:
+        """Do `evaluate`, and return the total of each lane."""
         cdef const vec* scores = r.scores
         cdef vec* losses = r.losses
         cdef vec* slopes = r.slopes
-        cdef vec miss, total = splat(0.0)
-        cdef double label = r.y[0]
-        cdef Py_ssize_t b
-        for b in range(r.blocks):
-            miss = scores[b] - label
-            losses[b] = miss * miss
-            slopes[b] = miss + miss
-            total += losses[b]
-        r.form, r.direction = ALONG, r.x
-        self.score_play(r)
-        return lane_sum(total)
+        cdef vec label = splat(r.y[0]), total = splat(0.0)
+        in_groups(block_errors, r.part, scores, label, losses, slopes, &total)
+        r.form, r.direction, r.play_loss = ALONG, r.x, squared_gap(1, r.play, r.y)
+        return total
 
 
 cdef inline double sigmoid(double score) noexcept nogil:
@@ -88,7 +97,7 @@ cdef class Logistic(Loss):
         cdef vec zero = splat(0.0), total = splat(0.0)
         cdef vec against, odds, rounded, inverse
         cdef Py_ssize_t b
-        for b in range(r.blocks):
+        for b in range(r.part.first, r.part.stop):
             against = sign * r.scores[b]
             odds = vec_exp(-vec_abs(against), -300.0)
             rounded = 1.0 + odds
@@ -104,16 +113,16 @@ cdef class Logistic(Loss):
         return lane_sum(total)
 
 
-cdef inline vec sized_distances(
-    Py_ssize_t size, Py_ssize_t blocks, const vec* points, const double* y, own_vecs out
+cdef inline void block_distances(
+    int count, Py_ssize_t first, Py_ssize_t size, const vec* points, const double* y, own_vecs out,
+    vec* total
 ) noexcept nogil:
-    cdef vec total = splat(0.0)
-    cdef Py_ssize_t b
-    # Backwards, between two forward passes: each starts with what the last left in the cache.
-    for b in range(blocks - 1, -1, -1):
-        out[b] = squared_distance(size, points + b * size, y)
-        total += out[b]
-    return total
+    cdef vec together
+    cdef int k
+    for k in range(count):
+        out[first + k] = squared_distance(size, points + (first + k) * size, y)
+        together = out[first + k] if k == 0 else together + out[first + k]
+    total[0] += together
 
 
 @cython.final
@@ -122,19 +131,20 @@ cdef class SquaredDistance(Loss):
         super().__init__(False, dim, dim)
 
     cdef int score_play(self, Round* r) except -1 nogil:
-        cdef double total = 0.0
-        cdef Py_ssize_t j
-        for j in range(self.outputs):
-            total += (r.play[j] - r.y[j]) * (r.play[j] - r.y[j])
-        r.play_loss = total
+        r.play_loss = squared_gap(r.size, r.play, r.y)
         return 0
 
     cdef double evaluate(self, Round* r) except? -1 nogil:
-        r.form, r.direction = AWAY, r.y
-        self.score_play(r)
-        return lane_sum(
-            vec_with_constant_size(sized_distances, r.size, r.blocks, r.points, r.y, r.losses)
-        )
+        cdef const vec* points = r.points
+        cdef vec* losses = r.losses
+        cdef vec total = splat(0.0)
+        self.observe(r)
+        on_blocks(block_distances, r.part, r.size, points, r.y, losses, &total)
+        return lane_sum(total)
+
+    cdef inline void observe(self, Round* r) noexcept nogil:
+        """Do all of `evaluate` but the experts' losses."""
+        r.form, r.direction, r.play_loss = AWAY, r.y, squared_gap(r.size, r.play, r.y)
 
 
 @cython.final
@@ -177,7 +187,7 @@ cdef class LogWealth(Loss):
             self.relatives[j] = r.y[j] / best
         linear_scores(r, self.relatives, r.losses)
         cdef double log_best = log(best)
-        for b in range(r.blocks):
+        for b in range(r.part.first, r.part.stop):
             wealth = vec_max(splat(1e-12), r.losses[b])
             r.losses[b] = -vec_log(wealth) - log_best
             r.slopes[b] = splat(-1.0) / wealth

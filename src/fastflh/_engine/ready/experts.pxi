@@ -31,7 +31,7 @@ cdef class ScaledExperts(Pool):
     cdef bint is_logistic
     cdef LaneFactors factors
     cdef ExpertTable strengths, steps
-    cdef vec* direction
+    cdef double* unit_row
 
     def __init__(self, Store store, is_logistic, inputs):
         size = inputs + 1
@@ -40,7 +40,7 @@ cdef class ScaledExperts(Pool):
         if not inputs:
             self.scores = self.points  # A level is its own score.
         self.strengths, self.steps = store.table(None, 1), store.table(None, 1)
-        self.direction = store.vectors(size)
+        self.unit_row = store.doubles(size)
 
     cdef inline double slope_variance(self, int64_t born) noexcept nogil:
         if born & (2 * lowbit(born)):
@@ -73,8 +73,7 @@ cdef class ScaledExperts(Pool):
                 c[b] *= logistic_curvature(vec_abs(slopes[b]), r.scores[b])
             else:
                 steps[b] = -0.5 * c[b] * slopes[b]
-        splat_all(r.size, row, self.direction)
-        self.factors.absorb_blocks(0, r.blocks, self.direction, c, steps, r.points)
+        self.factors.absorb(r.part, row, c, steps, r.points)
 
     cdef inline void average(self, const Round* r, double trust, const vec* awake) noexcept nogil:
         """Do `regress` without features, in one pass and with no gradients."""
@@ -109,11 +108,9 @@ cdef class ScaledExperts(Pool):
             else:
                 self.strengths.at(slot)[0] = 1.0 / variance
         # The prior acts as a row that observes this coefficient alone.
-        memset(self.direction, 0, r.size * sizeof(vec))
-        self.direction[j] = splat(1.0)
-        self.factors.absorb_blocks(
-            0, r.blocks, self.direction, self.strengths.data, self.steps.data, r.points
-        )
+        memset(self.unit_row, 0, r.size * sizeof(double))
+        self.unit_row[j] = 1.0
+        self.factors.absorb(r.part, self.unit_row, self.strengths.data, self.steps.data, r.points)
 
     cdef void move_all(self, const Round* r, const vec* point) noexcept nogil:
         cdef Py_ssize_t b

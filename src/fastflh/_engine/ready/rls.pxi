@@ -43,14 +43,13 @@ cdef class Rls:
     cdef LoneFactors factors
     cdef vec* coef
     cdef double* priors  # each coefficient's first variance, which forgetting never passes
-    cdef vec* row
     cdef vec* transformed
 
     def __init__(self, Store store, str name, size, prior=0.0):
         self.size, self.factors = size, LoneFactors(store, size, f"{name}_factors")
         self.coef = store.splatted(f"{name}_coef", size)
         self.priors = store.doubles(self.factors.tiles * LANES, prior)
-        self.row, self.transformed = store.vectors(size), store.vectors(self.factors.tiles)
+        self.transformed = store.vectors(self.factors.tiles)
         self.reset_covariance()
 
     cdef inline double score(self, const double* a) noexcept nogil:
@@ -61,22 +60,21 @@ cdef class Rls:
         cdef vec out
         if self.size == 1:
             return first_lane(self.factors.diagonal[0])
-        splat_all(self.size, a, self.row)
-        self.factors.transform(1, self.row, self.transformed, &out)
+        self.factors.transform(Span(0, 1), a, self.transformed, &out)
         return first_lane(out)
 
     cdef inline void update(self, double c, double step) noexcept nogil:
         """P^-1 += c a a', and then w += step P a."""
         cdef vec strength = splat(c), steps = splat(step)
         if self.size > 1:
-            self.factors.update(1, self.transformed, &strength, &steps, self.coef)
+            self.factors.update(Span(0, 1), self.transformed, &strength, &steps, self.coef)
         else:
             absorb_intercept(self.factors.diagonal, self.coef, strength, steps)
             self.coef[0] = splat(first_lane(self.coef[0]))
 
     cdef inline void absorb(self, const double* a, double c, double step) noexcept nogil:
-        splat_all(self.size, a, self.row)
-        self.factors.absorb(0, self.row, splat(c), splat(step), self.coef)
+        cdef vec strength = splat(c), steps = splat(step)
+        self.factors.absorb(Span(0, 1), a, &strength, &steps, self.coef)
 
     cdef inline void forget(self, double growth) noexcept nogil:
         cdef vec* diagonal = self.factors.diagonal

@@ -38,8 +38,8 @@ cdef class BlendedWeights(Weights):
         self.regret_squares = store.table("regret_squares", 1)
         store.keep("slot_share", &self.slot_share)
 
-    cdef void start(self, Py_ssize_t live) noexcept nogil:
-        self.silence_all_but(blocks_for(live), 0)
+    cdef void start(self, const Round* r) noexcept nogil:
+        self.silence_all_but(r.blocks, 0)
 
     cdef inline void reweight(
         self, const Round* r, const Screening* found, const vec* born, bint is_logistic
@@ -52,7 +52,7 @@ cdef class BlendedWeights(Weights):
         cdef const vec* losses = r.losses
         cdef const vec* scores = r.scores
         cdef double rate = r.weight * found.trust * found.precision, fit
-        fit = weighted_sum(r.blocks, by_slot, scores)
+        fit = weighted_sum(r.part, by_slot, scores)
         cdef double miss = r.y[0] - (sigmoid(fit) if is_logistic else fit), pull = rate * miss
         cdef vec zero = splat(0.0), birth_total = zero, slot_total = zero
         cdef vec label = splat(r.y[0]), loss, before, after, gain, regret, square
