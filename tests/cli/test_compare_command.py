@@ -1,4 +1,5 @@
 import json
+import time
 
 import numpy as np
 import pytest
@@ -73,11 +74,43 @@ def test_a_series_is_tracked_or_regressed_on_its_lags(capsys, tmp_path, options,
     assert (report["streams"][0]["rounds"], report["streams"][0]["dim"]) == shape
 
 
-def test_plot_draws_both_times(capsys, tmp_path):
+def test_the_picture_has_times_slopes_and_losses_for_both_streams(capsys, tmp_path):
     pytest.importorskip("matplotlib")
     report_of(capsys, "--rounds", "30", "--plot", str(tmp_path / "time.svg"))
     picture = (tmp_path / "time.svg").read_text(encoding="utf-8")
-    assert all(text in picture for text in ("<!-- FLH", "<!-- AFLH", "rounds T"))
+    assert all(text in picture for text in ("OGD(strong_convexity=2.0)", "sunspots", "8 jumps"))
+    in_each = "FLH", "eager FLH", "rounds T", "slope T²", "slope T log T", "mean loss so far"
+    assert [picture.count(f"<!-- {text} -->") for text in in_each] == [2] * len(in_each)
+
+
+def test_the_eager_form_has_the_same_loss_and_makes_more_updates(capsys):
+    sunspots, short = report_of(capsys, "--rounds", "64")["streams"]
+    assert sunspots["eager_flh"]["mean_loss"] == sunspots["flh"]["mean_loss"]
+    assert 0 < sunspots["update_share"] < 0.5
+    assert short["update_share"] == 1  # The first 64 experts never sleep.
+    times = sunspots["eager_flh"]["ns_per_round"], sunspots["aflh"]["ns_per_round"]
+    assert sunspots["eager_speed_up"] == pytest.approx(times[0] / times[1])
+    assert set(sunspots["flh"]) == {"mean_loss", "live_experts", "ns_per_round"}
+
+
+def test_only_the_cpu_time_of_the_run_counts(capsys, monkeypatch):
+    now = 0.0
+
+    def taking(seconds, method):
+        def slow(*arguments, **options):
+            nonlocal now
+            now += seconds
+            return method(*arguments, **options)
+
+        return slow
+
+    monkeypatch.setattr(time, "thread_time", lambda: now)
+    for kind, seconds in ((ff.FLH, 0.03), (ff.AFLH, 0.004)):
+        monkeypatch.setattr(kind, "__init__", taking(0.1, kind.__init__))
+        monkeypatch.setattr(kind, "_run", taking(seconds, kind._run))
+    simulated = report_of(capsys, "--rounds", "100")["streams"][1]
+    assert simulated["flh"]["ns_per_round"] == pytest.approx(300_000)
+    assert simulated["aflh"]["ns_per_round"] == pytest.approx(40_000)
 
 
 def test_a_series_is_regressed_on_the_values_before_each(capsys, tmp_path):

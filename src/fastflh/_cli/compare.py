@@ -1,19 +1,20 @@
 """Run FLH and AFLH on real and simulated data or on a file, and compare their loss and time."""
 
 import argparse
+import contextlib
 import dataclasses
+import functools
 import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .. import plot
 from .._base import checks
 from .._base.atomic import replacing
 from .._engine import instruction_set
 from .._parts.learners import Learner
-from . import measuring
+from . import compare_picture, measuring
 from .file_options import add_file_options, describe, description_lines, file_settings
 from .files import TableStream, counted, open_table
 from .measuring import LEARNERS, Comparison, Task
@@ -37,11 +38,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--dim", type=int, help="dimension (default: 1 for ogd, otherwise 4)")
     parser.add_argument(
-        "--rounds", type=int, help="rows to simulate or read (default: a few seconds of FLH)"
+        "--rounds", type=int, help="rows to simulate or read (default: a few seconds of eager FLH)"
     )
     parser.add_argument("--seed", type=int, default=0, help="seed of the simulated stream")
     parser.add_argument("--json", action="store_true", help="print JSON in place of a table")
-    parser.add_argument("--plot", metavar="PICTURE", help="draw time against T to this file")
+    parser.add_argument("--plot", metavar="PICTURE", help="draw time and loss to this file")
     add_file_options(parser, needs_target=False)
 
 
@@ -61,19 +62,20 @@ def main(options: argparse.Namespace) -> int:
         if description:
             print("", *description_lines(description), sep="\n")
     comparisons = []
-    for task in tasks:
-        comparisons.append(measuring.compare(learner, task))
-        if not options.json:
-            print(_table(comparisons[-1]), flush=True)
-    if canvas:
-        _draw(measuring.growth(learner, tasks[-1], comparisons[-1]), canvas)
-        with replacing(options.plot) as file:
+    with replacing(options.plot) if canvas else contextlib.nullcontext() as file:
+        for task in tasks:
+            comparisons.append(measuring.compare(learner, task))
+            if not options.json:
+                print(_table(comparisons[-1]), flush=True)
+        if canvas and file:
+            growths = map(functools.partial(measuring.growth, learner), tasks, comparisons)
+            compare_picture.draw(canvas, learner, list(growths))
             canvas.save(file)
     if options.json:
         report = {
             "instruction_set": instruction_set(),
             "learner": repr(learner),
-            "streams": [dataclasses.asdict(comparison) for comparison in comparisons],
+            "streams": [dataclasses.asdict(c, dict_factory=_without_losses) for c in comparisons],
         }
         print(json.dumps(report | ({"file": description} if description else {}), indent=2))
     return 0
@@ -123,26 +125,23 @@ def _file_task(options: argparse.Namespace) -> tuple[Learner, Task, dict[str, An
     return learner, task, describe(stream)
 
 
-def _draw(comparisons: list[Comparison], canvas: Canvas) -> None:
-    seconds = {
-        "FLH": [each.flh.ns_per_round * each.rounds / 1e9 for each in comparisons],
-        "AFLH": [each.aflh.ns_per_round * each.rounds / 1e9 for each in comparisons],
-    }
-    plot.timing([each.rounds for each in comparisons], seconds, ax=canvas.ax)
-    canvas.ax.set_title(
-        f"{comparisons[0].stream}; dimension {comparisons[0].dim}", parse_math=False
-    )
+def _without_losses(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: value for name, value in fields if name != "losses"}
 
 
 def _table(comparison: Comparison) -> str:
     lines = [
-        f"\n{comparison.stream}: {comparison.rounds:,} rounds, dimension {comparison.dim}",
-        f"{'':6}{'mean loss':>12}{'live experts':>14}{'ns per round':>14}",
+        f"\n{comparison.stream}: {counted(comparison.rounds, 'round')}, dimension {comparison.dim}",
+        f"{'':11}{'mean loss':>12}{'live experts':>14}{'CPU ns per round':>18}",
     ]
-    for name, outcome in (("FLH", comparison.flh), ("AFLH", comparison.aflh)):
+    for name, outcome in comparison.outcomes.items():
         lines.append(
-            f"  {name:4}{outcome.mean_loss:12.5g}{outcome.live_experts:14,}"
-            f"{outcome.ns_per_round:14,.0f}"
+            f"  {name:9}{outcome.mean_loss:12.5g}{outcome.live_experts:14,}"
+            f"{outcome.ns_per_round:18,.0f}"
         )
-    lines.append(f"  AFLH's speed-up: {comparison.speed_up:,.1f} times")
+    lines += [
+        f"  FLH made {100 * comparison.update_share:.3g}% of eager FLH's expert updates.",
+        f"  AFLH's speed-up: {comparison.speed_up:,.1f} times over FLH, and "
+        f"{comparison.eager_speed_up:,.1f} times over eager FLH.",
+    ]
     return "\n".join(lines)

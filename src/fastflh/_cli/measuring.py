@@ -2,13 +2,16 @@
 
 import dataclasses
 import math
+import statistics
 import time
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
 from .. import datasets
 from .._base.typing import Floats
+from .._engine import core
 from .._models.composed import AFLH, FLH
 from .._models.model import Model
 from .._parts.learners import OGD, ONS, VAW, InvariantONS, Learner, Ridge
@@ -24,7 +27,7 @@ LEARNERS: dict[str, Learner] = {
     "vaw": VAW(),
 }
 
-_LEAST_SECONDS = 0.2
+_SECONDS_A_TURN, _MOST_TURNS = 0.01, 5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Outcome:
     mean_loss: float
     live_experts: int
     ns_per_round: float
+    losses: Floats
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,16 +59,44 @@ class Comparison:
     flh: Outcome
     aflh: Outcome
     speed_up: float
+    eager_flh: Outcome
+    eager_speed_up: float
+    update_share: float  # of the eager form's updates of one expert on one row, those that FLH made
+
+    @property
+    def outcomes(self) -> dict[str, Outcome]:
+        return {"FLH": self.flh, "eager FLH": self.eager_flh, "AFLH": self.aflh}
 
 
-def compare(learner: Learner, task: Task) -> Comparison:
-    loss = SquaredDistance() if task.X is None else SquaredError()
-    flh = _measure(lambda: FLH(learner, loss, task.dim, warm_start=True), task)
-    aflh = _measure(
-        lambda: AFLH(learner, loss, task.dim, warm_start=True, retire="hand_over"), task
+def compare(learner: Learner, task: Task, seconds: float = 3.0) -> Comparison:
+    """Time the three by CPU time, in turns for about this long: a busy host slows them alike."""
+    parts = learner, SquaredDistance() if task.X is None else SquaredError(), task.dim
+    lazy = _Contender(lambda: FLH(*parts, warm_start=True), task)
+    eager = _Contender(lambda: FLH(*parts, warm_start=True, lazy=False), task)
+    pruned = _Contender(lambda: AFLH(*parts, warm_start=True, retire="hand_over"), task)
+    deadline = time.thread_time() + seconds
+    pruned.take_turn()
+    for _ in range(_MOST_TURNS):
+        for contender in (lazy, pruned, eager, pruned):
+            contender.take_turn()
+        if time.thread_time() > deadline:
+            break
+    flh, eager_flh, aflh = lazy.outcome(), eager.outcome(), pruned.outcome()
+    return Comparison(
+        stream=task.name,
+        rounds=len(task.y),
+        dim=task.dim,
+        flh=flh,
+        aflh=aflh,
+        speed_up=flh.ns_per_round / aflh.ns_per_round,
+        eager_flh=eager_flh,
+        eager_speed_up=eager_flh.ns_per_round / aflh.ns_per_round,
+        update_share=_updates(lazy.model) / _updates(eager.model),
     )
-    speed_up = flh.ns_per_round / aflh.ns_per_round
-    return Comparison(task.name, len(task.y), task.dim, flh, aflh, speed_up)
+
+
+def _updates(flh: Model) -> int:
+    return cast(core.LazyFLH, flh._mixer).updates
 
 
 def regresses(learner: Learner) -> bool:
@@ -89,9 +121,9 @@ def standardised(learner: Learner, dim: int, name: str, X: Floats, y: Floats) ->
 
 def growth(learner: Learner, task: Task, whole: Comparison) -> list[Comparison]:
     """Return the comparisons on ever longer starts of the task, ending with `whole`."""
-    lengths = sorted({whole.rounds // 3**power for power in range(1, 6)} - {0})
+    lengths = sorted({whole.rounds // 2**power for power in range(1, 5)} - {0})
     starts = (Task(task.name, None if task.X is None else task.X[:n], task.y[:n]) for n in lengths)
-    return [*(compare(learner, start) for start in starts), whole]
+    return [*(compare(learner, start, seconds=0.5) for start in starts), whole]
 
 
 def _of_series(learner: Learner, dim: int, name: str, series: Floats) -> Task:
@@ -110,18 +142,29 @@ def simulated(learner: Learner, dim: int, rounds: int, seed: int) -> Task:
 
 
 def affordable_rounds(learner: Learner, dim: int) -> int:
-    """Return a length on which FLH, whose time is quadratic in it, takes a few seconds."""
+    """Return a length on which eager FLH, whose time is quadratic in it, takes a few seconds."""
     ns_per_expert = 4 + dim + dim**2 / 6 if regresses(learner) else 2 + dim / 2
     return int(float(f"{math.sqrt(2 * 5e9 / ns_per_expert):.1g}"))
 
 
-def _measure(new_model: Callable[[], Model], task: Task) -> Outcome:
-    """Time the fastest of as many runs as fit in a moment: noise only ever adds time."""
-    data = (task.y,) if task.X is None else (task.X, task.y)
-    seconds: list[float] = []
-    while sum(seconds) < _LEAST_SECONDS and len(seconds) < 100:
-        model, start = new_model(), time.perf_counter()
-        result = model.run(*data)
-        seconds.append(time.perf_counter() - start)
-    ns_per_round = 1e9 * min(seconds) / len(task.y)
-    return Outcome(float(result.losses.mean()), len(model.experts()), ns_per_round)
+class _Contender:
+    def __init__(self, new_model: Callable[[], Model], task: Task) -> None:
+        self._new_model = new_model
+        self._data = task.X, task.y
+        self._seconds: list[float] = []  # of one run, in each turn
+
+    def take_turn(self) -> None:
+        """Run new models for long enough to time. Only the engine's rounds count."""
+        seconds, runs = 0.0, 0
+        while seconds < _SECONDS_A_TURN:
+            self.model, batch = self._new_model(), core.Batch(*self._data)
+            start = time.thread_time()
+            self.model._run(batch)
+            seconds, runs = seconds + time.thread_time() - start, runs + 1
+        self._seconds.append(seconds / runs)
+        self._losses = batch.losses
+
+    def outcome(self) -> Outcome:
+        losses = self._losses
+        ns_per_round = 1e9 * statistics.median(self._seconds) / len(losses)
+        return Outcome(float(losses.mean()), len(self.model.experts()), ns_per_round, losses)

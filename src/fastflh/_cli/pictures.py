@@ -10,16 +10,16 @@ _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 
 
 class Canvas:
-    """An axes for the picture at `path`. Make it before the work, so that it fails early."""
+    """A figure for the picture at `path`. Make it before the work, so that it fails early."""
 
     def __init__(self, path: str) -> None:
         self._format = Path(path).suffix.lower().removeprefix(".")
         if self._format not in _FORMATS:
             raise ValueError(f"--plot needs a name that ends in .png, .svg or .pdf, not {path}")
         figure = require("matplotlib.figure", extra="plot").Figure
-        self.ax = figure(figsize=(10, 4.5), layout="constrained").subplots()
+        self.figure = figure(figsize=(10, 4.5), layout="constrained")
 
     def save(self, file: BinaryIO) -> None:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # Of a name in another script.
-            self.ax.figure.savefig(file, format=self._format, dpi=130)
+            self.figure.savefig(file, format=self._format, dpi=130)

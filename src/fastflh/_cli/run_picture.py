@@ -32,7 +32,7 @@ class Picture:
             self._points = points[kept]
 
     def save(self, file: BinaryIO, stream: TableStream) -> None:
-        ax = self._canvas.ax
+        ax = self._canvas.figure.subplots()
         rows, keys, labels, predictions = self._points.T
         names, roles = stream.table.labels, stream.roles
         time, time_name = rows + 1, "row"
