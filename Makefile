@@ -10,10 +10,11 @@ CYTHON_SOURCES := $(shell find src -name '*.pyx' -o -name '*.pxd' -o -name '*.px
 SHELL_SCRIPTS = $(shell find .ci -type f ! -name '*.py*')
 ONE_THREAD := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1
 PYTEST := $(ONE_THREAD) $(BIN)/python -m pytest --quiet
-BENCH := $(PYTEST) bench --benchmark-columns=min,median,rounds --benchmark-sort=name
+BENCH := $(PYTEST) --benchmark-columns=min,median,rounds --benchmark-sort=name
 OTHER_ISAS := $(BIN)/python -c 'import fastflh._engine as e; print(*set(e.available()) - {e.instruction_set()})'
 
-# How much slower than the baseline a benchmark's best time may be.
+BASELINE ?= .benchmarks/baseline
+# How much more CPU time than the baseline a case may take.
 REGRESSION ?= 20%
 PLATFORMS ?= clang aarch64 avx512
 
@@ -25,8 +26,8 @@ run: build
 build: $(VENV)/.built
 
 test: $(VENV)/.test
-	$(PYTEST) -n auto
-	set -e; isas=$$($(OTHER_ISAS)); for isa in $$isas; do FASTFLH_ISA=$$isa $(PYTEST) -n auto -m engine; done
+	$(PYTEST) -n auto -p no:benchmark
+	set -e; isas=$$($(OTHER_ISAS)); for isa in $$isas; do FASTFLH_ISA=$$isa $(PYTEST) -n auto -p no:benchmark -m engine; done
 
 test-platforms: $(VENV)/.conda
 	bash .ci/platforms/run $(PLATFORMS)
@@ -43,13 +44,13 @@ lint-ci: $(LINTERS)/actionlint
 	$(LINTERS)/shellcheck --external-sources $(SHELL_SCRIPTS)
 
 bench: $(VENV)/.bench
-	$(BENCH)
+	$(BENCH) bench
 
 bench-save: $(VENV)/.bench
-	$(BENCH) --benchmark-save=baseline
+	$(BENCH) bench/test_regressions.py --save-baseline=$(BASELINE) --benchmark-save=baseline
 
 bench-check: $(VENV)/.bench
-	$(BENCH) --benchmark-compare --benchmark-compare-fail=min:$(REGRESSION)
+	$(BENCH) bench/test_regressions.py --check-baseline=$(BASELINE) --regression=$(REGRESSION) --maxfail=5
 
 figures: $(VENV)/.bench
 	$(ONE_THREAD) $(BIN)/python bench/ratios.py

@@ -1,7 +1,7 @@
 """Measure one core's arithmetic and memory throughput, and the share that the kernels reach.
 
 A share is the time that the hardware needs for a round's multiplications, or for its memory
-traffic, over the time that the round takes. The stream has no change, so no expert is skipped.
+traffic, over the time that the round takes. The stream has no change, so no expert sleeps.
 """
 
 import ctypes
@@ -17,7 +17,7 @@ import fastflh as ff
 
 FLAGS = {"baseline": [], "avx2": ["-mavx2", "-mfma"], "avx512": ["-mavx512f", "-mfma"]}
 REPEATS = 40  # short runs, so that some fall between the neighbours' bursts
-REWEIGHTING = 16  # vector multiplications in one block's log-weight and exp
+REWEIGHTING = 13  # vector multiplications in one block's log-weight and exp
 
 
 class Hardware:

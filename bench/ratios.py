@@ -5,13 +5,14 @@ Run it with one BLAS thread, and with nothing else running.
 
 import time
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import padasip
 import scipy.linalg
 import textbook
 from timing import run_sections, seconds, side_by_side
-from workloads import HEADLINE, REGRESSION_LEARNERS, Workload, eight_regimes, regression_runner
+from workloads import HEADLINE, OGD, REGRESSION_LEARNERS, Workload, eight_regimes, regression_runner
 
 import fastflh as ff
 from fastflh import reference
@@ -38,6 +39,49 @@ def twins():
     for learner in ("OGD", "ONS"):
         workload = Workload("AFLH", learner, 8, 2_000)
         report(str(workload), 2_000, workload.runner(), workload.runner(reference), repeats=3)
+
+
+def laziness():
+    """Lazy FLH against the eager form, with automatic zeta and warm starts."""
+    tracking, regression = (OGD, ff.SquaredDistance(), 1), (ff.Ridge(), ff.SquaredError(), 4)
+    (spiked,) = eight_regimes(10_000, 1, features=False)
+    spiked[-10] = 1000
+    for name, parts, data in [
+        ("sunspots", tracking, (ff.datasets.sunspots() / 100,)),
+        ("eight regimes", tracking, eight_regimes(10_000, 1, features=False)),
+        ("eight regimes, Ridge, d = 4", regression, eight_regimes(5_000, 4, features=True)),
+        ("a late spike, at a fixed zeta", tracking, (spiked,)),
+        ("no change", tracking, (np.random.default_rng(0).normal(size=10_000),)),
+    ]:
+        options = {"warm_start": True, "zeta": 10.0 if data[0] is spiked else "auto"}
+        lazy, eager = (partial(ff.FLH, *parts, **options, lazy=on) for on in (True, False))
+        runs = (lambda new=new, data=data: new().run(*data).predictions for new in (lazy, eager))
+        rounds, model = len(data[0]), lazy()
+        report(name, rounds, *runs)
+        model.run(*data)
+        print(
+            f"  {model._mixer.updates / (rounds * (rounds + 1) / 2):.0%} of the updates; slowest "
+            f"step {slowest_step(lazy, data) * 1e6:,.0f} µs against "
+            f"{slowest_step(eager, data) * 1e6:,.0f}"
+        )
+
+
+def slowest_step(new_model, data):
+    """Take each row's best of five times, which leaves out the host's interruptions."""
+
+    def times(model):
+        rows = zip(*data, strict=True)
+        return [seconds(partial(model.step, *row), time.perf_counter) for row in rows]
+
+    return np.min([times(new_model()) for _ in range(5)], axis=0).max()
+
+
+def making():
+    """`copy()` of a fresh AFLH against constructing one."""
+    new_model, count = Workload("AFLH", "OGD", 1, 0).model, 200
+    copy = new_model().copy
+    runs = (lambda make=make: [make().rounds for _ in range(count)] for make in (copy, new_model))
+    report("AFLH-OGD, d = 1", count, *runs, repeats=101)
 
 
 def learners():
@@ -103,9 +147,12 @@ def scaling():
     """Time and memory as the rounds grow."""
     for rounds in (1_000, 10_000, 100_000):
         workload = Workload("FLH", "OGD", 1, rounds)
-        best = min(seconds(workload.runner()) for _ in range(3))
-        held = held_bytes(workload.model, workload.data())
-        print(f"FLH-OGD  {rounds:11,} rounds: {best:9.4f} s in all, {held:9,} bytes")
+        data = workload.data()
+        for lazy in (True, False):
+            new_model = partial(workload.model, lazy=lazy)
+            best = min(seconds(partial(new_model().run, *data)) for _ in range(3))
+            held = held_bytes(new_model, data)
+            print(f"FLH-OGD  {rounds:11,} rounds, {lazy=}: {best:9.4f} s in all, {held:9,} bytes")
     workload = Workload("AFLH", "OGD", 1, 10_000)
     model, chunk = workload.model(), workload.data()
     for rounds in (10**5, 10**6, 10**7, 10**8):
@@ -130,4 +177,6 @@ def held_bytes(new_model, data=None):
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, [numba, twins, learners, projections, rls, kernel, scaling])
+    run_sections(
+        __doc__, [numba, twins, laziness, making, learners, projections, rls, kernel, scaling]
+    )

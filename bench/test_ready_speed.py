@@ -10,7 +10,7 @@ import padasip
 import pytest
 from river.linear_model import BayesianLinearRegression
 from timing import side_by_side
-from workloads import Workload, eight_regimes
+from workloads import eight_regimes, ready_made_data
 
 import fastflh as ff
 
@@ -18,11 +18,7 @@ DIM = 8
 
 
 def runner(kind, rounds):
-    if kind is ff.Tracker:
-        data = eight_regimes(rounds, 1, features=False)
-    else:
-        x, y = eight_regimes(rounds, DIM, features=True)
-        data = x, y > 0 if kind is ff.Classifier else y
+    data = ready_made_data(kind, rounds)
     return lambda: kind().run(*data).predictions
 
 
@@ -45,19 +41,6 @@ def time_ratio(name, rounds, ours, theirs, repeats=7):
 def test_whole_runs(benchmark, kind, rounds):
     benchmark.group = "ready-made models"
     assert np.isfinite(benchmark.pedantic(runner(kind, rounds), rounds=7, warmup_rounds=1)).all()
-
-
-@pytest.mark.parametrize(
-    ("kind", "plain"),
-    [
-        (ff.Regressor, Workload("AFLH", "ONS", DIM, 200_000)),
-        (ff.Tracker, Workload("AFLH", "OGD", 1, 1_000_000)),
-    ],
-    ids=["Regressor", "Tracker"],
-)
-def test_against_plain_aflh(kind, plain):
-    name = f"{kind.__name__} against {plain}"
-    assert time_ratio(name, plain.rounds, runner(kind, plain.rounds), plain.runner()) <= 2.5
 
 
 def river_loop(x, y):

@@ -1,22 +1,13 @@
-"""Measuring regret on ten million rounds, and making them."""
+"""Measuring regret on ten million rounds, and making them. `best_path` takes the first 100,000."""
 
 import numpy as np
 import pytest
+from workloads import REGRET_MEASURES
 
-import fastflh as ff
-from fastflh import regret, streams
+from fastflh import streams
 
 STREAM = streams.RandomWalk(10**7)
-MEASURES = {
-    "sample": lambda plays, sample: STREAM.sample(),
-    "dynamic": lambda plays, sample: regret.dynamic(plays, sample.path, sample.y),
-    "static": lambda plays, sample: regret.static(plays, sample.y),
-    "on_intervals": lambda plays, sample: regret.on_intervals(plays, sample.y, 1000),
-    "path_variation": lambda plays, sample: regret.path_variation(sample.path),
-    "function_variation": lambda plays, sample: regret.function_variation(sample.y, ff.Ball(1)),
-    "partition": lambda plays, sample: regret.partition(sample.path, 1.0),
-    "best_path_of_1e5": lambda plays, sample: regret.best_path(sample.y[: 10**5], 10.0),
-}
+MEASURES = {"sample": lambda plays, sample: STREAM.sample(), **REGRET_MEASURES}
 
 
 @pytest.fixture(scope="module")

@@ -6,6 +6,7 @@ import numpy as np
 import textbook
 
 import fastflh as ff
+from fastflh import regret
 
 ZETA, GAMMA, EPS = 0.125, 0.125, 64.0
 OGD = ff.OGD(strong_convexity=2.0)
@@ -23,6 +24,13 @@ def eight_regimes(rounds, dim, *, features):
     return x, (x * truth).sum(axis=1) + 0.1 * rng.normal(size=rounds)
 
 
+def ready_made_data(kind, rounds):
+    if kind is ff.Tracker:
+        return eight_regimes(rounds, 1, features=False)
+    x, y = eight_regimes(rounds, 8, features=True)
+    return x, y > 0 if kind is ff.Classifier else y
+
+
 class Workload(NamedTuple):
     """FLH or AFLH, over OGD for tracking or over ONS for regression."""
 
@@ -37,9 +45,9 @@ class Workload(NamedTuple):
     def data(self):
         return eight_regimes(self.rounds, self.dim, features=self.learner == "ONS")
 
-    def model(self, library=ff):
+    def model(self, library=ff, **options):
         parts = (ONS, ff.SquaredError()) if self.learner == "ONS" else (OGD, ff.SquaredDistance())
-        return getattr(library, self.schedule)(*parts, self.dim, zeta=ZETA)
+        return getattr(library, self.schedule)(*parts, self.dim, zeta=ZETA, **options)
 
     def runner(self, library=ff):
         data = self.data()
@@ -70,6 +78,16 @@ REGRESSION_LEARNERS = {
     "VAW": ff.VAW(),
     "InvariantONS-reg1": ff.InvariantONS(bound=2.0, reg=1.0),
     "InvariantONS-reg0": ff.InvariantONS(bound=2.0),
+}
+
+REGRET_MEASURES = {
+    "dynamic": lambda plays, sample: regret.dynamic(plays, sample.path, sample.y),
+    "static": lambda plays, sample: regret.static(plays, sample.y),
+    "on_intervals": lambda plays, sample: regret.on_intervals(plays, sample.y, 1000),
+    "path_variation": lambda plays, sample: regret.path_variation(sample.path),
+    "function_variation": lambda plays, sample: regret.function_variation(sample.y, ff.Ball(1)),
+    "partition": lambda plays, sample: regret.partition(sample.path, 1.0),
+    "best_path": lambda plays, sample: regret.best_path(sample.y[: len(plays) // 100], 10.0),
 }
 
 

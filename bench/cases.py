@@ -1,0 +1,167 @@
+"""The regression benchmarks. To add one, add it to CASES and save a new baseline."""
+
+import itertools
+import pickle
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from ticking import TICKERS
+from workloads import (
+    OGD,
+    ONS,
+    REGRESSION_LEARNERS,
+    REGRET_MEASURES,
+    Workload,
+    eight_regimes,
+    ready_made_data,
+)
+
+import fastflh as ff
+
+Run = Callable[[], object]
+
+
+class Case(NamedTuple):
+    """`prepare()` makes the data, and returns a function that sets up one run to be timed."""
+
+    group: str  # the cases of a group share a table
+    prepare: Callable[[], Callable[[], Run]]
+
+
+def whole_run(group, new_model, new_data):
+    def prepare():
+        data = new_data()
+        return lambda: partial(new_model().run, *data)
+
+    return Case(group, prepare)
+
+
+def repeated(group, new_run):
+    """Return a case whose runs go on from one another."""
+
+    def prepare():
+        run = new_run()
+        return lambda: run
+
+    return Case(group, prepare)
+
+
+def regression(group, kind, learner, dim, rounds, **options):
+    new_model = partial(kind, learner, ff.SquaredError(), dim, **options)
+    return whole_run(group, new_model, partial(eight_regimes, rounds, dim, features=True))
+
+
+def flh_against_aflh():
+    shapes = [("OGD", 1), ("OGD", 16), ("ONS", 4), ("ONS", 16)]
+    for (learner, dim), rounds, kind in itertools.product(shapes, [300, 3_000], ["FLH", "AFLH"]):
+        workload = Workload(kind, learner, dim, rounds)
+        group = f"FLH against AFLH: {learner}, d = {dim}"
+        yield f"flh_against_aflh-{workload}", whole_run(group, workload.model, workload.data)
+
+
+def self_tuning():
+    group, options = "automatic zeta and warm starts", {"warm_start": True}
+    for name, kind in {
+        "FLH": partial(ff.FLH, **options),
+        "eager_FLH": partial(ff.FLH, **options, lazy=False),
+        "AFLH": partial(ff.AFLH, **options, retire="hand_over"),
+    }.items():
+        new_data = partial(eight_regimes, 5_000, 1, features=False)
+        new_model = partial(kind, OGD, ff.SquaredDistance(), 1)
+        yield f"self_tuning-{name}-OGD", whole_run(group, new_model, new_data)
+        yield f"self_tuning-{name}-ONS", regression(group, kind, ONS, 4, 2_000)
+
+
+def learners():
+    for dim, rounds in [(8, 20_000), (32, 3_000)]:
+        for name, learner in REGRESSION_LEARNERS.items():
+            group = f"AFLH over each learner: d = {dim}"
+            yield f"learners-{name}-d{dim}", regression(group, ff.AFLH, learner, dim, rounds)
+    # The truth has a norm near 0.6 and negative coordinates, so it is outside every domain.
+    for domain in (ff.Ball(0.1), ff.Box(-0.05, 0.05), ff.Simplex()):
+        learner = ff.ONS(gamma=0.5, eps=1.0)
+        case = regression("projections", ff.AFLH, learner, 8, 2_000, domain=domain)
+        yield f"projection-{type(domain).__name__}", case
+
+
+def lone_learners():
+    for dim in (8, 32, 128):
+        yield f"ridge-d{dim}", regression("Single(Ridge)", ff.Single, ff.Ridge(), dim, 5_000)
+    for learner in (ff.KRR(ff.Gaussian(1.0)), ff.PKAWV(ff.Gaussian(1.0), degree=8)):
+        yield (
+            f"kernel-{type(learner).__name__}",
+            regression("kernels", ff.Single, learner, 2, 1_000),
+        )
+
+    def relatives():
+        return (np.exp(0.02 * np.random.default_rng(0).normal(size=(1_000, 36))),)
+
+    new_model = partial(ff.Single, ff.PortfolioONS(), ff.LogWealth(), 36)
+    yield "portfolio", whole_run("portfolio", new_model, relatives)
+
+
+def ready_made():
+    for kind, rounds, delay in [
+        (ff.Regressor, 10_000, 0),
+        (ff.Regressor, 10_000, 5),
+        (ff.Classifier, 10_000, 0),
+        (ff.Tracker, 10_000, 0),
+        (ff.KernelRegressor, 500, 0),
+    ]:
+        new_data = partial(ready_made_data, kind, rounds)
+        case = whole_run("ready-made models", partial(kind, delay=delay), new_data)
+        yield f"ready_made-{kind.__name__}-delay{delay}", case
+
+
+def simulation():
+    def sweep():
+        workload = Workload("AFLH", "ONS", 8, 2_000)
+        return partial(ff.sweep, [workload.model()], [workload.data()] * 8, threads=1)
+
+    for ticker, feed in itertools.product(TICKERS, ["stepper", "numba_stepper"]):
+        name = f"ticks-{ticker.name}-d{ticker.dim}-{feed}"
+        yield name, repeated(f"ticks: {ticker}", getattr(ticker, feed))
+    ticker = TICKERS[1]._replace(rounds=50)
+    yield "sweep", repeated("sweep", sweep)
+    yield "bank", repeated("50 ticks of 1,000 copies", lambda: ticker.bank_and_loop(1_000)[0])
+
+
+def housekeeping():
+    workload = Workload("AFLH", "ONS", 8, 5_000)
+
+    def round_trip():
+        model = workload.model()
+        model.run(*workload.data())
+        return lambda: pickle.loads(pickle.dumps(model))
+
+    group = "making and copying"
+    yield "construct", repeated(group, lambda: workload.model)
+    yield "copy", repeated(group, lambda: workload.model().copy)
+    yield "pickle", repeated(group, round_trip)
+
+
+def regret():
+    def measurement(measure):
+        sample = ff.streams.RandomWalk(50_000).sample()
+        return partial(measure, np.roll(sample.y, 1), sample)
+
+    for name, measure in REGRET_MEASURES.items():
+        yield f"regret-{name}", repeated("regret", partial(measurement, measure))
+
+
+CASES = {
+    name: case
+    for family in (
+        flh_against_aflh,
+        self_tuning,
+        learners,
+        lone_learners,
+        ready_made,
+        simulation,
+        housekeeping,
+        regret,
+    )
+    for name, case in family()
+}
