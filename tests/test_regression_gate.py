@@ -1,5 +1,6 @@
 """`make bench-check`, on a case whose times come from a clock that only the case moves."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -27,7 +28,9 @@ CASES = {{name: case(seconds) for name, seconds in {}.items()}}
 
 
 @pytest.fixture
-def gate(tmp_path):
+def gate(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("PYTEST_XDIST")]:
+        monkeypatch.delenv(name)  # pytest-benchmark would turn itself off.
     (tmp_path / "bench").mkdir()
     for name in ("baseline", "conftest", "test_regressions", "timing", "worker"):
         shutil.copy(ROOT / "bench" / f"{name}.py", tmp_path / "bench")
