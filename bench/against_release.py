@@ -3,13 +3,12 @@
 The release is compiled into build/ once. Each build runs in its own process, and they take turns.
 """
 
-import os
 import statistics
 import subprocess
 import sys
 from pathlib import Path
 
-from timing import seconds
+from timing import Worker, seconds
 from workloads import eight_regimes
 
 import fastflh as ff
@@ -44,28 +43,14 @@ def built_release():
     return folder
 
 
-def worker(**environment):
-    return subprocess.Popen(
-        [sys.executable, __file__, "--serve"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-        env=os.environ | environment,
-    )
-
-
-def timed(process, case):
-    print(case, file=process.stdin, flush=True)
-    return float(process.stdout.readline())
-
-
 def main():
     print("instruction set:", ff.instruction_set())
     print("\n| Model | A row | In the release | Ratio | Limit |\n|---|--:|--:|--:|--:|")
     is_too_slow = False
-    with worker(PYTHONPATH=str(built_release())) as release, worker() as present:
+    script = __file__, "--serve"
+    with Worker(*script, PYTHONPATH=str(built_release())) as release, Worker(*script) as present:
         for case, (kind, _, delay, limit) in enumerate(CASES):
-            pairs = [(timed(present, case), timed(release, case)) for _ in range(TURNS)]
+            pairs = [(present.turn(case), release.turn(case)) for _ in range(TURNS)]
             ratio = statistics.median(now / then for now, then in pairs)
             now, then = (1e9 * min(times) / ROWS for times in zip(*pairs, strict=True))
             name = f"`{kind}(delay={delay})`"

@@ -9,7 +9,7 @@ import shutil
 import statistics
 from pathlib import Path
 
-from worker import Worker
+from timing import Worker
 
 import fastflh as ff
 
@@ -34,10 +34,10 @@ class Baseline:
         self._folder = folder
 
     def worker(self):
-        return Worker(self._folder, self._instruction_set)
+        return Worker(self._folder / "worker.py", FASTFLH_ISA=self._instruction_set)
 
     def fresh_ratio(self, name, runs, turns):
         """Measure a case in two new processes, since where its memory lies can bias an old one."""
-        with Worker(BENCH, ff.instruction_set()) as ours, self.worker() as theirs:
+        with Worker(BENCH / "worker.py") as ours, self.worker() as theirs:
             pairs = [(ours.turn(name, runs), theirs.turn(name, runs)) for _ in range(turns)]
         return statistics.median(now / then for now, then in pairs)

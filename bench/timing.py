@@ -1,7 +1,10 @@
 """Timing on a noisy machine: contenders take turns, and only their ratio is trusted."""
 
 import argparse
+import os
 import statistics
+import subprocess
+import sys
 import time
 
 import fastflh as ff
@@ -19,6 +22,32 @@ def side_by_side(first, second, *, repeats=7, clock=time.process_time):
     pairs = [(seconds(first, clock), seconds(second, clock)) for _ in range(repeats)]
     ratio = statistics.median(a / b for a, b in pairs)
     return min(a for a, _ in pairs), min(b for _, b in pairs), ratio
+
+
+class Worker:
+    """A script in a process of its own, which answers each line of its input with a time."""
+
+    def __init__(self, *arguments, **environment):
+        self._process = subprocess.Popen(
+            [sys.executable, *arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=os.environ | environment,
+        )
+
+    def turn(self, *request):
+        print(*request, file=self._process.stdin, flush=True)
+        answer = self._process.stdout.readline()
+        if not answer:
+            raise RuntimeError(f"the worker failed on {request[0]}")
+        return float(answer)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self._process.communicate()
 
 
 def run_sections(description, functions):
