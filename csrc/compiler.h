@@ -6,12 +6,16 @@
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define try_lock(flag) (!__atomic_exchange_n(flag, 1, __ATOMIC_ACQUIRE))
 #define unlock(flag) __atomic_store_n(flag, 0, __ATOMIC_RELEASE)
+#define next_ticket(counter) __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED)
+#define prefetch(address) __builtin_prefetch(address)
 #define trailing_zeros(n) __builtin_ctzll(n)
 #else
 #include <intrin.h>
 #define ALWAYS_INLINE __forceinline
 #define try_lock(flag) (!_InterlockedExchange(flag, 1))
 #define unlock(flag) ((void)_InterlockedExchange(flag, 0))
+#define next_ticket(counter) _InterlockedExchangeAdd(counter, 1)
+#define prefetch(address) ((void)(address))
 static __forceinline int trailing_zeros(long long n) {
     unsigned long count;
     _BitScanForward64(&count, n);

@@ -68,12 +68,17 @@ static ALWAYS_INLINE void weight_exps(int count, vec *x) {
     for (int i = 0; i < count; i++) x[i] = x[i] * powers[i] - 0x1p-92;
 }
 
+/* The exponent field of a double, as the power of 2 that it stands for. */
+static ALWAYS_INLINE vec unbiased(vec_bits exponent) {
+    return from_bits(exponent | 0x4330000000000000) - (0x1p52 + 1023);
+}
+
 /* ln(x) for a positive, normal x. */
 static ALWAYS_INLINE vec vec_log(vec x) {
     /* x = 2^k m with m in [sqrt(1/2), sqrt(2)). */
     const uint64_t one = 0x3ff0000000000000, root_half = 0x3fe6a09e667f3bcd;
     vec_bits exponent = (bits_of(x) + (one - root_half)) >> 52;
-    vec k = from_bits(exponent | 0x4330000000000000) - (0x1p52 + 1023);
+    vec k = unbiased(exponent);
     vec f = from_bits(bits_of(x) - (exponent << 52) + one) - 1.0;
 
     /* ln(1 + f) = 2 atanh(s) = f - s (f - z tail(z)), with s = f / (2 + f) and z = s^2. */
@@ -89,6 +94,10 @@ static ALWAYS_INLINE double coarse_log(double x) {
     int64_t bits;
     memcpy(&bits, &x, sizeof bits);
     return (double)((bits >> 52) - 1023) * (LN2_HIGH + LN2_LOW);
+}
+
+static ALWAYS_INLINE vec vec_coarse_log(vec x) {
+    return unbiased(bits_of(x) >> 52) * (LN2_HIGH + LN2_LOW);
 }
 
 #endif

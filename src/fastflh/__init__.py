@@ -5,6 +5,7 @@ from ._base.description import publish as _publish
 from ._base.description import rebuild as _rebuild  # noqa: F401 (pickles call it)
 from ._engine import instruction_set
 from ._many.bank import Bank
+from ._many.panel import Panel
 from ._many.sweep import sweep
 from ._models.composed import AFLH, FLH, Single
 from ._models.model import Model, load
@@ -44,6 +45,7 @@ __all__ = [
     "LogWealth",
     "Logistic",
     "Model",
+    "Panel",
     "Polynomial",
     "PortfolioONS",
     "Regressor",

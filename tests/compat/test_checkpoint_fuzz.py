@@ -6,8 +6,10 @@ and loading takes little memory. FASTFLH_FUZZ multiplies the number of files.
 
 import contextlib
 import copy
+import datetime
 import io
 import math
+import operator
 import os
 import random
 import tracemalloc
@@ -16,7 +18,9 @@ import numpy as np
 import pytest
 from catalogue import every_model
 from checkpoint_files import own_functions, put_together, sealed, take_apart
+from paths import in_either_form, lockstep, tables
 
+import fastflh as ff
 from fastflh._checkpoint import codec
 
 pytestmark = [pytest.mark.engine, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
@@ -50,7 +54,8 @@ def with_a_large_size(header, arrays, chance):
     sizes = [(tree, key) for tree, key in places(header) if type(tree[key]) is int]
     for container, key in chance.sample(sizes, chance.choice([1, 2])):
         container[key] = chance.choice(SIZES)
-    header["settings"]["memory_limit"] = 10**30
+    for described in (header, *header.get("members", ())):
+        described["settings"]["memory_limit"] = 10**30
     return put_together(header, arrays)
 
 
@@ -85,35 +90,48 @@ DAMAGE = [
 ]
 
 
-@pytest.fixture
-def traced():
-    tracemalloc.start()
-    yield
-    tracemalloc.stop()
-
-
-@every_model
-def test_an_altered_file_is_refused_or_gives_a_usable_model(case, traced):
-    model, data, file = case.model(delay=1), case.data(12), io.BytesIO()
-    model.run(*data)
-    codec.write(model, file)
-    pieces, refused, ran = take_apart(file.getvalue()), 0, 0
+def assert_refused_or_usable(sound, run, peak, **functions):
+    pieces, refused, ran = take_apart(sound), 0, 0
     for seed in range(FILES):
         damage = DAMAGE[seed % len(DAMAGE)]
-        content = damage(*copy.deepcopy(pieces), random.Random(f"{seed} {len(file.getvalue())}"))
+        content = damage(*copy.deepcopy(pieces), random.Random(f"{seed} {len(sound)}"))
         tracemalloc.reset_peak()
         try:
-            loaded = codec.read(io.BytesIO(content), "the file", **own_functions(model))
+            loaded = codec.read(io.BytesIO(content), "the file", **functions)
         except ValueError:
             refused += 1
         except MemoryError as error:
             assert "above the memory_limit" in str(error), seed  # noqa: PT017
         else:
             with contextlib.suppress(ValueError, TypeError, FloatingPointError, MemoryError):
-                loaded.run(*data)
+                run(loaded)
                 ran += 1
-            repr(loaded), loaded.experts()
-            with contextlib.suppress(FloatingPointError):
-                assert np.isfinite(loaded.coef).all()
-        assert tracemalloc.get_traced_memory()[1] < 2**27, seed
+            repr(loaded)
+            for held in map(loaded.__getitem__, loaded) if type(loaded) is ff.Panel else [loaded]:
+                _ = held.window if type(held) is ff.Bank else held.experts()
+                with contextlib.suppress(FloatingPointError):
+                    assert np.isfinite(held.coef).all()
+        assert peak() < 2**27, seed
     assert min(refused, ran) > 0
+
+
+@every_model
+def test_an_altered_file_is_refused_or_gives_a_usable_model(case, traced_peak):
+    model, data, file = case.model(delay=1), case.data(12), io.BytesIO()
+    model.run(*data)
+    codec.write(model, file)
+    run = operator.methodcaller("run", *data)
+    assert_refused_or_usable(file.getvalue(), run, traced_peak, **own_functions(model))
+
+
+@in_either_form
+@pytest.mark.parametrize("holder", ["bank", "panel"])
+def test_so_is_that_of_a_bank_or_a_panel(case, holder, traced_peak, tmp_path):
+    many, run = lockstep(case, 3, delay=1), operator.methodcaller("run", *tables(case, 12, 3))
+    if holder == "panel":
+        keys = ["a", ("b", 2), datetime.date(2024, 2, 29)] * 4
+        many = ff.Panel(case.model(delay=1))
+        run = operator.methodcaller("run", *case.data(12), by=keys)
+    run(many)
+    many.save(tmp_path / "many.flh")
+    assert_refused_or_usable((tmp_path / "many.flh").read_bytes(), run, traced_peak)

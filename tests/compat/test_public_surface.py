@@ -6,8 +6,14 @@ import public_surface
 import pytest
 from stored import VERSIONS, every_version, files
 
+
+def callable_with(name, *parameters):
+    return {name, *(f"{name}({parameter}=)" for parameter in parameters)}
+
+
 # All that has become public since the last archive. Whatever is listed here stays supported.
 READY = ["Regressor", "KernelRegressor", "Classifier", "Tracker"]
+RUN_OPTIONS = ["weight", "record", "every", "threads", "progress"]
 ADDED = {
     *(f"fastflh.{name}(min_window=)" for name in READY),
     *(f"fastflh.reference.{name}(min_window=)" for name in READY),
@@ -15,6 +21,19 @@ ADDED = {
     "fastflh.reference.FLH(lazy=)",
     "fastflh.Result(blind=)",
     "fastflh.Result.blind",
+    "fastflh.sweep(score=)",
+    "fastflh.Bank(lockstep=)",
+    *(f"fastflh.Bank.{name}" for name in ("coef", "intercept", "window", "ctypes", "reset")),
+    *callable_with("fastflh.Bank.run", "X", "Y", *RUN_OPTIONS),
+    *callable_with("fastflh.Bank.save", "path"),
+    *callable_with("fastflh.Panel", "model", "memory_limit"),
+    *callable_with("fastflh.Panel.run", "X", "y", "by", *RUN_OPTIONS),
+    *callable_with("fastflh.Panel.predict", "x", "by"),
+    *callable_with("fastflh.Panel.update", "x", "y", "by", "weight"),
+    *callable_with("fastflh.Panel.step", "x", "y", "by", "weight"),
+    *callable_with("fastflh.Panel.save", "path"),
+    *callable_with("fastflh.Panel.__getitem__", "key"),
+    *(f"fastflh.Panel.{name}" for name in ("keys", "__iter__", "__len__")),
 }
 
 
@@ -26,6 +45,9 @@ def breaks(before, now):
     """Return whether some call with the parameters `before` would change under those of `now`."""
     if before is None or now is None:
         return before != now
+    # A parameter that was required may gain a default.
+    required = [parameter[0] for parameter in before if parameter[2] is None]
+    now = [[name, kind, None if name in required else default] for name, kind, default in now]
     by_position = [parameter for parameter in before if "POSITIONAL" in parameter[1]]
     return (
         now[: len(by_position)] != by_position
@@ -66,6 +88,8 @@ DIM, DELAY = ["dim", "POSITIONAL_OR_KEYWORD", None], ["delay", "KEYWORD_ONLY", "
     ("now", "is_a_break"),
     [
         ([DIM, DELAY], False),
+        ([[*DIM[:2], "1"], DELAY], False),
+        ([DIM, [*DELAY[:2], None]], True),
         ([DIM, ["level", "KEYWORD_ONLY", "0.9"], DELAY], False),
         ([DIM, DELAY, ["level", "KEYWORD_ONLY", None]], True),
         ([["size", *DIM[1:]], DELAY], True),

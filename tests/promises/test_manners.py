@@ -2,7 +2,6 @@
 
 import concurrent.futures
 import contextlib
-import gc
 import pickle
 import random
 import signal
@@ -15,6 +14,7 @@ from catalogue import every_model
 from comparisons import assert_same_state
 from numpy.testing import assert_array_equal
 from sample_streams import part, regression
+from signals import every_millisecond
 
 import fastflh as ff
 
@@ -51,19 +51,6 @@ def longer_and_longer(case):
         yield data
         data = [np.concatenate([array, array]) for array in data]
     pytest.fail("no run was long enough")
-
-
-@contextlib.contextmanager
-def every_millisecond(handler):
-    gc.disable()  # An exception raised inside a collector's callback would be swallowed.
-    previous = signal.signal(signal.SIGALRM, handler)
-    signal.setitimer(signal.ITIMER_REAL, 1e-3, 1e-3)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
-        gc.enable()
 
 
 def is_busy(model):
@@ -122,7 +109,7 @@ def test_ctrl_c_while_the_progress_bar_closes_still_gives_the_result(monkeypatch
         yield None
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("fastflh._models.model.progress_bar", interrupted_bar)
+    monkeypatch.setattr("fastflh._models.running.progress_bar", interrupted_bar)
     with pytest.raises(KeyboardInterrupt) as caught:
         ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 1).run([1.0, 1.0])
     assert_array_equal(caught.value.result.predictions, [0, 0.5])

@@ -36,7 +36,8 @@ def signatures():
             member = getattr(value, name, None)
             if isinstance(member, enum.Enum):
                 name = f"{name} = {member.value}"
-            found[f"{path}.{name}"] = _parameters(member) if inspect.isroutine(member) else None
+            is_method = inspect.isroutine(member) and callable(member)
+            found[f"{path}.{name}"] = _parameters(member) if is_method else None
     return found
 
 

@@ -1,16 +1,18 @@
 """Saving a model as data, and loading it without running any code that a file could choose."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from .._base import checks
 from .._base.description import public_class, public_name, rebuild, settings_of
+from .._base.typing import State
 from .._engine import core
 from .._parts.part import Part
 from . import envelope
+from .groups import Many, Stack, grouped, ungrouped
 
 # A model's memory is its state, times at most 8 for idle lanes, plus workspace. Settings that need
 # far more than that are not the settings of the state in the file.
@@ -20,18 +22,24 @@ _BYTES_PER_FILE_BYTE = 128
 # The settings that can hold a user's function, and the argument of `load` that gives it again.
 _ARGUMENT_FOR = {"function": "loss", "kernel": "kernel"}
 
+_MANY = ("Bank", "Panel")
+
 
 def write(model: Any, file: BinaryIO) -> None:
-    name = public_name(type(model))
-    if name is None:
-        raise TypeError(_holds_no_code(type(model)))
-    state = model._stored_state()
-    if not all(np.isfinite(array).all() for array in state.values()):
-        raise FloatingPointError(
-            "the model has diverged, so a checkpoint of it could not be loaded"
-        )
-    header = {"model": name, "settings": _spell_all(model._settings), "notes": model._notes}
-    envelope.write(file, header, state)
+    _write(file, _Writer().described(model), model._stored_state())
+
+
+def write_many(
+    holder: Any,
+    settings: dict[str, Any],
+    notes: dict[str, Any],
+    stacks: Iterable[Stack],
+    file: BinaryIO,
+) -> None:
+    """Write a bank or a panel, and the models that it holds."""
+    members, arrays = grouped(stacks, _Writer().described)
+    header = {"model": _name_of(holder), "settings": settings, "notes": notes, "members": members}
+    _write(file, header, arrays)
 
 
 def read(file: BinaryIO, name: str, *, memory_limit: int | None = None, **functions: object) -> Any:
@@ -41,53 +49,104 @@ def read(file: BinaryIO, name: str, *, memory_limit: int | None = None, **functi
     allowance = memory_limit or _FREE_BYTES + _BYTES_PER_FILE_BYTE * (len(text) + len(numbers))
     try:
         header, state = envelope.parse(text, numbers)
-        kind = _class_named(header.get("model"), core.Model)
-        notes = _mapping(header.get("notes"))
-        settings = _Reader(version, functions).model_settings(header.get("settings"))
-        if memory_limit is not None and "memory_limit" in settings:
-            settings["memory_limit"] = memory_limit
+        reader = _Reader(version, functions, memory_limit)
         with _allowing(allowance):
-            model = rebuild(version, kind, settings, state, notes)
+            if header.get("model") in _MANY:
+                return reader.many(header, state)
+            (model_in,) = reader.models([header])
+            return model_in(state)
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise ValueError(f"{name} cannot be loaded: {error}") from error
-    return model
 
 
-def _spell_all(settings: dict[str, Any]) -> dict[str, Any]:
-    return {name: _spell(name, value) for name, value in settings.items()}
+def _write(file: BinaryIO, header: dict[str, Any], arrays: State) -> None:
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise FloatingPointError(
+            "the model has diverged, so a checkpoint of it could not be loaded"
+        )
+    envelope.write(file, header, arrays)
 
 
-def _spell(name: str, value: Any) -> Any:
-    """Return a setting in the types of JSON."""
-    if value is None or isinstance(value, bool | int | float | str):
-        return value
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    if isinstance(value, tuple | list):
-        return [_spell(name, entry) for entry in value]
-    if isinstance(value, Part) and (kind := public_name(type(value))):
-        return {"part": kind, "settings": _spell_all(settings_of(value))}
-    if callable(value) and name in _ARGUMENT_FOR:
-        label = getattr(value, "__qualname__", type(value).__qualname__)
-        return {"given": _ARGUMENT_FOR[name], "name": label}
-    raise TypeError(_holds_no_code(type(value)))
+def _name_of(stored: object) -> str:
+    name = public_name(type(stored))
+    if name is None:
+        raise TypeError(_holds_no_code(type(stored)))
+    return name
+
+
+class _Writer:
+    """Spells settings in the types of JSON, with a mark in place of a user's function."""
+
+    def __init__(self) -> None:
+        self._functions: dict[str, object] = {}
+
+    def described(self, model: Any) -> dict[str, Any]:
+        name = _name_of(model)
+        return {"model": name, "settings": self._settings(model._settings), "notes": model._notes}
+
+    def _settings(self, settings: dict[str, Any]) -> dict[str, Any]:
+        return {name: self._value(name, value) for name, value in settings.items()}
+
+    def _value(self, name: str, value: Any) -> Any:
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, np.ndarray | np.generic):
+            return value.tolist()
+        if isinstance(value, tuple | list):
+            return [self._value(name, entry) for entry in value]
+        if isinstance(value, Part) and (kind := public_name(type(value))):
+            return {"part": kind, "settings": self._settings(settings_of(value))}
+        if not (callable(value) and name in _ARGUMENT_FOR):
+            raise TypeError(_holds_no_code(type(value)))
+        argument = _ARGUMENT_FOR[name]
+        if self._functions.setdefault(argument, value) != value:
+            raise TypeError(
+                f"load takes one {argument} of a user's own, but these models have several: "
+                "pickle them instead"
+            )
+        return {"given": argument, "name": getattr(value, "__qualname__", type(value).__qualname__)}
 
 
 class _Reader:
     """Turns spelled settings back into values, with the user's functions in their places."""
 
-    def __init__(self, version: int, functions: dict[str, object]) -> None:
-        self._version = version
+    def __init__(self, version: int, functions: dict[str, object], limit: int | None) -> None:
+        self._version, self._limit = version, limit
         self._functions = {name: given for name, given in functions.items() if given is not None}
-        self._used: set[str] = set()
+        self._used: list[str] = []
 
-    def model_settings(self, spelled: object) -> dict[str, Any]:
-        settings = self._settings(spelled)
+    def models(self, headers: list[Any]) -> list[Callable[[State], Any]]:
+        """Return a function for each header, which builds its model in a state."""
+        builders = [self._model(_mapping(header)) for header in headers]
         if unused := self._functions.keys() - self._used:
             raise ValueError(f"its model has no {min(unused)} of a user's own to be given again")
-        loss = self._functions.get("loss")
-        if isinstance(loss, Part) and loss != settings.get("loss", loss):
-            raise ValueError(f"its loss is {settings['loss']!r}, not {loss!r}")
+        return builders
+
+    def many(self, header: dict[str, Any], arrays: State) -> Any:
+        members = header.get("members")
+        if not isinstance(members, list) or not members:
+            raise ValueError("it holds no models")
+        groups = ungrouped(self.models(members), arrays)
+        settings, notes = self._limited(header.get("settings")), _mapping(header.get("notes"))
+        holder: Any = public_class(header["model"])
+        return holder._loaded(Many(self._version, settings, notes, groups))
+
+    def _model(self, header: dict[str, Any]) -> Callable[[State], Any]:
+        kind, notes = _class_named(header.get("model"), core.Model), _mapping(header.get("notes"))
+        before = len(self._used)
+        settings, loss = self._limited(header.get("settings")), self._functions.get("loss")
+        if (
+            "loss" in self._used[before:]
+            and isinstance(loss, Part)
+            and loss != settings.get("loss")
+        ):
+            raise ValueError(f"its loss is {settings.get('loss')!r}, not {loss!r}")
+        return lambda state: rebuild(self._version, kind, settings, state, notes)
+
+    def _limited(self, spelled: object) -> dict[str, Any]:
+        settings = self._settings(spelled)
+        if self._limit is not None and "memory_limit" in settings:
+            settings["memory_limit"] = self._limit
         return settings
 
     def _settings(self, spelled: object) -> dict[str, Any]:
@@ -109,7 +168,7 @@ class _Reader:
                 f"a checkpoint holds no code, so pass its {argument} ({label!s:.60}) "
                 f"to load as {argument}="
             )
-        self._used.add(argument)
+        self._used.append(argument)
         given = self._functions[argument]
         return getattr(given, "function", given) if isinstance(given, Part) else given
 

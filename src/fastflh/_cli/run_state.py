@@ -109,7 +109,7 @@ class State:
     def read(cls, path: Path) -> "State":
         model = load(path)
         try:
-            notes = model._notes.pop(_NOTE)
+            notes = (model._notes if isinstance(model, Model) else {}).pop(_NOTE)
 
             def fields(part: str) -> dict[str, Any]:
                 return {field: notes[part][key] for key, field in _FIELDS[part].items()}

@@ -18,7 +18,7 @@ class Store:
     limit: Final[float]
     used: Final[float]
     capacity: Final[int]
-    def __init__(self, limit: int, alternative: str) -> None: ...
+    def __init__(self, limit: float, alternative: str) -> None: ...
     def check(self, extra: int, subject: str = ..., alternative: str | None = None) -> int: ...
 
 # Schedules
@@ -317,8 +317,8 @@ class RowShape(NamedTuple):
     observed: int
     outputs: int
 
-@final
-class Batch:
+@disjoint_base
+class Job:
     progress: Callable[[int], object] | None
     done: Final[int]
     every: Final[int]
@@ -336,15 +336,35 @@ class Batch:
         every: int = 1,
     ) -> None: ...
 
+@final
+class Batch(Job): ...
+
+@final
+class BankBatch(Job):
+    def __init__(
+        self,
+        x: Floats | None,
+        y: Floats | None,
+        weights: Floats | None,
+        record: Iterable[str],
+        every: int,
+        threads: int,
+        owners: Ints | None = None,
+    ) -> None: ...
+    def run(self, copies: Copies, keys: list[Any] | None = None) -> None: ...
+
 @disjoint_base
-class Model:
+class Guarded:
+    _failure: Final[BaseException | None]
+
+@disjoint_base
+class Model(Guarded):
     def predict(self, x: ArrayLike = ...) -> Any: ...
     def update(self, x: ArrayLike = ..., y: ArrayLike = ..., *, weight: float = 1.0) -> None: ...
     def step(self, x: ArrayLike = ..., y: ArrayLike = ..., *, weight: float = 1.0) -> Any: ...
     rounds: Final[int]
     _mixer: Final[Mixer]
     _row_shape: Final[RowShape]  # or None, until the dimension is known
-    _failure: Final[BaseException | None]
     def _install(
         self,
         mixer: Mixer | None,
@@ -353,16 +373,37 @@ class Model:
         state: dict[str, Floats] | None = None,
     ) -> None: ...
     def _has_first_state(self) -> bool: ...
+    def _bytes_after(self, more: int) -> float: ...
     def _run(self, batch: Batch) -> None: ...
     def _dump(self, *names: str) -> dict[str, Floats]: ...
     def _read_coef(self) -> tuple[float, Floats]: ...
     def _read_experts(self) -> tuple[Ints, Floats, float]: ...
 
-def native_addresses() -> tuple[int, int, int]: ...
+def native_addresses() -> tuple[int, int, int, int]: ...
+def factorized(keys: list[Any]) -> tuple[list[Any], Ints]: ...
 
 @disjoint_base
-class Bank:
+class Copies:
+    count: Final[int]
+
+@final
+class SeparateCopies(Copies):
     def __init__(self, models: Iterable[Model]) -> None: ...
+
+@final
+class LaneCopies(Copies):
+    def __init__(
+        self,
+        store: Store,
+        make_mixture: Callable[[], Mixer],
+        count: int,
+        delay: int,
+        state: dict[str, Floats],
+    ) -> None: ...
+
+@disjoint_base
+class Bank(Guarded):
+    _copies: Final[Copies]  # or None, until they are installed
     def predict(self, X: ArrayLike = ...) -> Floats: ...
     def update(
         self, X: ArrayLike = ..., y: ArrayLike = ..., *, weight: ArrayLike = 1.0
@@ -370,5 +411,8 @@ class Bank:
     def step(
         self, X: ArrayLike = ..., y: ArrayLike = ..., *, weight: ArrayLike = 1.0
     ) -> Floats: ...
-    @property
-    def _models(self) -> tuple[Model, ...]: ...
+    def _install(self, copies: Copies) -> None: ...
+    def _run(self, batch: BankBatch) -> None: ...
+    def _read_coef(self) -> Floats | None: ...
+    def _read(self, name: str) -> dict[str, Floats] | None: ...
+    def _dump(self, first: int, stop: int) -> dict[str, Floats]: ...

@@ -8,10 +8,15 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawRealloc
+from cpython.pythread cimport (
+    WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock,
+    PyThread_release_lock, PyThread_start_new_thread, PyThread_type_lock,
+)
 from cpython.sequence cimport (
     PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS,
 )
 from cpython.time cimport monotonic
+from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, NAN, ceil, cos, exp, fabs, isnan, log, log1p, sin, sqrt
 from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memcmp, memcpy, memset
@@ -20,6 +25,7 @@ from .lanes cimport *
 
 import collections
 import contextvars
+import math
 import sys
 import warnings
 import weakref
@@ -77,11 +83,24 @@ include "ready/combination.pxi"
 include "ready/round.pxi"
 include "ready/imputation.pxi"
 
+include "lockstep/ticks.pxi"
+include "lockstep/state.pxi"
+include "lockstep/losses.pxi"
+include "lockstep/descent.pxi"
+include "lockstep/second_order.pxi"
+include "lockstep/weights.pxi"
+include "lockstep/round.pxi"
+
 include "drive/arguments.pxi"
 include "drive/rows.pxi"
 include "drive/delay.pxi"
 include "drive/records.pxi"
 include "drive/batch.pxi"
-include "drive/model.pxi"
 include "drive/native.pxi"
+include "drive/model.pxi"
+include "drive/copies.pxi"
+include "drive/separate_copies.pxi"
+include "drive/lane_copies.pxi"
+include "drive/bank_batch.pxi"
 include "drive/bank.pxi"
+include "drive/keys.pxi"

@@ -36,6 +36,11 @@ cdef extern from "vec_math.h" nogil:
     void weight_exps(int count, vec* x)
     vec vec_log(vec x)
     double coarse_log(double x)
+    vec vec_coarse_log(vec x)
+
+cdef extern from "transpose.h" nogil:
+    void rows_to_lanes(Py_ssize_t width, const double* rows, vec* out)
+    void lanes_to_rows(Py_ssize_t width, const vec* values, double* rows)
 
 cdef extern from "dense.h" nogil:
     Py_ssize_t triangle(Py_ssize_t n)
@@ -48,6 +53,8 @@ cdef extern from "compiler.h" nogil:
     int trailing_zeros(long long n)
     bint try_lock(long* flag)
     void unlock(long* flag)
+    long next_ticket(long* counter)
+    void prefetch(const void* address)
 
 cdef extern from "unroll.h" nogil:
     enum: LARGEST_CONSTANT_SIZE, LARGEST_GROUP

@@ -37,7 +37,7 @@ class Argument:
 
     def rows_like(self, values: Floats, name: str, rows: Any = slice(None)) -> Any:
         """Return a series, or a frame with the caller's columns, for these rows of the argument."""
-        if self.library is None:
+        if self.library is None or values.ndim > 2:
             return values
         index = None if self.index is None else self.index[rows][: len(values)]
         if values.ndim == 1:
@@ -72,7 +72,7 @@ class Argument:
             yield
         except (TypeError, ValueError) as error:
             text = str(error)
-            found = re.match(rf"(?i){self.name} is .* at row \d+, column (\d+):", text)
+            found = re.match(rf"(?i){self.name} is .* at row \d+, column (\d+)[:,]", text)
             if found and self.columns is not None:
                 column = self.order[int(found[1])]
                 place = f"{column} ({self.columns[column]!r})"
@@ -87,6 +87,12 @@ def is_frame(value: Any) -> bool:
 def column_names(value: Any) -> list[str] | None:
     """The names of a frame's columns, as text. None for anything else."""
     return [str(column) for column in _columns(value)] if is_frame(value) else None
+
+
+def columns_of(frame: Any) -> list[Any]:
+    """Return a frame's columns, as series of its own library."""
+    wrapped = _narwhals().from_native(frame, eager_only=True)
+    return [column.to_native() for column in wrapped.iter_columns()]
 
 
 def read_rows(name: str, value: Any, known: Sequence[str] | None = None) -> Argument:

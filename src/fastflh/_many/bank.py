@@ -1,62 +1,248 @@
 """Many copies of a model that advance together."""
 
+import contextlib
 import copy
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._base import checks
+from .._base.atomic import replacing
+from .._base.attributes import overridable
 from .._base.description import VERSION, public_name, rebuild
-from .._base.typing import Floats
+from .._base.typing import Floats, State
+from .._checkpoint import codec
+from .._checkpoint.groups import Many, Stack
+from .._checkpoint.migrations import migrated
 from .._engine import core
 from .._io import arrays, frames
-from .._models.model import _NOT_GIVEN, _SIZING, DEFAULT_MEMORY_LIMIT, Model
+from .._models.model import _NOT_GIVEN, DEFAULT_MEMORY_LIMIT, Model
+from .._models.pointers import BankPointers, pointers_to_bank
+from .._models.result import Result
+from .._models.running import recording
+from . import lanes, members
+from .bank_rows import read_run
 
 # Roughly what a model's Python objects and the padding of its buffers take.
 _OVERHEAD_BYTES = 10_000
 
 
 class Bank(core.Bank):
-    """Independent copies of a model, in its present state, that advance one tick in one call.
+    """Independent copies of a model, each with a stream of its own, that advance in one call.
 
-    `predict`, `update` and `step` take a row per copy, and give the bits that separate models
-    would. `weight` is one number, or one per copy. All rows are checked first, so a bad one changes
-    no copy. If copies fail, as by diverging, the others still finish the tick: the first exception
-    is then raised, with the failed `copies` and the predictions as `result`.
+    `predict`, `update` and `step` take a row per copy, and `weight` is one number or one per copy.
+    `run` takes many such ticks. All rows are checked first, so a bad one changes no copy. If copies
+    fail, as by diverging, the others still finish: the first exception is then raised, with the
+    failed `copies`, and a `result` that has NaN for them.
 
-    `bank[i]` is copy i itself. Copies that would start above `memory_limit` in all are refused.
+    Args:
+        model: the model to copy, in its present state. Or many models, whose rows have the same
+            shapes, to hold a copy of each.
+        copies: how many copies of the one model.
+        lockstep: False gives the bits of separate models, and `bank[i]` is copy i itself. True
+            gives the same results up to rounding, and `bank[i]` is a snapshot. `Single` and `AFLH`
+            over `OGD`, `ONS` and `Ridge` then run with a copy in each SIMD lane, which is several
+            times faster. docs/banks.md has the conditions.
+        memory_limit: the bytes that the copies may take in all: at the start, and in lanes always.
 
     >>> import fastflh as ff
-    >>> bank = ff.Bank(ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 1), 3)
+    >>> bank = ff.Bank(ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 1), 3, lockstep=True)
     >>> bank.step([2.0, 4.0, -6.0]).tolist(), bank.predict().tolist()
     ([0.0, 0.0, 0.0], [1.0, 2.0, -3.0])
     """
 
-    _models: tuple[Model, ...]
+    _models: tuple[Model, ...]  # the copies, or for copies in lanes one model with their settings
+    _options: dict[str, Any]
+    _labels: list[str] | None  # the columns of the first frame Y, one for each copy
 
     def __init__(
-        self, model: Model, copies: int, *, memory_limit: int = DEFAULT_MEMORY_LIMIT
+        self,
+        model: Model | Iterable[Model],
+        copies: int | None = None,
+        *,
+        lockstep: bool = False,
+        memory_limit: int = DEFAULT_MEMORY_LIMIT,
     ) -> None:
-        if not isinstance(model, Model):
-            raise TypeError(f"a bank needs a model such as Regressor(3), not {model!r}")
-        copies = checks.count("copies", copies)
-        each = _OVERHEAD_BYTES + (int(model._mixer.store.used) if model._row_shape else 0)
-        limit = core.Store(int(checks.number("memory_limit", memory_limit, 1)), "fewer copies")
-        limit.check(copies * each, f"a bank of {copies:,} copies")
-        super().__init__(model.copy() for _ in range(copies))
+        if self._copies is not None:
+            raise TypeError("a bank's models cannot be replaced")
+        models, each = _originals(model, copies)
+        self._configure(lockstep=lockstep, memory_limit=memory_limit)
+        if lockstep and (state := lanes.joint_state(models)) is not None:
+            self._hold_in_lanes(models[0].copy(), len(models) * each, state)
+            return
+        used = sum(_OVERHEAD_BYTES + (m._mixer.store.used if m._row_shape else 0) for m in models)
+        self._limit().check(each * int(used), f"a bank of {len(models) * each:,} copies")
+        self._hold([original.copy() for original in models for _ in range(each)])
+
+    def run(
+        self,
+        X: ArrayLike = _NOT_GIVEN,
+        Y: ArrayLike = _NOT_GIVEN,
+        *,
+        weight: ArrayLike = 1.0,
+        record: str | Iterable[str] = (),
+        every: int = 1,
+        threads: int | None = None,
+        progress: bool = False,
+    ) -> Result:
+        """Step all copies through many rows: `run(X, Y)`, or `run(Y)` without features.
+
+        Args:
+            X: (rows, copies, dim), or (rows, dim) if all copies share it.
+            Y: (rows, copies), or without features also (rows, copies, dim).
+            weight: one number, or (rows,), (1, copies) or (rows, copies).
+            record: any of "coef", "window" and "weights", to keep at every `every`-th row.
+            threads: how many share the copies. The default is one per CPU, for a long run. No
+                result depends on it.
+            progress: show a bar.
+
+        Returns:
+            A `Result` whose arrays have rows on their first axis, and copies on their second. After
+            Ctrl-C, all copies have done the same rows, which are the exception's `result`.
+
+        >>> import fastflh as ff
+        >>> bank = ff.Bank(ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 1), 2)
+        >>> bank.run([[2.0, 4.0], [3.0, 0.0], [0.0, 0.0]]).predictions.tolist()
+        [[0.0, 0.0], [1.0, 2.0], [2.0, 1.0]]
+        """
+        model, dim = self._models[0], members.known_dim(self._models)
+        given = model._split("run", [part for part in (X, Y) if part is not _NOT_GIVEN])
+        rows = read_run(model, len(self), dim, *given, weight, nulls=self._allows_gaps)
+        labels = frames.column_names(given[1])
+        if labels and self._labels not in (None, labels):
+            raise ValueError(
+                f"the copies have learned the columns {self._labels!r:.200}, but Y has "
+                f"{labels!r:.200}; pass Y.to_numpy() to pair them by position"
+            )
+        threads = members.thread_count(threads, len(rows.y) * len(self), self._models)
+        batch = core.BankBatch(rows.x, rows.y, rows.weights, *recording(record, every), threads)
+        table = rows.y if rows.x is None else rows.x
+        dim = dim or model._dim_of("Y" if rows.x is None else "X", table.shape[2:])
+        bank = self if len(table) else self._or_blank(dim)  # A run without rows sets no dimension.
+        try:
+            with members.sized_to(bank._models, dim):
+                return rows.result(batch, lambda: bank._run(batch), progress)
+        finally:
+            if batch.done:
+                self._labels = self._labels or labels
+                self._name_columns(rows.named)
+
+    @overridable
+    def coef(self) -> Floats:
+        """Each copy's `coef`, as a new array with a row per copy."""
+        if (coef := self._read_coef()) is not None:
+            return coef
+        rows = [model.coef for model in self._models]
+        if len({len(row) for row in rows}) > 1:
+            raise ValueError("the copies have a coef of different sizes: read each bank[i].coef")
+        return np.array(rows)
+
+    @overridable
+    def intercept(self) -> Floats:
+        """Each copy's `intercept`, which is 0 in a model that has none."""
+        if (fields := self._read("coef")) is not None:
+            return fields.get("intercept", np.zeros(len(self))).copy()
+        return np.array([getattr(model, "intercept", 0.0) for model in self._models])
+
+    @overridable
+    def window(self) -> Floats:
+        """Each copy's `window`."""
+        if (fields := self._read("window")) is not None:
+            return fields["window"]
+        return np.array([model.window for model in self._models])
+
+    @overridable
+    def ctypes(self) -> BankPointers:
+        """A tick of all copies, and their `coef`, as C functions that a numba loop can call."""
+        return pointers_to_bank(self)
+
+    def reset(self) -> None:
+        """Have every copy forget all rows, and keep its settings."""
+        for model in self._models:
+            model.reset()
+        if self._is_in_lanes:
+            self._hold_in_lanes(self._models[0], len(self), members.stack_of(self._models[0]).state)
+        self._labels = None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a checkpoint for `fastflh.load`. If that fails, an older file stays whole."""
+        stacks: Iterable[Stack] = map(members.stack_of, self._models)
+        if self._is_in_lanes:
+            stacks = [Stack(self._models[0], len(self), self._dump(0, len(self)))]
+        with replacing(path) as file:
+            codec.write_many(self, self._options, {"labels": self._labels}, stacks, file)
 
     def __len__(self) -> int:
-        return len(self._models)
+        return self._copies.count
 
     def __getitem__(self, index: int) -> Model:
-        return self._models[index]
+        if not self._options["lockstep"]:
+            return self._models[index]
+        places: Any = range(len(self))[index]
+        return self._snapshot(places) if type(places) is int else tuple(map(self._snapshot, places))  # type: ignore[return-value]
 
     def __iter__(self) -> Iterator[Model]:
+        if self._options["lockstep"]:
+            return map(self._snapshot, range(len(self)))
         return iter(self._models)
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self[0]!r}, {len(self)})"
+        first = self._models[0]
+        shown = f"{first!r}, {len(self)}"
+        if any(
+            (type(own), own._settings) != (type(first), first._settings) for own in self._models
+        ):
+            shown = f"[{first!r}, and {len(self) - 1} more]"
+        return f"{type(self).__name__}({shown}{', lockstep=True' * self._options['lockstep']})"
+
+    # Holding the copies
+
+    def _configure(
+        self, *, lockstep: bool = False, memory_limit: int = DEFAULT_MEMORY_LIMIT
+    ) -> None:
+        self._options = {
+            "lockstep": checks.flag("lockstep", lockstep),
+            "memory_limit": int(checks.number("memory_limit", memory_limit, 1)),
+        }
+        self._labels = None
+
+    def _limit(self) -> core.Store:
+        return core.Store(self._options["memory_limit"], "fewer copies")
+
+    def _hold(self, models: Sequence[Model]) -> None:
+        self._models = tuple(models)
+        self._install(core.SeparateCopies(models))
+
+    def _hold_in_lanes(self, model: Model, count: int, state: State) -> None:
+        model._resize(model._dim)  # Only its settings count, and a new model is quick to copy.
+        self._install(lanes.in_lanes(model, count, state, self._limit()))
+        self._models = (model,)
+
+    @property
+    def _is_in_lanes(self) -> bool:
+        return isinstance(self._copies, core.LaneCopies)
+
+    @property
+    def _allows_gaps(self) -> bool:
+        return any(model._allows_gaps for model in self._models)
+
+    def _or_blank(self, dim: int) -> "Bank":
+        """Return this bank or, if copies have no dimension yet, another in which they have this."""
+        if all(model._row_shape for model in self._models):
+            return self
+        return Bank([model._or_blank(dim) for model in self._models], **self._options)
+
+    def _snapshot(self, index: int) -> Model:
+        if not self._is_in_lanes:
+            return self._models[index].copy()
+        model = self._models[0].copy()
+        model._restore({name: array[0] for name, array in self._dump(index, index + 1).items()})
+        return model
+
+    # Storing
 
     def __copy__(self) -> "Bank":
         # Two banks that shared their models would advance each other.
@@ -64,67 +250,102 @@ class Bank(core.Bank):
 
     def __reduce__(self) -> tuple[Any, ...]:
         kind = public_name(type(self)) or type(self)
-        return rebuild, (VERSION, kind, None), (self._models, vars(self))
+        attributes = {name: value for name, value in vars(self).items() if name != "_models"}
+        in_lanes = [(VERSION, self._dump(0, len(self)))] if self._is_in_lanes else []
+        return rebuild, (VERSION, kind, None), (self._models, attributes, *in_lanes)
 
-    def __setstate__(self, state: tuple[Sequence[Model], dict[str, Any]]) -> None:
-        core.Bank.__init__(self, state[0])
-        vars(self).update(state[1])
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        models, attributes, *in_lanes = state
+        self._configure()  # The first release's pickles have no options.
+        vars(self).update(attributes)
+        if in_lanes:
+            self._restore_lanes(models[0], *in_lanes[0])
+        else:
+            self._hold(models)
+
+    def _restore_lanes(self, model: Model, version: int, state: State) -> None:
+        kind = public_name(model._library_class()) or ""
+        state = migrated(version, kind, model._settings, state)
+        self._hold_in_lanes(model, len(state["rounds"]), state)
+
+    @classmethod
+    def _loaded(cls, stored: Many) -> "Bank":
+        bank = cls.__new__(cls)
+        bank._configure(**stored.settings)
+        bank._labels = stored.notes.get("labels")
+        first, *others = stored.groups
+        if bank._options["lockstep"] and not others:
+            model = first.model(0)
+            if lanes.has_lanes(model) and lanes.are_in_lockstep(first.state):
+                bank._restore_lanes(model, stored.version, first.state)
+                return bank
+        bank._hold(_alike(stored.models()))
+        return bank
+
+    # The engine calls this with a tick's arguments that it cannot read as they are.
 
     def _converted(self, method: str, given: tuple[Any, ...], weight: Any) -> Floats:
-        names = ("X", "y")[-len(given) :]
-        frames.check_aligned(**dict(zip(names, given, strict=False)), weight=weight)
-        if not all(model._row_shape for model in self):
-            return self._first_tick(method, given, weight)
-        model = self[0]
-        if method == "predict":
-            if len(given) != model._has_features:
-                return np.asarray(model.predict(*given))  # which explains the mistake
-            x, y = given[0], _NOT_GIVEN
-        else:
-            x, y = model._split(method, list(given))
+        frames.check_aligned(
+            **dict(zip(("X", "y")[-len(given) :], given, strict=False)), weight=weight
+        )
+        model, dim = self._models[0], members.known_dim(self._models)
+        if method == "predict" and len(given) != model._has_features:
+            return np.asarray(model.predict(*given))  # which explains the mistake
+        if not given and method == "predict":
+            return np.array(np.broadcast_arrays(*(own.predict() for own in self._models)))
+        x, y = (given[0], _NOT_GIVEN) if method == "predict" else model._split(method, list(given))
         named = frames.read_rows("y" if x is _NOT_GIVEN else "X", given[0], model.columns)
-        width = model._row_shape.inputs or model._row_shape.observed
-        with named.naming_errors():
-            rows = [self._rows(named.name, named.values, width)]
+        with named.naming_errors(), contextlib.ExitStack() as stack:
+            table = arrays.as_numbers(named.name, named.values, nulls=self._allows_gaps)
+            dim = dim or model._dim_of(named.name, table.shape[1:])
             if method == "predict":
-                return core.Bank.predict(self, *rows)
+                return core.Bank.predict(self._or_blank(dim), self._tick_rows("X", table, dim))
+            stack.enter_context(members.sized_to(self._models, dim))
+            shape = model._row_shape
+            rows = [self._tick_rows(named.name, table, shape.inputs or shape.observed)]
             if x is not _NOT_GIVEN:
-                rows.append(self._rows("y", frames.read_rows("y", y).values, 1))
+                rows.append(self._tick_rows("y", frames.read_rows("y", y).values, 1))
             weights = arrays.as_weights(weight, len(self))
             predictions = core.Bank.step(self, *rows, weight=1.0 if weights is None else weights)
-        if named.columns is not None:
-            for model in self:
-                named.name_columns(model._notes)
+        self._name_columns(named)
         return predictions
 
-    def _first_tick(self, method: str, given: tuple[Any, ...], weight: Any) -> Floats:
-        """Run a tick whose rows will set the dimension of some copies."""
-        trial = max(
-            self, key=lambda model: bool(model._row_shape)
-        ).copy()  # meets any bad row first
-        if method == "step":
-            trial._split(method, list(given))
-        elif not given:
-            return np.array(np.broadcast_arrays(*(model.predict() for model in self)))
-        named = frames.read_rows("X" if trial._has_features else "y", given[0], trial.columns)
-        if method == "predict":
-            table = trial._as_numbers("X", named.values)
-            table = table if table.ndim > 1 else table.reshape(-1, 1)
-            self._check_count("X", len(trial.predict(table)))
-            return np.array([model.predict(x) for model, x in zip(self, table, strict=True)])
-        values = named.values, *(frames.read_rows("y", y).values for y in given[1:])
-        self._check_count("y", len(trial.run(*values, weight=weight).losses))
-        for model in self:
-            with _SIZING:
-                if not model._row_shape:
-                    model._resize(trial._row_shape.inputs or trial._row_shape.outputs)
-        return self._converted(method, given, weight)
-
-    def _rows(self, name: str, value: Any, width: int) -> Floats:
-        rows = arrays.as_rows(name, self[0]._as_numbers(name, value), width)
-        self._check_count(name, len(rows))
+    def _tick_rows(self, name: str, value: Any, width: int) -> Floats:
+        rows = arrays.as_rows(name, arrays.as_numbers(name, value, nulls=self._allows_gaps), width)
+        if len(rows) != len(self):
+            raise ValueError(f"{name} has {len(rows)} rows, but the bank has {len(self)} copies")
         return rows
 
-    def _check_count(self, name: str, rows: int) -> None:
-        if rows != len(self):
-            raise ValueError(f"{name} has {rows} rows, but the bank has {len(self)} copies")
+    def _name_columns(self, named: frames.Argument) -> None:
+        if named.columns is not None:
+            for model in self._models:
+                named.name_columns(model._notes)
+
+
+def _originals(model: object, copies: int | None) -> tuple[list[Model], int]:
+    """Return the models that a bank is to copy, and how many times each."""
+    if not isinstance(model, Iterable) or isinstance(model, str):
+        models = [members.require_model(model, "bank")]
+        if copies is None:
+            raise TypeError("a bank of one model needs a number of copies")
+        return models, checks.count("copies", copies)
+    if copies is not None:
+        raise TypeError("a bank of many models holds one copy of each, so leave out copies")
+    return _alike([members.require_model(each, "bank") for each in model]), 1
+
+
+def _alike(models: list[Model]) -> list[Model]:
+    """Return the models, if the same tables can feed them all."""
+    if not models:
+        raise ValueError("a bank needs at least one model")
+    facts: dict[str, list[Any]] = {
+        "whether they have features": [model._has_features for model in models],
+        "the shape of a row": [model._row_shape for model in models if model._row_shape],
+        "their columns": [model.columns for model in models if model.columns],
+    }
+    for subject, values in facts.items():
+        if len(distinct := list(dict.fromkeys(values))) > 1:
+            raise ValueError(
+                f"a bank's models differ in {subject}: {distinct[0]} and {distinct[1]}"
+            )
+    return models

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import math
-import os
 import queue
 import threading
 import time
@@ -16,9 +16,12 @@ import numpy as np
 
 from .._base import checks
 from .._base.progress import progress_bar, watcher
-from .._io import frames
+from .._io import arrays, frames
 from .._models.model import Model
+from .._models.result import Result
 from ..streams import Sample, Stream
+from .bank import Bank
+from .members import usable_cpus
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -34,12 +37,14 @@ class Outcome(NamedTuple):
     mean_loss: float = math.nan
     seconds: float = 0.0
     error: str = ""
+    score: Any = math.nan
 
 
 def sweep(
-    models: Iterable[Model] | Mapping[Any, Model],
+    models: Iterable[Model | Bank] | Mapping[Any, Model | Bank],
     streams: Iterable[Any] | Mapping[Any, Any],
     *,
+    score: Callable[[Result, Any], Any] | None = None,
     threads: int | None = None,
     executor: Executor | None = None,
     progress: bool = False,
@@ -47,10 +52,13 @@ def sweep(
     """Run a copy of every model, from its present state, on every stream.
 
     Args:
-        models: a list of models, or a dict that names them.
+        models: a list of models or banks, or a dict that names them. A bank takes the tables of
+            `Bank.run`, and each of its copies' rows counts as a row.
         streams: a list or dict of streams. Each is `(X, y)`, or `Y`, or a source of such chunks:
             one of `fastflh.streams`, another iterable that can be read again, or a function
             without arguments that returns an iterable, such as a generator function.
+        score: a function of a chunk's `Result` and that chunk. The sum of its values, which are
+            numbers or arrays of one shape, is the further field `score`.
         threads: how many to use, by default one per CPU.
         executor: runs the pairs in place of threads. It is left open.
         progress: show a bar.
@@ -70,40 +78,61 @@ def sweep(
         raise ValueError("give threads= or executor=, not both")
     if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
         raise TypeError(f"executor must be an instance of an Executor, not {executor!r:.80}")
+    if score is not None:
+        checks.function("score", score)
     if _is_one_stream(streams):
         raise TypeError("streams must be a list or dict of streams; for one, write [stream]")
     untouched = {name: _copy_of(model) for name, model in _named("models", models).items()}
     sources = _named("streams", streams)
     pairs = [(model, stream) for model in untouched for stream in sources]
     # Bound arguments are hidden from executors that look inside tuples, as Dask does.
-    tasks = [functools.partial(_score, untouched[model], sources[name]) for model, name in pairs]
+    tasks = [functools.partial(_play, untouched[m], sources[s], score) for m, s in pairs]
     with (
         progress_bar(checks.flag("progress", progress), len(tasks), "run") as report,
         _threads(threads) if executor is None else contextlib.nullcontext(executor) as workers,
     ):
-        return _table(pairs, _outcomes(workers, tasks, report))
+        return _table(pairs, _outcomes(workers, tasks, report), has_score=score is not None)
 
 
-def _score(untouched: Model, stream: Any) -> Outcome:
-    rows, skipped, total, seconds = 0, 0, 0.0, 0.0
+def _play(untouched: Model | Bank, stream: Any, score: Callable[..., Any] | None) -> Outcome:
+    rows, skipped, total, seconds, first_row = 0, 0, 0.0, 0.0, 0
+    scored = None
     try:
         with _COPYING:
-            model = untouched.copy()
+            model = _copy_of(untouched)
+        # The pairs are already spread over the CPUs.
+        run: Any = functools.partial(model.run, threads=1) if isinstance(model, Bank) else model.run
         for chunk in _chunks(stream):
             if (report := watcher.get()) is not None:
                 report(rows)
             start = time.perf_counter()
-            losses = np.asarray(model.run(*_arguments(model, chunk)).losses)
+            result = run(*_arguments(model, chunk))
             seconds += time.perf_counter() - start
+            if score is not None:
+                scored = _added(scored, score(result, chunk))
+            losses = np.asarray(result.losses)
             missing = np.isnan(losses)
-            rows, skipped = rows + len(losses), skipped + int(np.count_nonzero(missing))
+            rows, skipped = rows + losses.size, skipped + int(np.count_nonzero(missing))
+            first_row += len(losses)
             total += float(losses[~missing].sum() if missing.any() else losses.sum())
         if rows == skipped:
             raise ValueError("the stream has no complete row")
     except Exception as error:
-        where = f" (in the chunk that starts at row {rows:,})" if rows > skipped else ""
+        where = f" (in the chunk that starts at row {first_row:,})" if rows > skipped else ""
         return Outcome(rows, skipped, seconds=seconds, error=_explained(error) + where)
-    return Outcome(rows, skipped, total, total / (rows - skipped), seconds)
+    return Outcome(rows, skipped, total, total / (rows - skipped), seconds, score=scored)
+
+
+def _added(total: Any, value: Any) -> Any:
+    """Return the total of the scores so far, or None for the first, plus this chunk's."""
+    if value is None:
+        raise TypeError("score must return a number or an array, not None")
+    numbers = arrays.as_numbers("score", value)
+    if np.isnan(numbers).any():
+        raise ValueError("score returned NaN, as the prediction of a skipped row can be")
+    if total is not None and np.shape(total) != numbers.shape:
+        raise ValueError(f"score returned the shapes {np.shape(total)} and {numbers.shape}")
+    return numbers + (0.0 if total is None else total)
 
 
 def _chunks(stream: Any) -> Iterable[Any]:
@@ -127,12 +156,12 @@ def _is_data(value: Any) -> bool:
     )
 
 
-def _arguments(model: Model, chunk: Any) -> tuple[Any, ...]:
+def _arguments(model: Model | Bank, chunk: Any) -> tuple[Any, ...]:
     if isinstance(chunk, Sample):
         return chunk.data
     if isinstance(chunk, tuple) and len(chunk) <= 2:
         return chunk
-    if model._has_features:
+    if (model._models[0] if isinstance(model, Bank) else model)._has_features:
         raise TypeError(
             f"this model has features, so its data must be a tuple (X, y), not this "
             f"{type(chunk).__name__}; for many chunks, pass a function that returns them"
@@ -181,7 +210,7 @@ def _threads(count: int | None) -> Iterator[Executor]:
     """Yield a pool whose runs end at once when the caller leaves, as on Ctrl-C."""
     from concurrent.futures import ThreadPoolExecutor
 
-    count = _usable_cpus() if count is None else checks.count("threads", count)
+    count = usable_cpus() if count is None else checks.count("threads", count)
     has_left = threading.Event()
 
     def stop_if_left(rows: int) -> None:
@@ -195,15 +224,9 @@ def _threads(count: int | None) -> Iterator[Executor]:
             has_left.set()
 
 
-def _usable_cpus() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
 def _is_one_stream(streams: Any) -> bool:
     if isinstance(streams, tuple) and len(streams) == 2:
-        return [getattr(part, "ndim", None) for part in streams] == [2, 1]
+        return [getattr(part, "ndim", None) for part in streams] in ([2, 1], [3, 2])
     return isinstance(streams, Stream) or hasattr(streams, "__array__")
 
 
@@ -213,7 +236,9 @@ def _named(name: str, values: Any) -> dict[Any, Any]:
     return dict(values if isinstance(values, Mapping) else enumerate(values))
 
 
-def _copy_of(model: object) -> Model:
+def _copy_of(model: object) -> Model | Bank:
+    if isinstance(model, Bank):
+        return copy.deepcopy(model)
     if not isinstance(model, Model):
         raise TypeError(f"models must hold models such as Regressor(), not {model!r:.80}")
     return model.copy()
@@ -223,11 +248,15 @@ def _explained(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def _table(pairs: list[tuple[Any, Any]], outcomes: list[Outcome]) -> np.recarray[Any, Any]:
+def _table(
+    pairs: list[tuple[Any, Any]], outcomes: list[Outcome], *, has_score: bool
+) -> np.recarray[Any, Any]:
     labels = [_label_type([pair[side] for pair in pairs]) for side in (0, 1)]
     types = [*labels, np.int64, np.int64, np.float64, np.float64, np.float64, object]
-    fields = list(zip(("model", "stream", *Outcome._fields), types, strict=True))
-    rows = [(*pair, *outcome) for pair, outcome in zip(pairs, outcomes, strict=True)]
+    if has_score:
+        types.append(object if any(np.ndim(outcome.score) for outcome in outcomes) else np.float64)
+    fields = list(zip(("model", "stream", *Outcome._fields), types, strict=False))
+    rows = [(*pair, *own)[: len(fields)] for pair, own in zip(pairs, outcomes, strict=True)]
     return np.array(rows, fields).view(np.recarray)
 
 

@@ -17,7 +17,6 @@ from numpy.typing import ArrayLike
 from .._base import checks
 from .._base.atomic import replacing
 from .._base.description import VERSION, public_name, rebuild
-from .._base.progress import progress_bar
 from .._base.typing import Floats, State
 from .._checkpoint import codec
 from .._checkpoint.migrations import migrated
@@ -25,7 +24,8 @@ from .._engine import core
 from .._io import arrays, frames
 from .._parts.losses import Custom, CustomScore
 from .pointers import Pointers, pointers_to
-from .result import Experts, Result, framed, oldest_first, result_of
+from .result import Experts, Result, oldest_first
+from .running import RunInput, recording
 
 OnMissing: TypeAlias = Literal["raise", "skip"]
 AnyModel = TypeVar("AnyModel", bound="Model")
@@ -88,40 +88,13 @@ class Model(core.Model):
         If an exception or Ctrl-C ends the run early, the model keeps the rows that it finished,
         and the exception's `result` attribute is their result.
         """
-        features, labels = self._split("run", [part for part in (X, y) if part is not _NOT_GIVEN])
-        given_x = frames.read_rows("X", features, self.columns)
-        given_y = frames.read_rows("y", labels, None if self._has_features else self.columns)
-        given_weight = frames.read_rows("weight", weight)
-        named = given_x if self._has_features else given_y
-        source = named if named.library else dataclasses.replace(given_y, columns=None)
-        with self._sized_by(named, one_row=False) as model:
-            inputs, observed, outputs = model._row_shape
-            x = (
-                arrays.as_rows("X", self._as_numbers("X", given_x.values), inputs)
-                if inputs
-                else None
-            )
-            y = arrays.as_rows("y", self._as_numbers("y", given_y.values), observed)
-            if x is not None and len(x) != len(y):
-                raise ValueError(f"X has {len(x)} rows, but y has {len(y)}")
-            weights = arrays.as_weights(given_weight.values, len(y))
-            frames.check_same_rows(given_x, given_y, given_weight)
-            names = [record] if isinstance(record, str) else record
-            names = [checks.choice("record", name, list(core.RECORDS)) for name in names]
-            batch = core.Batch(x, y, weights, names, checks.count("every", every))
-            is_flat = outputs == 1 and (x is not None or y.ndim == 1)
-            bar = progress_bar(checks.flag("progress", progress), len(y), "row")
+        with self._reading(X, y, weight) as (model, rows):
+            batch = core.Batch(rows.x, rows.y, rows.weights, *recording(record, every))
             try:
-                with bar as batch.progress, named.naming_errors():
-                    model._run(batch)
-                return framed(result_of(batch, is_flat), source)
-            except BaseException as error:
-                if batch.started:
-                    vars(error)["result"] = framed(result_of(batch, is_flat), source)
-                raise
+                return rows.result(batch, lambda: model._run(batch), progress)
             finally:
                 if batch.done:
-                    named.name_columns(self._notes)
+                    rows.named.name_columns(self._notes)
 
     @property
     def columns(self) -> tuple[str, ...] | None:
@@ -226,7 +199,7 @@ class Model(core.Model):
     def _stored_state(self) -> State:
         if not self._row_shape:
             return {}
-        dim = np.array([self._row_shape.inputs or self._row_shape.outputs], np.float64)
+        dim = np.array([self._dim], np.float64)
         return self._dump() | ({"dim": dim} if self._settings["dim"] is None else {})
 
     def _restore(self, state: State) -> None:
@@ -244,6 +217,10 @@ class Model(core.Model):
     def _is_unsized(self) -> bool:
         """Whether it waits for a first row. One whose constructor was skipped never gets one."""
         return not self._row_shape and "_settings" in vars(self)
+
+    @property
+    def _dim(self) -> int:
+        return self._row_shape.inputs or self._row_shape.outputs
 
     def _resize(self, dim: int | None, state: State | None = None) -> None:
         store = core.Store(self._settings["memory_limit"], self._alternative)
@@ -266,11 +243,17 @@ class Model(core.Model):
         if rows.values.size == 0:
             yield self._or_blank(dim)
             return
+        with self._sized_to(dim):
+            yield self
+
+    @contextlib.contextmanager
+    def _sized_to(self, dim: int) -> Iterator[None]:
+        """Set an open dimension, and open it again if the rows that follow are refused."""
         with _SIZING:
             if is_first := not self._row_shape:
                 self._resize(dim)
         try:
-            yield self
+            yield
         except BaseException as error:
             if is_first and not (hasattr(error, "result") or self.rounds):
                 self._resize(None)
@@ -281,6 +264,28 @@ class Model(core.Model):
             advice = "; without features, use Tracker" if self._has_features else ""
             raise ValueError(f"{name} has no columns{advice}")
         return row_shape[0] if row_shape else 1
+
+    @contextlib.contextmanager
+    def _reading(self, X: Any, y: Any, weight: Any) -> Iterator[tuple["Model", RunInput]]:
+        """Yield the model for the arguments of `run`, as `_sized_by` does, and their arrays."""
+        features, labels = self._split("run", [part for part in (X, y) if part is not _NOT_GIVEN])
+        given_x = frames.read_rows("X", features, self.columns)
+        given_y = frames.read_rows("y", labels, None if self._has_features else self.columns)
+        given_weight = frames.read_rows("weight", weight)
+        named = given_x if self._has_features else given_y
+        source = named if named.library else dataclasses.replace(given_y, columns=None)
+        with self._sized_by(named, one_row=False) as model:
+            inputs, observed, outputs = model._row_shape
+            x = None
+            if inputs:
+                x = arrays.as_rows("X", self._as_numbers("X", given_x.values), inputs)
+            y = arrays.as_rows("y", self._as_numbers("y", given_y.values), observed)
+            if x is not None and len(x) != len(y):
+                raise ValueError(f"X has {len(x)} rows, but y has {len(y)}")
+            weights = arrays.as_weights(given_weight.values, len(y))
+            frames.check_same_rows(given_x, given_y, given_weight)
+            is_flat = outputs == 1 and (x is not None or y.ndim == 1)
+            yield model, RunInput(x, y, weights, named, source, is_flat)
 
     # The engine calls these with arguments that it cannot read as they are. They call it back
     # directly, since a subclass's own `predict` or `step` has already seen the row.
@@ -348,8 +353,10 @@ def load(
     loss: Callable[..., Any] | Custom | CustomScore | None = None,
     kernel: Callable[..., Any] | None = None,
     memory_limit: int | None = None,
-) -> Model:
-    """Return the model that `save` wrote. A truncated, altered or newer file raises ValueError.
+) -> Any:
+    """Return the model, bank or panel that `save` wrote.
+
+    A truncated, altered or newer file raises ValueError.
 
     Args:
         loss: for a model with a `Custom` or `CustomScore` loss, that loss or its function.
@@ -358,7 +365,6 @@ def load(
             to the file's size, whatever the file asks for.
     """
     with Path(path).open("rb") as file:
-        model: Model = codec.read(
+        return codec.read(
             file, os.fspath(path), loss=loss, kernel=kernel, memory_limit=memory_limit
         )
-    return model

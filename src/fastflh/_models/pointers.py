@@ -1,4 +1,4 @@
-"""A model's protocol as C function pointers, for numba and other compiled code."""
+"""The protocol of a model or a bank as C function pointers, for numba and other compiled code."""
 
 import ctypes
 import enum
@@ -9,7 +9,7 @@ from .._engine import core
 
 
 class Status(enum.IntEnum):
-    """What a call through `Model.ctypes` returns. Unless it is OK, the row was not learned."""
+    """What a call through `ctypes` returns. Unless it is OK, a row was not learned."""
 
     OK = 0
     REFUSED = 1
@@ -23,9 +23,16 @@ class Status(enum.IntEnum):
 
 
 class Address(int):
-    """A model's address, which keeps the model alive."""
+    """The address of a model or a bank, which keeps it alive."""
 
-    model: core.Model
+    model: core.Guarded
+
+    def check(self, status: int) -> None:
+        if Status(status) is Status.OK:
+            return
+        if status == Status.BUSY:
+            raise RuntimeError("the model was busy; give each thread its own copy()")
+        raise self.model._failure or ValueError("no call to this model has failed")
 
     def __reduce__(self) -> str:
         raise TypeError("an address means nothing elsewhere: pickle or copy the model instead")
@@ -48,11 +55,26 @@ class Pointers(NamedTuple):
 
     def check(self, status: int) -> None:
         """Raise the exception that the status of the model's last failed call stands for."""
-        if Status(status) is Status.OK:
-            return
-        if status == Status.BUSY:
-            raise RuntimeError("the model was busy; give each thread its own copy()")
-        raise self.state.model._failure or ValueError("no call to this model has failed")
+        self.state.check(status)
+
+
+class BankPointers(NamedTuple):
+    """The functions of `Pointers`, whose arrays now have a row per copy, and one more:
+
+        coef(state, out, out_size)
+
+    If copies fail, the others still finish the tick, and `out` has NaN for those that failed.
+    """
+
+    state: Address
+    predict: Callable[..., int]
+    update: Callable[..., int]
+    step: Callable[..., int]
+    coef: Callable[..., int]
+
+    def check(self, status: int) -> None:
+        """Raise the exception that the status of the bank's last failed call stands for."""
+        self.state.check(status)
 
 
 _ARRAY = ctypes.POINTER(ctypes.c_double), ctypes.c_ssize_t
@@ -60,12 +82,20 @@ _ROW = *_ARRAY, *_ARRAY, ctypes.c_double
 _FUNCTIONS = [
     ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, *arguments)(address)
     for arguments, address in zip(
-        [_ARRAY * 2, _ROW, _ROW + _ARRAY], core.native_addresses(), strict=True
+        [_ARRAY * 2, _ROW, _ROW + _ARRAY, _ARRAY], core.native_addresses(), strict=True
     )
 ]
 
 
 def pointers_to(model: core.Model) -> Pointers:
-    address = Address(id(model))
-    address.model = model
-    return Pointers(address, *_FUNCTIONS)
+    return Pointers(_address_of(model), *_FUNCTIONS[:-1])
+
+
+def pointers_to_bank(bank: core.Bank) -> BankPointers:
+    return BankPointers(_address_of(bank), *_FUNCTIONS)
+
+
+def _address_of(target: core.Guarded) -> Address:
+    address = Address(id(target))
+    address.model = target
+    return address

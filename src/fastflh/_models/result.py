@@ -41,6 +41,8 @@ class Result:
 
     After a run over pandas or polars data, `predictions`, `losses`, `coef`, `intercept` and
     `window` are series or frames of that library, with the data's index and column names.
+
+    A bank's result has a second axis for the copies. What then has three axes stays an array.
     """
 
     predictions: Floats
@@ -96,7 +98,7 @@ def oldest_first(born: Ints, weights: Floats) -> tuple[Ints, Floats]:
     return np.take_along_axis(born, order, -1), np.take_along_axis(weights, order, -1)
 
 
-def result_of(batch: core.Batch, is_flat: bool) -> Result:
+def result_of(batch: core.Job, is_flat: bool) -> Result:
     """Return the result of the rows that the engine has done."""
     rows = np.arange(0, batch.done, batch.every) if batch.records else None
     records = {
@@ -106,9 +108,9 @@ def result_of(batch: core.Batch, is_flat: bool) -> Result:
     }
     if "born" in records:
         born, weights = oldest_first(records["born"], records["weights"])
-        most = np.count_nonzero(born[-1:])
-        records.update(born=born[:, :most], weights=weights[:, :most])
-    predictions = batch.predictions[: batch.done, 0 if is_flat else slice(None)]
+        most = np.count_nonzero(born, axis=-1).max(initial=0)
+        records.update(born=born[..., :most], weights=weights[..., :most])
+    predictions = batch.predictions[: batch.done, ..., 0 if is_flat else slice(None)]
     blind = min(batch.blind, batch.done)
     return Result(
         predictions, batch.losses[: batch.done], blind=blind, recorded_rows=rows, **records
@@ -131,7 +133,7 @@ def framed(result: Result, source: frames.Argument) -> Result:
 
 def _frame_of(result: Result, library: str | None) -> Any:
     source = frames.read_rows("losses", result.losses)
-    columns = _flattened("prediction", result.predictions) | {"loss": source.values}
+    columns = _flattened("prediction", result.predictions) | _flattened("loss", result.losses)
     for name in _TABULAR:
         if (recorded := getattr(result, name)) is not None:
             for title, values in _flattened(name, recorded).items():
@@ -148,6 +150,9 @@ def _flattened(name: str, field: Any) -> dict[str, Floats]:
     table = frames.read_rows(name, field)
     if table.values.ndim == 1:
         return {name: table.values}
+    if table.values.ndim == 3:  # by row, copy and coordinate
+        copies = (frames.numbered(f"{name}_{k}", own) for k, own in enumerate(field.swapaxes(0, 1)))
+        return {title: values for own in copies for title, values in own.items()}
     if table.columns is None or list(table.columns) == list(frames.numbered(name, table.values)):
         return frames.numbered(name, table.values)
     titles = (f"{name}_{column}" for column in table.columns)

@@ -123,19 +123,27 @@ cdef inline vec sized_transform(
     return leverage
 
 
-cdef inline void sized_update(
-    Py_ssize_t size, own_vecs ud, const vec* f, vec c, vec step, own_vecs w, own_vecs work
+cdef inline vec sized_gain(
+    Py_ssize_t size, own_vecs ud, const vec* f, vec c, own_vecs k
 ) noexcept nogil:
-    cdef Py_ssize_t group, j, odd = size % GROUP
+    """Update the factors, write k, and return 1 / alpha."""
+    cdef Py_ssize_t group, odd = size % GROUP
     cdef vec alpha = splat(1.0), inverse = splat(1.0)
-    cdef vec in_registers[LARGEST_CONSTANT_SIZE]
-    cdef vec* k = &in_registers[0] if size <= LARGEST_CONSTANT_SIZE else work
     update_columns(0, odd, ud, f, c, k, &alpha, &inverse)
     for group in range(size // GROUP):
         update_columns(odd + group * GROUP, GROUP, ud, f, c, k, &alpha, &inverse)
-    step *= inverse
+    return inverse
+
+
+cdef inline void sized_update(
+    Py_ssize_t size, own_vecs ud, const vec* f, vec c, vec step, own_vecs w, own_vecs work
+) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef vec in_registers[LARGEST_CONSTANT_SIZE]
+    cdef vec* k = &in_registers[0] if size <= LARGEST_CONSTANT_SIZE else work
+    step *= sized_gain(size, ud, f, c, k)
     for j in range(size):
-        w[j] += step * k[j]
+        w[j] = plus_product(w[j], step, k[j])
 
 
 cdef inline void sized_absorb(
@@ -171,6 +179,19 @@ cdef inline void absorb_each(
     cdef Py_ssize_t b
     for b in range(part.first, part.stop):
         sized_absorb(size, ud + b * triangle(size), a, c[b], step[b], w + b * size, work)
+
+
+cdef inline void gain_each(
+    Py_ssize_t size, Span part, own_vecs ud, const vec* a, vec c, own_vecs gains, own_vecs inverses,
+    own_vecs work
+) noexcept nogil:
+    """Do the factors' half of `absorb_each`, and write each block's k and 1 / alpha."""
+    cdef vec in_registers[LARGEST_CONSTANT_SIZE]
+    cdef vec* f = &in_registers[0] if size <= LARGEST_CONSTANT_SIZE else work
+    cdef Py_ssize_t b
+    for b in range(part.first, part.stop):
+        sized_transform(size, ud + b * triangle(size), a, f)
+        inverses[b] = sized_gain(size, ud + b * triangle(size), f, c, gains + b * size)
 
 
 cdef inline void reset_lane(

@@ -81,5 +81,9 @@ cdef void scores_of(
     on_blocks(block_scores, part, size, points, x, out)
 
 
+cdef object divergence(int64_t number, str reason):
+    return FloatingPointError(f"the model diverged in round {number}: {reason}")
+
+
 cdef int raise_diverged(int64_t number, const char* reason) except -1 with gil:
-    raise FloatingPointError(f"the model diverged in round {number}: {reason.decode()}")
+    raise divergence(number, reason.decode())

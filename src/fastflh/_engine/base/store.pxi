@@ -248,8 +248,14 @@ cdef class Store:
     cdef double bytes_to_hold(self, experts) except? -1:
         return (ceil(as_amount(experts) / LANES) - blocks_for(self.capacity)) * self.block_bytes
 
+    cdef double bytes_to_grow(self, experts) except? -1:
+        """Return the most that `grow` would add, with its room to spare."""
+        if experts <= self.capacity:
+            return 0.0
+        return self.bytes_to_hold(max(experts, self.capacity + self.capacity // 8))
+
     cdef bint can_hold(self, experts) except -1:
-        return self.used + self.bytes_to_hold(experts) <= self.limit
+        return self.allows(self.bytes_to_hold(experts))
 
     cdef int check_experts(self, experts, ExpertTable without=None) except -1:
         cdef double extra = self.bytes_to_hold(experts)

@@ -25,6 +25,23 @@ cdef inline vec dot(Py_ssize_t size, const vec* point, const double* x) noexcept
     return plus_product(odd, point[0], splat(x[0])) if size == 2 else even + odd
 
 
+cdef inline vec lane_dot(Py_ssize_t size, const vec* a, const vec* b) noexcept nogil:
+    cdef vec total = splat(0.0)
+    cdef Py_ssize_t j
+    for j in range(size):
+        total = plus_product(total, a[j], b[j])
+    return total
+
+
+cdef inline vec lane_distance(Py_ssize_t size, const vec* a, const vec* b) noexcept nogil:
+    """Return |a - b|^2."""
+    cdef vec total = (a[0] - b[0]) * (a[0] - b[0])
+    cdef Py_ssize_t j
+    for j in range(1, size):
+        total = plus_product(total, a[j] - b[j], a[j] - b[j])
+    return total
+
+
 cdef inline vec squared_distance(Py_ssize_t size, const vec* point, const double* x) noexcept nogil:
     cdef vec gap = point[0] - x[0]
     cdef vec even = gap * gap, odd = splat(0.0)

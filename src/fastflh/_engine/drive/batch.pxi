@@ -8,9 +8,8 @@ cdef Py_ssize_t BYTES_PER_CLOCK_READING = 1 << 21
 cdef Py_ssize_t ROWS_CHECKED_AT_ONCE = 512
 
 
-@cython.final
-cdef class Batch:
-    """`x`, `y` and `weights` are C-ordered float64 arrays of the model's widths, or None."""
+cdef class Job:
+    """What a run of one model has in common with a run of many."""
 
     cdef readonly Py_ssize_t every
     cdef readonly Py_ssize_t blind  # the rows that were predicted before any was learned
@@ -19,14 +18,57 @@ cdef class Batch:
     cdef readonly list records
     cdef public object progress  # None, or a function that is told how many rows are done
 
-    cdef object given, record_names, gaps
-    cdef Rows rows
+    cdef object given, record_names
+    cdef Py_ssize_t count  # of rows
     cdef double next_poll
 
     def __init__(self, x, y=None, weights=None, record=(), every=1):
         self.given, self.record_names = (x, y, weights), dict.fromkeys(record)
-        self.rows.count = len(y if x is None else x)
-        self.every = min(every, self.rows.count + 1)
+        self.count = len(y if x is None else x)
+        self.every = min(every, self.count + 1)
+
+    @property
+    def done(self):
+        raise NotImplementedError
+
+    @cython.final
+    cdef int open_records(self, list mixers, rounds, tuple copies) except -1:
+        entries = ((self.count + self.every - 1) // self.every, *copies)
+        self.records = [RECORDS[name](mixers, rounds, entries) for name in self.record_names]
+        return 0
+
+    @cython.final
+    cdef int poll_if_due(self) except -1 nogil:
+        if monotonic() >= self.next_poll:
+            self.poll()
+        return 0
+
+    @cython.final
+    cdef int poll(self) except -1 with gil:
+        PyErr_CheckSignals()
+        if self.progress is not None:
+            self.progress(self.done)
+        self.next_poll = monotonic() + POLL_SECONDS
+        return 0
+
+
+cdef int require_plain(array, size) except -1:
+    if array is not None and not (
+        array.size == size
+        and array.dtype == np.float64
+        and array.flags.c_contiguous
+        and array.flags.aligned
+    ):
+        raise ValueError("a batch needs C-ordered float64 arrays of the model's widths")
+    return 0
+
+
+@cython.final
+cdef class Batch(Job):
+    """`x`, `y` and `weights` are C-ordered float64 arrays of the model's widths, or None."""
+
+    cdef object gaps
+    cdef Rows rows
 
     @property
     def done(self):
@@ -35,14 +77,9 @@ cdef class Batch:
     cdef int prepare(self, Mixer mixer, Inspector inspector, bint is_delayed) except -1:
         """Do all that can refuse the batch as a whole."""
         cdef Rows* rows = &self.rows
+        rows.count = self.count
         for array, width in zip(self.given, (inspector.shape.inputs, inspector.shape.observed, 1)):
-            if array is not None and not (
-                array.size == rows.count * width
-                and array.dtype == np.float64
-                and array.flags.c_contiguous
-                and array.flags.aligned
-            ):
-                raise ValueError("a batch needs C-ordered float64 arrays of the model's widths")
+            require_plain(array, rows.count * width)
         x, y, weights = self.given
         rows.y, rows.weights, rows.weight = <double*>data_of(y), <double*>data_of(weights), 1.0
         rows.x = rows.y if x is None else <double*>data_of(x)
@@ -63,8 +100,7 @@ cdef class Batch:
         self.losses = np.empty(rows.count)
         rows.predictions = <double*>data_of(self.predictions)
         rows.losses = <double*>data_of(self.losses)
-        entries = (rows.count + self.every - 1) // self.every
-        self.records = [RECORDS[name](mixer, entries, rounds) for name in self.record_names]
+        self.open_records([mixer], [rounds], ())
         mixer.reserve(rounds)
         self.started = True
         return 0
@@ -90,16 +126,4 @@ cdef class Batch:
                 if self.rows.done == next_reading:
                     self.poll_if_due()
                     next_reading += stride
-        return 0
-
-    cdef int poll_if_due(self) except -1 nogil:
-        if monotonic() >= self.next_poll:
-            self.poll()
-        return 0
-
-    cdef int poll(self) except -1 with gil:
-        PyErr_CheckSignals()
-        if self.progress is not None:
-            self.progress(self.rows.done)
-        self.next_poll = monotonic() + POLL_SECONDS
         return 0

@@ -1,6 +1,5 @@
 # Labels that arrive late.
 
-cdef double NOT_LEARNED = -1.0
 cdef double STORED_NAN = 1e300  # A state is finite, and no input is this large.
 
 

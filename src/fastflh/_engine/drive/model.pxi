@@ -6,7 +6,7 @@
 RowShape = collections.namedtuple("RowShape", "inputs observed outputs")
 
 
-cdef class Model:
+cdef class Model(Guarded):
     # These four are None until the dimension is known.
     cdef readonly Mixer _mixer
     cdef Predictor predictor  # the mixer in its wrappers
@@ -14,8 +14,6 @@ cdef class Model:
     cdef readonly object _row_shape
     cdef bint is_delayed
     cdef double* row_numbers  # a single row's x, y and prediction
-    cdef long busy
-    cdef readonly object _failure  # the exception of the last failed call from compiled code
 
     def predict(self, x=ABSENT):
         """Return the prediction for the features `x`, or for each row of a 2-D `x`.
@@ -150,13 +148,29 @@ cdef class Model:
         finally:
             unlock(&self.busy)
 
-    @cython.final
-    cdef inline int enter(self) except -1:
-        if not try_lock(&self.busy):
-            raise RuntimeError(
-                "the model is busy, in another thread or in a call that has not returned; "
-                "give each thread its own copy()"
-            )
+    def _bytes_after(self, more):
+        """Return about how much memory the model will hold after this many more rounds."""
+        self.enter_built()
+        try:
+            return self._mixer.bytes_after(more)
+        finally:
+            unlock(&self.busy)
+
+    cdef int answer(self, Call* call) except -1 nogil:
+        if self.predictor is None:
+            refuse_without_dim()
+        require_sizes(call, &self.inspector.shape, 1)
+        self.inspector.check(&call.row, 0)
+        call.if_failed = STATUS_FAILED
+        # `out` may be the caller's x or y, which a delayed model reads after it has predicted.
+        cdef double* prediction = self.row_prediction() if call.predicts else NULL
+        cdef Py_ssize_t j
+        self.predictor.answer(&call.row, prediction)
+        if call.out_size == 1:
+            call.out[0] = prediction[0]
+        else:
+            for j in range(call.out_size):
+                call.out[j] = prediction[j]
         return 0
 
     @cython.final

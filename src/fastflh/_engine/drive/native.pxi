@@ -21,13 +21,35 @@ cdef struct Call:
     double* out
     Py_ssize_t x_size, y_size, out_size
     bint predicts, learns
-    bint accepted  # whether the row has passed its checks
+    Status if_failed  # which follows how far the call has got
+
+
+cdef class Guarded:
+    """A model or a bank, which one caller at a time may use."""
+
+    cdef long busy
+    cdef readonly object _failure  # the exception of the last failed call from compiled code
+
+    cdef int answer(self, Call* call) except -1 nogil:
+        return 0
+
+    @cython.final
+    cdef inline int enter(self) except -1 nogil:
+        return 0 if try_lock(&self.busy) else refuse_busy()
+
+
+cdef int refuse_busy() except -1 with gil:
+    raise RuntimeError(
+        "the model is busy, in another thread or in a call that has not returned; "
+        "give each thread its own copy()"
+    )
 
 
 cdef int native_predict(
     void* state, const double* x, Py_ssize_t x_size, double* out, Py_ssize_t out_size
 ) noexcept nogil:
-    cdef Call call = Call(bare_row(x, NULL, 1.0), out, x_size, 0, out_size, True, False, False)
+    cdef Row row = bare_row(x, NULL, 1.0)
+    cdef Call call = Call(row, out, x_size, 0, out_size, True, False, STATUS_REFUSED)
     return status_of(state, &call)
 
 
@@ -35,7 +57,8 @@ cdef int native_update(
     void* state, const double* x, Py_ssize_t x_size, const double* y, Py_ssize_t y_size,
     double weight,
 ) noexcept nogil:
-    cdef Call call = Call(bare_row(x, y, weight), NULL, x_size, y_size, 0, False, True, False)
+    cdef Row row = bare_row(x, y, weight)
+    cdef Call call = Call(row, NULL, x_size, y_size, 0, False, True, STATUS_REFUSED)
     return status_of(state, &call)
 
 
@@ -44,56 +67,55 @@ cdef int native_step(
     double weight, double* out, Py_ssize_t out_size,
 ) noexcept nogil:
     cdef Row row = bare_row(x, y, weight)
-    cdef Call call = Call(row, out, x_size, y_size, out_size, True, True, False)
+    cdef Call call = Call(row, out, x_size, y_size, out_size, True, True, STATUS_REFUSED)
+    return status_of(state, &call)
+
+
+cdef int native_coef(void* state, double* out, Py_ssize_t out_size) noexcept nogil:
+    """A call that neither predicts nor learns asks a bank for its coefficients."""
+    cdef Row row = bare_row(NULL, NULL, 1.0)
+    cdef Call call = Call(row, out, 0, 0, out_size, False, False, STATUS_REFUSED)
     return status_of(state, &call)
 
 
 def native_addresses():
-    return <uintptr_t>&native_predict, <uintptr_t>&native_update, <uintptr_t>&native_step
+    return (
+        <uintptr_t>&native_predict, <uintptr_t>&native_update, <uintptr_t>&native_step,
+        <uintptr_t>&native_coef,
+    )
 
 
-# Catching an exception needs the GIL. Called through this type, `answer` leaves its own pending.
-ctypedef int (*Unchecked)(void* model, Call* call) noexcept nogil
+# Catching an exception needs the GIL. Called through this type, a function leaves its own pending.
+ctypedef int (*Unchecked)(void* target, void* argument) noexcept nogil
 
 
-cdef inline Status status_of(void* model, Call* call) noexcept nogil:
+cdef inline Status status_of(void* target, Call* call) noexcept nogil:
     if PyGILState_GetThisThreadState() == NULL:
         # An exception lives in a thread's state. A thread that Python did not start would have
         # one only while it holds the GIL, and lose the exception on the way out. This one stays.
         PyGILState_Ensure()
         PyEval_SaveThread()
-    if not try_lock(&(<Model>model).busy):
+    if not try_lock(&(<Guarded>target).busy):
         return STATUS_BUSY
     cdef Status status = STATUS_OK
-    if (<Unchecked><void*>&answer)(model, call) != 0:
-        status = keep_failure(model, call.accepted)
-    unlock(&(<Model>model).busy)
+    if (<Unchecked><void*>&answer)(target, call) != 0:
+        status = keep_failure(target, call.if_failed)
+    unlock(&(<Guarded>target).busy)
     return status
 
 
-cdef int answer(void* model, Call* call) except -1 nogil:
-    return answer_with(<Model>model, call)
+cdef int answer(void* target, void* call) except -1 nogil:
+    return (<Guarded>target).answer(<Call*>call)
 
 
-cdef inline int answer_with(Model model, Call* call) except -1 nogil:
-    if model.predictor is None:
-        refuse_without_dim()
-    cdef Py_ssize_t j, outputs = model.predictor.shape.outputs
-    require_size("x", call.row.x, call.x_size, model.inspector.shape.inputs)
+cdef inline int require_sizes(
+    const Call* call, const Shape* shape, Py_ssize_t rows
+) except -1 nogil:
+    require_size("x", call.row.x, call.x_size, rows * shape.inputs)
     if call.learns:
-        require_size("y", call.row.y, call.y_size, model.inspector.shape.observed)
+        require_size("y", call.row.y, call.y_size, rows * shape.observed)
     if call.predicts:
-        require_size("out", call.out, call.out_size, outputs)
-    model.inspector.check(&call.row, 0)
-    call.accepted = True
-    # `out` may be the caller's x or y, which a delayed model reads after it has predicted.
-    cdef double* prediction = model.row_prediction() if call.predicts else NULL
-    model.predictor.answer(&call.row, prediction)
-    if call.out_size == 1:
-        call.out[0] = prediction[0]
-    else:
-        for j in range(call.out_size):
-            call.out[j] = prediction[j]
+        require_size("out", call.out, call.out_size, rows * shape.outputs)
     return 0
 
 
@@ -113,16 +135,18 @@ cdef int refuse_without_dim() except -1 with gil:
     raise ValueError("compiled code needs a model whose dim is known: give it to the constructor")
 
 
-cdef Status keep_failure(void* model, bint accepted) noexcept with gil:
+cdef Status keep_failure(void* target, Status status) noexcept with gil:
+    error = (<Guarded>target)._failure = pending_error()
+    if status == STATUS_FAILED and isinstance(error, FloatingPointError):
+        return STATUS_DIVERGED
+    return status
+
+
+cdef object pending_error():
     try:
         raise_pending()
     except BaseException as error:
-        (<Model>model)._failure = error
-        if not accepted:
-            return STATUS_REFUSED
-        if isinstance(error, FloatingPointError):
-            return STATUS_DIVERGED
-    return STATUS_FAILED
+        return error
 
 
 cdef int raise_pending() except -1:

@@ -51,7 +51,7 @@ cdef class Inspector:
     cdef inline int check(self, Row* row, Py_ssize_t index) except -1 nogil:
         """Set the row's gaps, or refuse it as the row of this index."""
         row.gaps = COMPLETE if row.weight == 1.0 and self.are_plain(row, 1) else self.inspect(row)
-        return self.refuse(index) if row.gaps == REFUSED else 0
+        return self.refuse(index, NOBODY) if row.gaps == REFUSED else 0
 
     cdef Py_ssize_t check_each(
         self, const Rows* rows, Py_ssize_t start, Py_ssize_t stop, unsigned char* gaps
@@ -105,11 +105,13 @@ cdef class Inspector:
                 gaps = if_missing
         return gaps
 
-    cdef int refuse(self, Py_ssize_t row) except -1 with gil:
+    cdef int refuse(self, Py_ssize_t row, Py_ssize_t copy) except -1 with gil:
         """Raise the error of the row that was last refused."""
         cdef double value = self.fault.value
         spelled = {"nan": "NaN", "inf": "infinity", "-inf": "-infinity"}.get(repr(value), value)
+        place = f"row {row}, column {self.fault.column}"
+        if copy != NOBODY:
+            place += f", for copy {copy}"
         raise ValueError(
-            f"{self.fault.name.decode()} is {spelled} at row {row}, column {self.fault.column}: "
-            f"{self.fault.reason.decode()}"
+            f"{self.fault.name.decode()} is {spelled} at {place}: {self.fault.reason.decode()}"
         )

@@ -81,7 +81,7 @@ cdef class ExactKernel(Pool):
                 )
         if self.length + 1 == self.room or self.length % PANEL == 0:
             with gil:
-                self.check_size(size, self.length + 1, r.number)
+                self.check_room(size + self.history_bytes(self.length + 1), r.number)
                 self.grow_history(self.length + 2)
         for slot in range(r.live):
             make_room_for_row(self.factors + slot)
@@ -158,16 +158,17 @@ cdef class ExactKernel(Pool):
         self.room = room
         return 0
 
-    cdef int check_room(self, const int64_t[:] births, int64_t rounds, int64_t more) except -1:
+    cdef double bytes_after(self, const int64_t[:] births, int64_t rounds, int64_t more) except -1:
         cdef double size = 0.0
         cdef Py_ssize_t i
         for i in range(len(births)):
             size += factor_bytes(min(rounds + more + 1 - births[i], self.length + more))
-        return self.check_size(size, self.length + more, rounds + more)
+        return size + self.history_bytes(self.length + more)
 
-    cdef int check_size(self, double factors, double rows, int64_t rounds) except -1:
-        """Refuse this many bytes of factors, with a history of `rows` that grows by doubling."""
-        cdef double size = factors + 2.0 * rows * (self.kernel.dim + 1) * sizeof(double)
+    cdef inline double history_bytes(self, double rows) noexcept:
+        return 2.0 * rows * (self.kernel.dim + 1) * sizeof(double)  # It grows by doubling.
+
+    cdef int check_room(self, double size, int64_t rounds) except -1:
         return self.weak_store().check(
             int(size), f"exact kernel regression over {rounds:,} rounds",
             "PKAWV, whose size does not grow",

@@ -58,7 +58,7 @@ cdef class OGD(Pool):
     cdef ExpertTable ages
     cdef Setting step, forget
     cdef Decay decay
-    cdef double safe_weight  # see `cannot_diverge`
+    cdef double safe_weight  # see `stays_safe_after`
 
     def __init__(self, Store store, size, Domain domain, step, Decay decay, forget=1.0):
         super().__init__(store, size, domain)
@@ -75,10 +75,10 @@ cdef class OGD(Pool):
     cdef int learn(self, Round* r) except -1 nogil:
         cdef Py_ssize_t b
         cdef Descent descent
-        self.cannot_diverge(r.weight)
+        self.stays_safe_after(r.weight)
         if r.form == LISTED or self.step.is_by_slot or self.forget.is_by_slot:
             for b in range(r.part.first, r.part.stop):
-                descent = self.descent(r, b)
+                descent = self.descent(splat(r.weight), b)
                 descend(1, b, r.size, &descent, r.form, r, r.points, self.ages.data, r.losses)
             self.confine(r)
         elif r.form == ALONG:
@@ -89,15 +89,15 @@ cdef class OGD(Pool):
 
     cdef inline void move(self, const Round* r, GradientForm form) noexcept nogil:
         """Do `learn` for experts that all have the same settings."""
-        cdef Descent descent = self.descent(r, 0)
+        cdef Descent descent = self.descent(splat(r.weight), 0)
         cdef vec* points = r.points
         cdef vec* ages = self.ages.data
         cdef vec* losses = r.losses
         on_blocks(descend, r.part, r.size, &descent, form, r, points, ages, losses)
         self.confine(r)
 
-    cdef inline bint cannot_diverge(self, double weight) noexcept nogil:
-        """Return whether squared distances need no check, and so can be left to `move`.
+    cdef inline bint stays_safe_after(self, double weight) noexcept nogil:
+        """Note a row's weight. Return whether squared distances still need no check before `move`.
 
         While rate c <= 1, a step leaves a point no further from y than it was. Inputs are at most
         1e30, so no count of such steps can take a distance to LARGEST_LOSS.
@@ -111,10 +111,8 @@ cdef class OGD(Pool):
             self.safe_weight = -1.0
         return 0
 
-    cdef inline Descent descent(self, const Round* r, Py_ssize_t b) noexcept nogil:
-        return Descent(
-            splat(r.weight), self.forget.block(b), self.step.block(b) * r.weight, <int>self.decay
-        )
+    cdef inline Descent descent(self, vec weight, Py_ssize_t b) noexcept nogil:
+        return Descent(weight, self.forget.block(b), self.step.block(b) * weight, <int>self.decay)
 
     cdef inline void confine(self, const Round* r) noexcept nogil:
         """Put the idle lanes back where they start, and project the points."""

@@ -41,8 +41,12 @@ cdef class Pool:
         """Find whatever follows from a state that has just been loaded."""
         return 0
 
-    cdef int check_room(self, const int64_t[:] births, int64_t rounds, int64_t more) except -1:
-        """Unless `is_parametric`, refuse `more` rounds if these experts would then be too large."""
+    cdef double bytes_after(self, const int64_t[:] births, int64_t rounds, int64_t more) except -1:
+        """Unless `is_parametric`, return what these experts hold outside the store by then."""
+        return 0.0
+
+    cdef int check_room(self, double size, int64_t rounds) except -1:
+        """Refuse to hold this many bytes outside the store, as these rounds would need."""
         return 0
 
     cdef object dual_coef(self, ExpertTable weights, double total):
@@ -95,7 +99,11 @@ cdef class SecondOrderPool(Pool):
         cdef Py_ssize_t b
         if self.growth is not None:
             for b in range(r.part.first, r.part.stop):
-                self.factors.forget(b, self.growth.block(b), MOST_WIND_UP * self.prior[0])
+                self.factors.forget(b, self.growth.block(b), self.ceiling())
+
+    @cython.final
+    cdef inline double ceiling(self) noexcept nogil:
+        return MOST_WIND_UP * self.prior[0]
 
     @cython.final
     cdef inline void project(self, const Round* r) noexcept nogil:

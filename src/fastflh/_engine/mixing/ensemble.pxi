@@ -86,9 +86,18 @@ cdef class Ensemble(Mixer):
         if more == 0:
             return 0
         if not self.is_parametric:
-            births = self.schedule.births(self.round.number + more)
-            self.pool.check_room(births, self.rounds(), more)
+            self.pool.check_room(self.pool_bytes_after(more), self.rounds() + more)
         return self.make_room(self.experts_after(more), True)
+
+    cdef double bytes_after(self, int64_t more) except -1:
+        cdef double size = Mixer.bytes_after(self, more)
+        size += self.store.bytes_to_grow(self.experts_after(more))
+        return size if self.is_parametric else size + self.pool_bytes_after(more)
+
+    @cython.final
+    cdef double pool_bytes_after(self, int64_t more) except -1:
+        births = self.schedule.births(self.round.number + more)
+        return self.pool.bytes_after(births, self.rounds(), more)
 
     cdef int64_t rounds(self) noexcept nogil:
         return self.round.number - 1

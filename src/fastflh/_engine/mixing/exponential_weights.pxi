@@ -4,6 +4,13 @@
 cdef const double NEGLIGIBLE = -64.0
 # The largest log-weight may drift this far from 0 before all are recentred.
 cdef const double LOG_REACH = 14.0
+# Above this, a weight that counts as 0 is below the rounding error of a sum.
+cdef const double RESOLVED_WEIGHT = 1e-11
+# A newborn's log-weight is cut to this until the recentring that follows, so that it stays finite.
+cdef const double LARGEST_LOG_NEWBORN = 100.0
+# Automatic zeta: how the mean squared error fades, and where it counts as 0.
+cdef const double ERROR_FADING = 0.99
+cdef const double LEAST_ERROR = 1e-100
 
 
 cdef struct Penalty:
@@ -20,19 +27,19 @@ cdef inline Tally empty_tally() noexcept nogil:
     return Tally(splat(0.0), splat(-INFINITY))
 
 
-cdef inline vec penalised(vec log_weight, vec loss, const Penalty* penalty) noexcept nogil:
-    return minus_product(log_weight - penalty.shift, splat(penalty.rate), loss)
+cdef inline vec penalised(vec log_weight, vec loss, vec shift, vec rate) noexcept nogil:
+    return minus_product(log_weight - shift, rate, loss)
 
 
 cdef inline void reweight_blocks(
-    int count, Py_ssize_t first, const vec* losses, const Penalty* penalty, bint finds_most,
+    int count, Py_ssize_t first, const vec* losses, vec shift, vec rate, bint finds_most,
     own_vecs log_weights, own_vecs weights, Tally* tally
 ) noexcept nogil:
     cdef vec numbers[LARGEST_GROUP]
     cdef vec most, total
     cdef int k
     for k in range(count):
-        numbers[k] = penalised(log_weights[first + k], losses[first + k], penalty)
+        numbers[k] = penalised(log_weights[first + k], losses[first + k], shift, rate)
         log_weights[first + k] = numbers[k]
         most = numbers[k] if k == 0 else vec_max(most, numbers[k])
     if finds_most:
@@ -108,7 +115,8 @@ cdef class ExponentialWeights(Weights):
         cdef const vec* losses = r.losses
         cdef vec* log_weights = self.log_weights.data
         cdef vec* weights = self.weights.data
-        in_groups(reweight_blocks, r.part, losses, &penalty, False, log_weights, weights, &tally)
+        cdef vec shift = splat(penalty.shift), rate = splat(penalty.rate)
+        in_groups(reweight_blocks, r.part, losses, shift, rate, False, log_weights, weights, &tally)
         self.total = lane_sum(tally.total)
         if not exp(-LOG_REACH) < self.total < exp(LOG_REACH):
             self.recentre(losses, &whole.part, 1)
@@ -124,11 +132,11 @@ cdef class ExponentialWeights(Weights):
         cdef Penalty penalty
         # The first round's error tells how far the data are from 0, and nothing of their noise.
         if self.per_coordinate > 0 and r.number > 1 and r.weight > 0:
-            self.mass = 0.99 * self.mass + r.weight
+            self.mass = ERROR_FADING * self.mass + r.weight
             self.mean_error += (
                 r.weight / self.mass * (r.play_loss * self.per_coordinate - self.mean_error)
             )
-            self.zeta = 0.0 if self.mean_error < 1e-100 else 0.5 / self.mean_error
+            self.zeta = 0.0 if self.mean_error < LEAST_ERROR else 0.5 / self.mean_error
         penalty.shift, penalty.rate = self.next_shift(), self.zeta * r.weight
         return penalty
 
@@ -139,9 +147,9 @@ cdef class ExponentialWeights(Weights):
         """Penalise and exponentiate these blocks, and add them to the tally."""
         cdef vec* log_weights = self.log_weights.data
         cdef vec* weights = self.weights.data
-        cdef Penalty own_penalty = penalty[0]  # copies, which no store can change
-        cdef Tally own = tally[0]
-        in_groups(reweight_blocks, part, losses, &own_penalty, True, log_weights, weights, &own)
+        cdef vec shift = splat(penalty.shift), rate = splat(penalty.rate)
+        cdef Tally own = tally[0]  # a copy, which no store can change
+        in_groups(reweight_blocks, part, losses, shift, rate, True, log_weights, weights, &own)
         tally[0] = own
 
     @cython.final
@@ -193,7 +201,7 @@ cdef class ExponentialWeights(Weights):
             # The subtraction would cancel, and the survivors may all count as 0.
             self.log_weights.set(slot, -INFINITY)
             self.log_newborn -= self.recentre(r.losses, &r.part, 1)
-            self.newborn = exp(min(self.log_newborn, 100.0))
+            self.newborn = exp(min(self.log_newborn, LARGEST_LOG_NEWBORN))
 
     @cython.final
     cdef inline void add(self, const Round* r, Py_ssize_t slot) noexcept nogil:
@@ -211,8 +219,7 @@ cdef class ExponentialWeights(Weights):
         self, Py_ssize_t heir, double weight, double log_weight
     ) noexcept nogil:
         cdef double own = self.log_weights.get(heir), joint = self.weights.get(heir) + weight
-        # Above this, a weight that counts as 0 is below the rounding error of the sum.
-        if joint > 1e-11:
+        if joint > RESOLVED_WEIGHT:
             self.assign(heir, joint, log(joint))
         else:
             self.assign(heir, joint, max(own, log_weight) + log1p(exp(-fabs(own - log_weight))))

@@ -50,7 +50,7 @@ cdef class FusedMixture(Mixture):
     @cython.final
     cdef inline int track(self, Round* r) except -1 nogil:
         """Find the squared distances, and have the experts learn."""
-        if not (<OGD>self.pool).cannot_diverge(r.weight):
+        if not (<OGD>self.pool).stays_safe_after(r.weight):
             self.round.y = r.y
             if not (<SquaredDistance>self.loss).evaluate(&self.round) <= LARGEST_LOSS:
                 self.refuse_loss()

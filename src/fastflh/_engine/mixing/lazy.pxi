@@ -99,7 +99,7 @@ cdef class LazyFLH(Mixture):
         return 0
 
     cdef inline double evaluate_part(self, Round* r) except? -1 nogil:
-        if self.tracker is not None and self.tracker.cannot_diverge(r.weight):
+        if self.tracker is not None and self.tracker.stays_safe_after(r.weight):
             (<SquaredDistance>self.loss).observe(r)
             return 0.0
         return self.loss.evaluate(r)
@@ -135,9 +135,9 @@ cdef class LazyFLH(Mixture):
     cdef void sweep_series(self, const Penalty* penalty, Tally* tally) noexcept nogil:
         """Take whole chunks through all stages in one loop, where `exp` hides the divisions."""
         cdef Round r = self.round
-        cdef Descent descent = self.tracker.descent(&r, 0)
-        cdef Penalty own_penalty = penalty[0]  # copies, which no store can change
-        cdef Tally own = tally[0]
+        cdef Descent descent = self.tracker.descent(splat(r.weight), 0)
+        cdef vec shift = splat(penalty.shift), rate = splat(penalty.rate)
+        cdef Tally own = tally[0]  # a copy, which no store can change
         cdef vec* ages = self.tracker.ages.data
         cdef vec* log_weights = self.rule.log_weights.data
         cdef vec* weights = self.rule.weights.data
@@ -148,7 +148,7 @@ cdef class LazyFLH(Mixture):
             b = group * LARGEST_GROUP
             descend(LARGEST_GROUP, b, 1, &descent, AWAY, &r, r.points, ages, r.losses)
             reweight_blocks(
-                LARGEST_GROUP, b, r.losses, &own_penalty, True, log_weights, weights, &own
+                LARGEST_GROUP, b, r.losses, shift, rate, True, log_weights, weights, &own
             )
             add_products(LARGEST_GROUP, b, weights, r.points, sums)
         self.first_sums.sums[0], self.first_sums.sums[1] = sums[0], sums[1]
@@ -239,7 +239,7 @@ cdef class LazyFLH(Mixture):
         cdef vec* log_weights = self.rule.log_weights.data + r.part.first
         cdef const vec* losses = r.losses + r.part.first
         cdef PastRound past
-        cdef Penalty penalty
+        cdef vec shift, rate
         cdef Py_ssize_t b
         while sleeper.next_round < stop:
             past = past_round(self.history, sleeper.next_round)[0]
@@ -249,9 +249,9 @@ cdef class LazyFLH(Mixture):
                 self.drop_diverged(r)
             if r.weight > 0:
                 self.pool.learn(r)
-            penalty.shift, penalty.rate = past.shift, past.rate
+            shift, rate = splat(past.shift), splat(past.rate)
             for b in range(CHUNK_BLOCKS):
-                log_weights[b] = penalised(log_weights[b], losses[b], &penalty) - past.recentring
+                log_weights[b] = penalised(log_weights[b], losses[b], shift, rate) - past.recentring
             sleeper.lift = sleeper.lift - past.shift - past.recentring
             sleeper.next_round += 1
             self.updates += CHUNK

@@ -14,6 +14,9 @@ cdef enum Gaps:
     REFUSED  # such a row never reaches a predictor
 
 
+cdef const double NOT_LEARNED = -1.0  # the weight of a waiting row that is skipped, or never came
+
+
 cdef struct Row:
     const double* x
     const double* y  # NULL in a row that is only predicted
@@ -23,7 +26,7 @@ cdef struct Row:
 
 
 cdef struct Rows:
-    # C-ordered arrays with a row per round, or in a bank per model.
+    # C-ordered arrays with a row per round.
     Py_ssize_t count, done
     const double* x
     const double* y
@@ -179,6 +182,10 @@ cdef class Mixer(Predictor):
     cdef int reserve(self, int64_t more) except -1:
         """Make room for this many more rounds now, or refuse them."""
         return 0
+
+    cdef double bytes_after(self, int64_t more) except -1:
+        """Return about how much memory the model will hold after this many more rounds."""
+        return self.store.footprint()
 
     cdef int check_spare(self, size, str subject, str alternative) except -1:
         """Refuse to use this many bytes beside the model's own, if they would pass its limit."""

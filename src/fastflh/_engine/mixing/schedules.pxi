@@ -23,11 +23,14 @@ cdef class Schedule:
 
     def count(self, t):
         """Return how many experts play round t. It never falls as t grows."""
-        return 1 if t == 1 else len(self.births(t))
+        return len(self.births(t))
 
     cdef int seat(self, born) except -1:
         """Learn which slots the experts are in, from a birth round per slot."""
         return 0
+
+    cdef void follow(self, Schedule other) noexcept nogil:
+        """Take the slots of another schedule with the same settings."""
 
 
 @cython.final
@@ -128,14 +131,25 @@ cdef class PrunedHistory(Schedule):
         return self.last_played_by(t) <= 0
 
     def births(self, t):
+        return np.array(sorted(self.alive(t)), np.int64)
+
+    def count(self, t):
+        return len(self.alive(t))
+
+    cdef list alive(self, int64_t t):
+        cdef int64_t r, level = 0
         alive = []
-        for level in range(t.bit_length()):
+        while t >> level:
             for r in range(max((t >> level) - 5, 1), (t >> level) + 1):
                 if r % 2 and t <= ((r + 4) << level) + self.overtime:
                     alive.append(r << level)
-        return np.array(sorted(alive), np.int64)
+            level += 1
+        return alive
 
     cdef int seat(self, born) except -1:
         for slot, expert in enumerate(born):
             self.slot_of(expert)[0] = slot
         return 0
+
+    cdef void follow(self, Schedule other) noexcept nogil:
+        memcpy(self.slots, (<PrunedHistory>other).slots, sizeof(self.slots))

@@ -38,14 +38,6 @@ cdef class Domain:
             w[j] = where_less(squared, splat(INFINITY), w[j], self.outside[j])
 
 
-cdef inline vec lane_dot(Py_ssize_t size, const vec* a, const vec* b) noexcept nogil:
-    cdef vec total = splat(0.0)
-    cdef Py_ssize_t j
-    for j in range(size):
-        total += a[j] * b[j]
-    return total
-
-
 @cython.final
 cdef class Ball(Domain):
     cdef double radius

@@ -73,6 +73,26 @@ cdef inline double log_loss(double score, double label) noexcept nogil:
     return max(against, 0.0) + log1p(exp(-fabs(against)))
 
 
+cdef inline vec log_losses(
+    Span part, const vec* scores, vec label, vec* losses, vec* slopes
+) noexcept nogil:
+    """Write the losses and slopes of these blocks, and return the total of each lane."""
+    # With m the score in favour of the wrong label, the loss is ln(1 + exp(m)).
+    cdef vec sign = 1.0 - 2.0 * label, zero = splat(0.0), total = splat(0.0)
+    cdef vec against, odds, rounded, inverse
+    cdef Py_ssize_t b
+    for b in range(part.first, part.stop):
+        against = sign * scores[b]
+        odds = vec_exp(-vec_abs(against), -300.0)
+        rounded = 1.0 + odds
+        inverse = splat(1.0) / rounded
+        # The last term restores what rounding 1 + odds has lost.
+        losses[b] = vec_max(zero, against) + vec_log(rounded) + (odds - (rounded - 1.0)) * inverse
+        slopes[b] = sign * where_less(against, zero, odds * inverse, inverse)
+        total += losses[b]
+    return total
+
+
 @cython.final
 cdef class Logistic(Loss):
     def __init__(self):
@@ -92,22 +112,7 @@ cdef class Logistic(Loss):
         return 0
 
     cdef double evaluate(self, Round* r) except? -1 nogil:
-        # With m the score in favour of the wrong label, the loss is ln(1 + exp(m)).
-        cdef double sign = 1.0 - 2.0 * r.y[0]
-        cdef vec zero = splat(0.0), total = splat(0.0)
-        cdef vec against, odds, rounded, inverse
-        cdef Py_ssize_t b
-        for b in range(r.part.first, r.part.stop):
-            against = sign * r.scores[b]
-            odds = vec_exp(-vec_abs(against), -300.0)
-            rounded = 1.0 + odds
-            inverse = splat(1.0) / rounded
-            # The last term restores what rounding 1 + odds has lost.
-            r.losses[b] = (
-                vec_max(zero, against) + vec_log(rounded) + (odds - (rounded - 1.0)) * inverse
-            )
-            r.slopes[b] = sign * where_less(against, zero, odds * inverse, inverse)
-            total += r.losses[b]
+        cdef vec total = log_losses(r.part, r.scores, splat(r.y[0]), r.losses, r.slopes)
         r.form, r.direction = ALONG, r.x
         self.score_play(r)
         return lane_sum(total)
@@ -147,6 +152,18 @@ cdef class SquaredDistance(Loss):
         r.form, r.direction, r.play_loss = AWAY, r.y, squared_gap(r.size, r.play, r.y)
 
 
+cdef inline vec wealth_losses(Span part, double log_best, vec* losses, vec* slopes) noexcept nogil:
+    """Turn wealths, relative to the best asset's, into losses. Return each lane's total wealth."""
+    cdef vec wealth, total = splat(0.0)
+    cdef Py_ssize_t b
+    for b in range(part.first, part.stop):
+        wealth = vec_max(splat(1e-12), losses[b])
+        losses[b] = -vec_log(wealth) - log_best
+        slopes[b] = splat(-1.0) / wealth
+        total += wealth
+    return total
+
+
 @cython.final
 cdef class LogWealth(Loss):
     cdef double* relatives
@@ -179,19 +196,13 @@ cdef class LogWealth(Loss):
     cdef double evaluate(self, Round* r) except? -1 nogil:
         # Relative to the best asset's, a wealth is in [0, 1] whatever the scale of y.
         cdef double best = 0.0
-        cdef vec wealth, total = splat(0.0)
-        cdef Py_ssize_t b, j
+        cdef Py_ssize_t j
         for j in range(self.observed):
             best = max(best, r.y[j])
         for j in range(self.observed):
             self.relatives[j] = r.y[j] / best
         linear_scores(r, self.relatives, r.losses)
-        cdef double log_best = log(best)
-        for b in range(r.part.first, r.part.stop):
-            wealth = vec_max(splat(1e-12), r.losses[b])
-            r.losses[b] = -vec_log(wealth) - log_best
-            r.slopes[b] = splat(-1.0) / wealth
-            total += wealth
+        cdef vec total = wealth_losses(r.part, log(best), r.losses, r.slopes)
         r.form, r.direction = ALONG, self.relatives
         self.score_play(r)
         return lane_sum(total)

@@ -1,0 +1,222 @@
+# Copies that are models of their own, taken one after another. This serves every kind of model.
+
+# A copy's rows are gathered, about this many numbers at a time, so that it runs as it does alone.
+cdef Py_ssize_t NUMBERS_GATHERED = 2048
+
+
+@cython.final
+cdef class SeparateCopies(Copies):
+    cdef tuple models
+    cdef void** borrowed  # the models, since a tuple cannot be indexed without the GIL
+    cdef dict errors
+
+    def __init__(self, models):
+        self.models, self.errors = tuple([<Model?>model for model in models]), {}
+        self.count, self.borrowed = len(self.models), <void**>PySequence_Fast_ITEMS(self.models)
+
+    cdef bint enter(self) except -1 nogil:
+        cdef Py_ssize_t copy
+        for copy in range(self.count):
+            if not try_lock(&(<Model>self.borrowed[copy]).busy):
+                self.unlock_first(copy)
+                return refuse_busy()
+        self.limits_labels, self.is_parametric = False, True
+        for copy in range(self.count):
+            if (<Model>self.borrowed[copy]).predictor is None:
+                return False
+            if copy == 0:
+                self.shape = (<Model>self.borrowed[0]).inspector.shape
+            elif memcmp(&self.shape, &(<Model>self.borrowed[copy]).inspector.shape, sizeof(Shape)):
+                self.leave()
+                raise ValueError(f"copy {copy} has been given another dimension than copy 0")
+            self.limits_labels |= (<Model>self.borrowed[copy]).inspector.loss.limits_labels
+            self.is_parametric &= (<Model>self.borrowed[copy])._mixer.is_parametric
+        return True
+
+    cdef void leave(self) noexcept nogil:
+        self.unlock_first(self.count)
+
+    cdef void unlock_first(self, Py_ssize_t count) noexcept nogil:
+        cdef Py_ssize_t copy
+        for copy in range(count):
+            unlock(&(<Model>self.borrowed[copy]).busy)
+
+    cdef void* inspector(self, Py_ssize_t copy) noexcept nogil:
+        return <void*>(<Model>self.borrowed[copy]).inspector
+
+    cdef int tick(self, const Ticks* t) except -1 nogil:
+        cdef Call call
+        cdef Py_ssize_t copy
+        for copy in range(self.count):
+            call.row, call.out = row_of(t, 0, copy), cell(&t.predictions, 0, copy)
+            if t.has_gaps:
+                call.row.gaps = (<Inspector>self.inspector(copy)).inspect(&call.row)
+            if (<Unchecked><void*>&answer_checked)(self.borrowed[copy], &call) != 0:
+                self.keep_error(copy)
+                write_nans(t, self.shape.outputs, 0, copy)
+        return 0
+
+    cdef void keep_error(self, Py_ssize_t copy) noexcept with gil:
+        error = self.errors[copy] = pending_error()
+        self.has_failures = True
+        self.is_interrupted |= not isinstance(error, Exception)
+
+    cdef dict take_failures(self):
+        errors, self.errors = self.errors, {}
+        return errors
+
+    cdef list mixers(self):
+        return [(<Model>model)._mixer for model in self.models]
+
+    cdef void record(self, Record record) noexcept nogil:
+        cdef Py_ssize_t copy
+        for copy in range(self.count):
+            record.write((<Model>self.borrowed[copy])._mixer, copy)
+
+    cdef Py_ssize_t coef_size(self) except -1 nogil:
+        cdef Py_ssize_t copy, size = plain_coef_size((<Model>self.borrowed[0])._mixer)
+        for copy in range(self.count):
+            if plain_coef_size((<Model>self.borrowed[copy])._mixer) != size:
+                raise ValueError(f"copy {copy} has a coef of another size than copy 0")
+        return size
+
+    cdef void read_coef(self, double* out) noexcept nogil:
+        cdef Py_ssize_t copy
+        for copy in range(self.count):
+            out += read_plain_coef(<Model>self.borrowed[copy], out)
+
+    cdef list workers(self, BankBatch batch, Py_ssize_t count):
+        has_failed = bytearray(self.count)
+        batch.slice.groups = self.count
+        return [Feeder(batch, self, has_failed) for _ in range(min(count, self.count))]
+
+
+cdef int answer_checked(void* model, void* call) except -1 nogil:
+    return (<Model>model).predictor.answer(&(<Call*>call).row, (<Call*>call).out)
+
+
+cdef inline Py_ssize_t plain_coef_size(Mixer mixer) noexcept nogil:
+    return mixer.coef_size - mixer.has_intercept
+
+
+cdef inline Py_ssize_t read_plain_coef(Model model, double* out) noexcept nogil:
+    """Write the coefficients without the intercept, and return their count."""
+    cdef Py_ssize_t size = plain_coef_size(model._mixer)
+    if model._mixer.has_intercept:
+        model._mixer.read_coef(model.row_numbers)  # which has room for x and y
+        memcpy(out, model.row_numbers + 1, size * sizeof(double))
+    else:
+        model._mixer.read_coef(out)
+    return size
+
+
+@cython.final
+cdef class Feeder(Worker):
+    """Gathers a copy's rows, runs them, and puts the results in their places. A group is a copy."""
+
+    cdef SeparateCopies copies
+    cdef unsigned char[::1] has_failed
+    cdef Store store
+    cdef Py_ssize_t copy  # whose rows are gathered
+    cdef Py_ssize_t room  # for this many rows
+    cdef int64_t* places  # the batch's row for each that is gathered
+    cdef Rows rows
+    cdef unsigned char* gaps
+
+    def __init__(self, BankBatch batch, SeparateCopies copies, has_failed):
+        super().__init__(batch)
+        cdef Shape shape = copies.shape
+        cdef Store store = Store(INFINITY, "")
+        self.copies, self.has_failed, self.store = copies, has_failed, store
+        room = self.room = max(AHEAD, NUMBERS_GATHERED // (shape.inputs + shape.observed))
+        self.places, self.gaps = <int64_t*>store.doubles(room), <unsigned char*>store.doubles(room)
+        self.rows.x, self.rows.weights = store.doubles(room * shape.inputs), store.doubles(room)
+        if batch.ticks.y.data != NULL:
+            self.rows.y = store.doubles(room * shape.observed)
+        self.rows.predictions = store.doubles(room * shape.outputs)
+        self.rows.losses = store.doubles(room)
+
+    cdef void play(self, Py_ssize_t copy) noexcept nogil:
+        cdef Py_ssize_t k, start = self.job.start
+        cdef Py_ssize_t outputs = self.copies.shape.outputs
+        cdef const Ticks* t = self.job.ticks
+        while self.gather(copy, start):
+            if not self.has_failed[copy]:
+                if (<Unchecked><void*>&feed)(<void*>self, self.copies.borrowed[copy]) != 0:
+                    self.copies.keep_error(copy)
+                    self.has_failed[copy] = True
+            for k in range(self.rows.done):
+                copy_few(
+                    outputs, self.rows.predictions + k * outputs,
+                    cell(&t.predictions, self.places[k], copy),
+                )
+                cell(&t.losses, self.places[k], copy)[0] = self.rows.losses[k]
+            for k in range(self.rows.done, self.rows.count):
+                write_nans(t, outputs, self.places[k], copy)
+                self.record((<Model>self.copies.borrowed[copy])._mixer, self.places[k])
+            start += self.rows.count
+
+    cdef Py_ssize_t gather(self, Py_ssize_t copy, Py_ssize_t start) noexcept nogil:
+        """Take the copy's next rows in the slice, and return how many there are."""
+        cdef Shape shape = self.copies.shape
+        cdef Py_ssize_t k, count = 0
+        cdef Row row
+        if self.job.next_rows == NULL:
+            count = min(self.room, self.job.stop - start)
+            for k in range(count):
+                self.places[k] = start + k
+        else:
+            while count < self.room and self.job.first_rows[copy] < self.job.stop:
+                self.places[count] = self.job.first_rows[copy]
+                self.job.first_rows[copy] = self.job.next_rows[self.places[count]]
+                count += 1
+        for k in range(count):
+            row = row_of(self.job.ticks, self.places[k], copy)
+            copy_few(shape.inputs, row.x, <double*>self.rows.x + k * shape.inputs)
+            if row.y != NULL:
+                copy_few(shape.observed, row.y, <double*>self.rows.y + k * shape.observed)
+            (<double*>self.rows.weights)[k] = row.weight
+        self.copy, self.rows.count, self.rows.done, self.rows.gaps = copy, count, 0, NULL
+        return count
+
+    cdef int run(self, Model model) except -1 nogil:
+        cdef Rows* rows = &self.rows
+        cdef Py_ssize_t stop
+        if self.job.ticks.has_gaps:
+            memset(self.gaps, 0, rows.count)
+            if model.inspector.check_each(rows, 0, rows.count, self.gaps):
+                rows.gaps = self.gaps
+        while rows.done < rows.count:
+            self.record(model._mixer, self.places[rows.done])
+            stop = rows.done + 1
+            if model._mixer.rounds() > 0:
+                self.first_sighted = min(self.first_sighted, self.places[rows.done])
+                stop = self.next_recorded(stop)
+            model.predictor.run(rows, stop)
+        return 0
+
+    cdef inline Py_ssize_t next_recorded(self, Py_ssize_t k) noexcept nogil:
+        if self.job.record_count == 0:
+            return self.rows.count
+        while k < self.rows.count and self.places[k] % self.job.every:
+            k += 1
+        return k
+
+    cdef inline void record(self, Mixer mixer, Py_ssize_t row) noexcept nogil:
+        cdef const Strided* losses = &self.job.ticks.losses  # A record's entries lie as these do.
+        cdef Py_ssize_t k, entry
+        if self.job.record_count and row % self.job.every == 0:
+            entry = row // self.job.every * losses.per_row + self.copy * losses.per_copy
+            for k in range(self.job.record_count):
+                (<Record>self.job.records[k]).write(mixer, entry)
+
+
+cdef int feed(void* feeder, void* model) except -1 nogil:
+    return (<Feeder>feeder).run(<Model>model)
+
+
+cdef inline void copy_few(Py_ssize_t count, const double* numbers, double* out) noexcept nogil:
+    """Do `memcpy`, whose call would cost more than a short row does."""
+    cdef Py_ssize_t j
+    for j in range(count):
+        out[j] = numbers[j]

@@ -1,0 +1,80 @@
+"""Reading the tables of a bank's run, which have rows first and copies second."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from .._base.typing import Floats
+from .._io import arrays, frames
+from .._models.model import Model
+from .._models.running import RunInput
+
+
+def read_run(
+    model: Model, copies: int, dim: int | None, X: Any, Y: Any, weight: Any, *, nulls: bool
+) -> RunInput:
+    """`model` stands for all the copies. Without a `dim`, the tables' own width is taken."""
+    given_y, given_weight = frames.read_rows("Y", Y), frames.read_rows("weight", weight)
+    y = arrays.as_numbers("Y", given_y.values, nulls=nulls)
+    is_flat = model._has_features or y.ndim < 3
+    named = given_x = frames.Argument("X", None, None)
+    if model._has_features:
+        if dim == 1 and copies > 1 and len(frames.column_names(X) or ()) == copies:
+            frames.check_aligned(X=X, Y=Y)
+            given_x = dataclasses.replace(frames.read_rows("X", X), columns=None)
+        else:
+            named = given_x = frames.read_rows("X", X, model.columns)
+        x = _features(arrays.as_numbers("X", given_x.values, nulls=nulls), copies, dim)
+        y = _by_copy("Y", y, copies, 1)
+        if len(x) != len(y):
+            raise ValueError(f"X has {len(x)} rows, but Y has {len(y)}")
+    else:
+        width = model._row_shape.observed if model._row_shape else dim
+        x, y = None, _by_copy("Y", y, copies, width or (y.shape[2] if y.ndim > 2 else 1))
+    frames.check_same_rows(given_x, given_y, given_weight)
+    frames.check_aligned(Y=Y, weight=weight)
+    source = given_y if given_y.library else dataclasses.replace(given_x, columns=None)
+    weights = _weights(given_weight.values, len(y), copies)
+    outputs = model._row_shape.outputs if model._row_shape else 1
+    return RunInput(x, y, weights, named, source, is_flat and outputs == 1)
+
+
+def _features(x: Floats, copies: int, dim: int | None) -> Floats:
+    """Return (rows, copies, dim), or (rows, 1, dim) if the copies share their features."""
+    if dim is None:
+        if x.shape[1:] == (copies,) and copies > 1:
+            raise ValueError(
+                f"X could hold {copies} shared features, or one for each copy: give the model a dim"
+            )
+        dim = x.shape[-1] if x.ndim > 1 else 1
+    if x.shape[1:] == (dim,) or (x.ndim == 1 and dim == 1):
+        return x.reshape(len(x), 1, dim)
+    return _by_copy("X", x, copies, dim, f", or (rows, {dim}) if the copies share it")
+
+
+def _by_copy(name: str, table: Floats, copies: int, width: int, otherwise: str = "") -> Floats:
+    allowed: list[tuple[int, ...]] = [(copies, width)]
+    if width == 1:
+        allowed += [(copies,), ()] if copies == 1 else [(copies,)]
+    if table.ndim == 0 or table.shape[1:] not in allowed:
+        wanted = f"(rows, {copies})" if width == 1 else f"(rows, {copies}, {width})"
+        raise ValueError(
+            f"{name} must have shape {wanted} for {copies} copies{otherwise}, "
+            f"but its shape is {table.shape}"
+        )
+    return table.reshape(len(table), copies, width)
+
+
+def _weights(weight: Any, rows: int, copies: int) -> Floats | None:
+    """Return a table whose axes have the length 1 where the rows or the copies share a weight."""
+    weights = arrays.as_numbers("weight", weight)
+    if weights.shape == ():
+        return None if weights == 1 else weights.reshape(1, 1)
+    table = weights[:, np.newaxis] if weights.ndim == 1 else weights
+    if table.ndim != 2 or len(table) not in (1, rows) or table.shape[1] not in (1, copies):
+        raise ValueError(
+            f"weight must be one number, or have shape ({rows},) for the rows, (1, {copies}) for "
+            f"the copies or ({rows}, {copies}), but its shape is {weights.shape}"
+        )
+    return table

@@ -1,0 +1,58 @@
+"""What a bank and a panel both do with the models that they hold."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+
+from .._base import checks
+from .._checkpoint.groups import Stack
+from .._models.model import Model
+from .._parts.losses import Custom, CustomScore
+from .._parts.part import Part
+
+# Starting a thread for fewer rows, counted over all copies, can cost more than it saves.
+_ROWS_PER_THREAD = 20_000
+
+
+def require_model(model: object, holder: str) -> Model:
+    if not isinstance(model, Model):
+        raise TypeError(f"a {holder} needs a model such as Regressor(3), not {model!r:.80}")
+    return model
+
+
+def known_dim(models: Iterable[Model]) -> int | None:
+    return next((model._dim for model in models if model._row_shape), None)
+
+
+@contextlib.contextmanager
+def sized_to(models: Iterable[Model], dim: int) -> Iterator[None]:
+    """Give this dimension to the models that have none, unless their first rows are refused."""
+    with contextlib.ExitStack() as stack:
+        for model in models:
+            if not model._row_shape:
+                stack.enter_context(model._sized_to(dim))
+        yield
+
+
+def stack_of(model: Model) -> Stack:
+    return Stack(model, 1, {name: array[None] for name, array in model._stored_state().items()})
+
+
+def usable_cpus() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def thread_count(threads: int | None, rows: int, models: Sequence[Model]) -> int:
+    if threads is not None:
+        return min(checks.count("threads", threads), max(rows, 1))
+    count = min(usable_cpus(), 1 + rows // _ROWS_PER_THREAD)
+    return 1 if count > 1 and any(map(_calls_python, models)) else count
+
+
+def _calls_python(model: Model) -> bool:
+    """Threads would only wait for each other's turn with the GIL."""
+    kernel = getattr(model._settings.get("learner"), "kernel", None)
+    is_own_kernel = not isinstance(kernel, Part | None)
+    return is_own_kernel or isinstance(model._settings.get("loss"), Custom | CustomScore)

@@ -1,0 +1,251 @@
+"""A model for each key of a long table."""
+
+import contextlib
+import copy
+import os
+import threading
+from collections.abc import Hashable, Iterable, Iterator, KeysView, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._base import checks
+from .._base.atomic import replacing
+from .._base.description import VERSION, public_name, rebuild
+from .._checkpoint import codec
+from .._checkpoint.groups import Many
+from .._engine import core
+from .._io import arrays, frames
+from .._models.model import _NOT_GIVEN, Model
+from .._models.result import Result
+from .._models.running import recording
+from . import keys, members
+from .budget import Budget
+
+
+class Panel:
+    """A copy of a model for each key of a long table, made when that key first comes.
+
+    Keys may come late, go quiet and differ in length. Each key's results are those of a model that
+    has had its rows alone, to the bit, and `panel[key]` is that model. A key is text, a number, a
+    date or a tuple of those.
+
+    Args:
+        model: what each key starts from, in its present state.
+        memory_limit: the bytes that all the keys' models may take together. The default is the
+            model's own limit.
+
+    >>> import fastflh as ff
+    >>> panel = ff.Panel(ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 1))
+    >>> panel.run([2.0, 8.0, 4.0], by=["gold", "oil", "gold"]).predictions.tolist()
+    [0.0, 0.0, 1.0]
+    >>> panel.predict(by="oil"), panel["gold"].rounds
+    (4.0, 2)
+    """
+
+    def __init__(self, model: Model, *, memory_limit: int | None = None) -> None:
+        self._template = members.require_model(model, "panel").copy()
+        limit = model._settings["memory_limit"] if memory_limit is None else memory_limit
+        self._budget = Budget(int(checks.number("memory_limit", limit, 1)))
+        self._models: dict[Hashable, Model] = {}
+        self._lock = threading.Lock()
+
+    def run(
+        self,
+        X: ArrayLike = _NOT_GIVEN,
+        y: ArrayLike = _NOT_GIVEN,
+        *,
+        by: Any,
+        weight: ArrayLike = 1.0,
+        record: str | Iterable[str] = (),
+        every: int = 1,
+        threads: int | None = None,
+        progress: bool = False,
+    ) -> Result:
+        """Step each row through its key's model: `run(X, y, by=keys)`, or `run(Y, by=keys)`.
+
+        `by` has a key for each row: a list, an array or a series, or a frame whose rows are the
+        keys. Each key's rows must be in the order of time. `threads` is as in `Bank.run`, and the
+        other arguments and the result are those of `Model.run`, with the rows in their own order.
+
+        If keys fail, as by diverging, the others still finish. The first exception is then raised,
+        with the failed `keys`, and a `result` that has NaN for what they did not learn.
+        """
+        frames.check_aligned(X=X, y=y, by=by)
+        with self._using(), self._template._reading(X, y, weight) as (template, rows):
+            found, owners = keys.read_keys(by, len(rows.y))
+            threads = members.thread_count(threads, len(owners), [template])
+            options = *recording(record, every), threads, owners
+            batch = core.BankBatch(rows.x, rows.y, rows.weights, *options)
+            known = [self._models[key] for key in found if key in self._models]
+            with members.sized_to(known, template._dim):
+                counts = zip(found, np.bincount(owners).tolist(), strict=True)
+                bills = self._budget.bills(dict(counts), self._models, template)
+                models = [self._models.get(key) or template.copy() for key in found]
+                copies = core.SeparateCopies(models or [template])
+                try:
+                    return rows.result(batch, lambda: batch.run(copies, found), progress)
+                finally:
+                    if batch.started:
+                        reached = owners[: batch.done].max(initial=-1) + 1
+                        self._models.update(zip(found[:reached], models, strict=False))
+                        self._budget.pay({key: bills[key] for key in bills if key in self._models})
+                    if batch.done and rows.named.columns is not None:
+                        rows.named.name_columns(template._notes)
+                        self._share_columns(template)
+
+    def predict(self, x: ArrayLike = _NOT_GIVEN, *, by: Any) -> Any:
+        """Return the prediction of this key's model, and change nothing.
+
+        With a key for each row, as in `run`, return a prediction for each. A key that has not come
+        yet is predicted by the model that it would start from.
+        """
+        given = () if x is _NOT_GIVEN else (x,)
+        if not keys.are_many(by):
+            return self._models.get(self._checked(by), self._template).predict(*given)
+        if len(given) != self._template._has_features:
+            return self._template.predict(*given)  # which explains the mistake
+        frames.check_aligned(x=x, by=by)
+        return self._predict_rows(frames.read_rows("x", x, self._template.columns), by)
+
+    def update(
+        self, x: ArrayLike = _NOT_GIVEN, y: ArrayLike = _NOT_GIVEN, *, by: Any, weight: float = 1.0
+    ) -> None:
+        """Have this key's model learn a row: `update(x, y, by=key)`, or `update(y, by=key)`."""
+        self._tick("update", x, y, by, weight)
+
+    def step(
+        self, x: ArrayLike = _NOT_GIVEN, y: ArrayLike = _NOT_GIVEN, *, by: Any, weight: float = 1.0
+    ) -> Any:
+        """Do `predict` and then `update`, and return the prediction made before the label."""
+        return self._tick("step", x, y, by, weight)
+
+    def keys(self) -> KeysView[Any]:
+        """Return the keys, in the order in which they first came."""
+        return self._models.keys()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a checkpoint for `fastflh.load`. If that fails, an older file stays whole."""
+        with self._using(), replacing(path) as file:
+            notes = {"keys": list(map(keys.spelled, self._models))}
+            stacks = map(members.stack_of, (self._template, *self._models.values()))
+            codec.write_many(self, {"memory_limit": self._budget.limit}, notes, stacks, file)
+
+    def __len__(self) -> int:
+        return len(self._models)
+
+    def __getitem__(self, key: Any) -> Model:
+        return self._models[keys.plain(key)]
+
+    def __contains__(self, key: Any) -> bool:
+        return keys.plain(key) in self._models
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._models)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self._template!r}, with {len(self):,} keys>"
+
+    def _tick(self, method: str, x: Any, y: Any, by: Any, weight: float) -> Any:
+        given = [part for part in (x, y) if part is not _NOT_GIVEN]
+        key = self._checked(by)
+        with self._using():
+            model = self._models.get(key)
+            if model is None:
+                # Its size can depend on this row, so it learns before it is charged and kept.
+                model = self._template.copy()
+                prediction = getattr(model, method)(*given, weight=weight)
+                self._budget.cover_row(key, model)
+                self._models[key] = model
+                if not self._template._row_shape:
+                    self._template._resize(model._dim)
+            else:
+                if not model._row_shape:  # It has been reset.
+                    model._resize(self._template._dim)
+                self._budget.cover_row(key, model)
+                prediction = getattr(model, method)(*given, weight=weight)
+            if "columns" in model._notes and "columns" not in self._template._notes:
+                self._share_columns(model)
+        return prediction
+
+    def _share_columns(self, named: Model) -> None:
+        """Have all keys match named rows to the columns that one has learned."""
+        for model in (self._template, *self._models.values()):
+            model._notes.setdefault("columns", list(named._notes["columns"]))
+
+    def _predict_rows(self, named: frames.Argument, by: Any) -> Any:
+        template = self._template
+        if template._has_features:
+            with named.naming_errors():
+                x = template._as_numbers("x", named.values)
+            template = template._or_blank(template._dim_of("x", x.shape[1:]))
+            x = arrays.as_rows("x", x, template._dim)
+        else:
+            template, x = template._or_blank(1), np.empty((len(by), 0))
+        found, owners = keys.read_keys(by, len(x))
+        # All the keys that have yet to come have one model, which can be locked only once.
+        models, places = core.factorized([self._models.get(key, template) for key in found])
+        batch = core.BankBatch(x, None, None, (), 1, 1, places[owners])
+        with named.naming_errors():
+            batch.run(
+                core.SeparateCopies([m._or_blank(template._dim) for m in models or [template]])
+            )
+        flat = batch.predictions[:, 0] if template._row_shape.outputs == 1 else batch.predictions
+        return named.rows_like(flat, "prediction")
+
+    def _checked(self, by: Any) -> Hashable:
+        if type(by) is str or type(by) is int:
+            return by
+        key = keys.plain(by)
+        if keys.are_many(key) or not isinstance(key, Hashable):
+            raise TypeError(f"by must be one key, not {by!r:.80}; for many rows, call run")
+        if keys.is_null(key):
+            raise ValueError(f"by is {by!r}: {keys.NULL_KEY}")
+        return key
+
+    @contextlib.contextmanager
+    def _using(self) -> Iterator[None]:
+        if not self._lock.acquire(blocking=False):
+            raise RuntimeError(
+                "the panel is busy, in another thread or in a call that has not returned"
+            )
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    # Storing
+
+    def __copy__(self) -> "Panel":
+        # Two panels that shared their models would advance each other.
+        return copy.deepcopy(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        own = ("_template", "_budget", "_models", "_lock")
+        attributes = {name: value for name, value in vars(self).items() if name not in own}
+        state = self._template, self._budget.limit, dict(self._models), attributes
+        return rebuild, (VERSION, public_name(type(self)) or type(self), None), state
+
+    def __setstate__(self, state: tuple[Model, int, Mapping[Any, Model], dict[str, Any]]) -> None:
+        template, limit, models, attributes = state
+        Panel.__init__(self, template, memory_limit=limit)
+        self._models.update(models)
+        self._budget.adopt(self._models)
+        vars(self).update(attributes)
+
+    @classmethod
+    def _loaded(cls, stored: Many) -> "Panel":
+        template, *models = stored.models()
+        found = list(map(keys.unspelled, stored.notes.get("keys", ())))
+        if (
+            len(set(found)) != len(found)
+            or len(found) != len(models)
+            or any(map(keys.is_null, found))
+        ):
+            raise ValueError("it does not have one key for each model")
+        if any(model._row_shape not in (None, template._row_shape) for model in models):
+            raise ValueError("its models differ in the shape of a row")
+        panel, limit = cls.__new__(cls), stored.settings.get("memory_limit", 0)
+        panel.__setstate__((template, limit, dict(zip(found, models, strict=True)), {}))
+        return panel

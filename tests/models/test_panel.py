@@ -1,0 +1,253 @@
+"""Each key of a panel gets the bits of a model that has had its rows alone."""
+
+import copy
+import datetime
+import pickle
+
+import numpy as np
+import pytest
+import sample_streams as streams
+from catalogue import MODELS, composed, every_model
+from checkpoint_files import own_functions
+from comparisons import assert_same_future, assert_same_result, assert_same_state
+from numpy.testing import assert_array_equal
+from paths import SQUARED
+
+import fastflh as ff
+
+pytestmark = pytest.mark.engine
+
+RIDGE = MODELS["aflh-ridge"]
+# One key comes late, one goes quiet, and one has a single row.
+KEYS = np.array([*"abacabbcacba" * 3, "d", *"bebbeebe" * 3])
+DAY = datetime.date(2024, 2, 29)
+
+
+def assert_matches_own_models(panel, case, data, keys, result, weight=None, **options):
+    assert list(panel) == list(panel.keys()) == list(dict.fromkeys(keys))
+    for key in panel:
+        rows, model = np.array([own == key for own in keys]), case.model(**options)
+        expected = model.run(
+            *streams.part(data, rows), weight=1 if weight is None else weight[rows]
+        )
+        assert_array_equal(result.predictions[rows], expected.predictions, strict=True)
+        assert_array_equal(result.losses[rows], expected.losses)
+        assert_same_future(panel[key].copy(), model, case.data(5, seed=1))
+
+
+@every_model
+@pytest.mark.parametrize("options", [{}, {"delay": 2, "on_missing": "skip"}], ids=["plain", "gaps"])
+@pytest.mark.parametrize("threads", [1, 2])
+def test_each_key_has_the_bits_of_its_own_model(case, options, threads):
+    data, weight = case.data(len(KEYS)), streams.row_weights(len(KEYS))
+    data = streams.with_gaps(data) if options else data
+    panel = ff.Panel(case.model(**options))
+    result = panel.run(*data, by=KEYS, weight=weight, threads=threads)
+    assert_matches_own_models(panel, case, data, KEYS, result, weight, **options)
+
+
+@every_model
+def test_every_way_of_feeding_a_panel_gives_the_same_bits(case, tmp_path):
+    data, weight = case.data(len(KEYS)), streams.row_weights(len(KEYS))
+    expected = ff.Panel(case.model(delay=1)).run(*data, by=KEYS, weight=weight).predictions
+
+    def saved(panel):
+        panel.save(tmp_path / "panel.flh")
+        return ff.load(tmp_path / "panel.flh", **own_functions(case.model()))
+
+    panel = saved(ff.Panel(case.model(delay=1)))
+    for t in range(10):
+        row = streams.part(data, t)
+        assert_array_equal(panel.predict(*row[:-1], by=KEYS[t]), expected[t])
+        if t % 2:
+            assert panel.update(*row, by=KEYS[t], weight=weight[t]) is None
+        else:
+            assert_array_equal(panel.step(*row, by=KEYS[t], weight=weight[t]), expected[t])
+    for start, kept in [
+        (10, saved),
+        (27, lambda own: pickle.loads(pickle.dumps(own))),
+        (44, copy.copy),
+    ]:
+        rows, panel = slice(start, start + 17), kept(panel)
+        result = panel.run(*streams.part(data, rows), by=KEYS[rows], weight=weight[rows])
+        assert_array_equal(result.predictions, expected[rows])
+
+
+def test_a_key_with_more_rows_than_are_gathered_at_once():
+    data, keys = RIDGE.data(6000), np.random.default_rng(0).choice(3, 6000, p=[0.9, 0.099, 0.001])
+    panel = ff.Panel(RIDGE.model())
+    assert_matches_own_models(panel, RIDGE, data, keys, panel.run(*data, by=keys))
+
+
+def test_records_hold_the_state_of_each_rows_key():
+    data, case = MODELS["regressor"].data(len(KEYS)), MODELS["regressor"]
+    result = ff.Panel(case.model()).run(*data, by=KEYS, record=("coef", "window"), every=2)
+    for key in "abcde":
+        rows = key == KEYS
+        own = case.model().run(*streams.part(data, rows), record=("coef", "window"))
+        kept = np.flatnonzero(rows) % 2 == 0
+        for name in ("coef", "intercept", "window"):
+            assert_array_equal(getattr(result, name)[rows[::2]], getattr(own, name)[kept])
+
+
+def test_keys_start_from_the_models_state_and_leave_it_alone():
+    model = RIDGE.model()
+    model.run(*RIDGE.data(9))
+    panel, (X, y) = ff.Panel(model), RIDGE.data(3, seed=1)
+    panel.run(X, y, by=[5, 7, 5])
+    assert (model.rounds, panel[5].rounds, panel[7].rounds, len(panel)) == (9, 11, 10, 2)
+    expected = [own.predict(x) for own, x in zip((panel[7], model, panel[5]), X, strict=True)]
+    assert_array_equal(panel.predict(X, by=[7, 6, 5]), expected)
+    assert (5 in panel, 6 in panel) == (True, False)
+    with pytest.raises(KeyError):
+        panel[6]
+
+
+@pytest.mark.parametrize("name", ["regressor", "tracker"])
+@pytest.mark.parametrize("first", ["run", "step"])
+def test_the_first_good_rows_set_the_dimension_for_all_keys(name, first):
+    case = MODELS[name]
+    panel, sized, data = ff.Panel(case.cls()), ff.Panel(case.model()), case.data(len(KEYS))
+    with pytest.raises(ValueError, match="is infinity"):
+        panel.run(np.full((len(KEYS), 7), np.inf), *data[1:], by=KEYS)
+    for each in (panel, sized):
+        if first == "run":
+            each.run(*data, by=KEYS)
+        else:
+            each.step(*streams.part(data, 0), by="a")
+        each["a"].reset()
+    with pytest.raises(ValueError, match="7"):
+        panel.step(*streams.part(case.stream(1, 7, 0), 0), by="new")
+    assert "new" not in panel
+    assert_same_result(panel.run(*data, by=KEYS), sized.run(*data, by=KEYS))
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_a_long_frame_gives_series_in_its_own_order(library):
+    frames = pytest.importorskip(library)
+    X, y = RIDGE.data(len(KEYS))
+    table = frames.DataFrame({"key": KEYS, "odd": np.arange(len(y)) % 2, "y": y})
+    features = frames.DataFrame(dict(zip("uvw", X.T, strict=True)))
+    if library == "pandas":
+        table.index = features.index = np.arange(len(y))[::-1]
+    panel, plain = ff.Panel(RIDGE.model()), ff.Panel(RIDGE.model())
+    pairs = list(zip(KEYS, np.arange(len(y)) % 2, strict=True))
+    for columns in ("uvw", "wuv"):
+        result = panel.run(features[list(columns)], table["y"], by=table[["key", "odd"]])
+        assert type(result.predictions) is frames.Series
+        assert_array_equal(result.predictions, plain.run(X, y, by=pairs).predictions)
+    assert panel["a", 0].columns == ("u", "v", "w")
+    row = dict(zip("wvu", X[0, ::-1], strict=True))
+    assert panel.step(row, y[0], by=("new", 0)) == plain.step(X[0], y[0], by=("new", 0))
+    if library == "pandas":
+        assert result.predictions.index.equals(table.index)
+        with pytest.raises(ValueError, match="different indexes"):
+            panel.run(features, table["y"], by=table["key"].sort_index())
+
+
+def spellings():
+    pandas, polars = pytest.importorskip("pandas"), pytest.importorskip("polars")
+    noon = datetime.datetime(2024, 2, 29, 12)
+    return [
+        (
+            "oil",
+            [np.array(["oil"]), pandas.Series(["oil"], dtype="category"), polars.Series(["oil"])],
+        ),
+        (7, [np.array([7], np.uint8), pandas.Series([7], dtype="Int64"), polars.Series([7])]),
+        (DAY, [np.array([DAY], "datetime64[D]"), polars.Series([DAY])]),
+        (noon, [np.array([noon], "datetime64[ns]"), pandas.Series([noon]), polars.Series([noon])]),
+        (("oil", 7), [[("oil", np.int32(7))], polars.DataFrame({"a": ["oil"], "b": [7]})]),
+        ("=1+1 é\n", [np.array(["=1+1 é\n"], object)]),
+    ]
+
+
+def test_a_key_is_the_same_in_every_library_and_after_loading(tmp_path):
+    panel = ff.Panel(ff.Tracker())
+    for key, columns in spellings():
+        for column in columns:
+            panel.run([1.0], by=column)
+        assert panel[key].rounds == len(columns)
+    panel.save(tmp_path / "panel.flh")
+    for own in (panel, ff.load(tmp_path / "panel.flh")):
+        assert [(type(key), key) for key in own] == [(type(key), key) for key, _ in spellings()]
+
+
+def test_a_null_key_is_refused_and_changes_nothing():
+    pandas, polars = pytest.importorskip("pandas"), pytest.importorskip("polars")
+    panel = ff.Panel(ff.Tracker(on_missing="skip"))
+    for column in [
+        ["a", None],
+        np.array([1.0, np.nan]),
+        np.ma.masked_array([1, 2], [False, True]),
+        np.array([DAY, "NaT"], "datetime64[D]"),
+        pandas.Series([1, None], dtype="Int64"),
+        pandas.Series(["a", None], dtype="category"),
+        pandas.Series(pandas.to_datetime([DAY, None])),
+        polars.Series(["a", None]),
+        polars.DataFrame({"a": ["a", "b"], "b": [1, None]}),
+    ]:
+        with pytest.raises(ValueError, match="at row 1: a key cannot be missing"):
+            panel.run([1.0, 2.0], by=column)
+    for key in (None, np.nan, pandas.NA, pandas.NaT, ("a", None)):
+        with pytest.raises(ValueError, match="a key cannot be missing"):
+            panel.step(1.0, by=key)
+    assert len(panel) == 0
+
+
+def test_mistakes_are_explained_and_change_nothing(tmp_path):
+    panel, (X, y) = ff.Panel(RIDGE.model()), RIDGE.data(3)
+    for call, error, reason in [
+        (lambda: panel.run(X, y, by="key"), TypeError, "a key for each row"),
+        (lambda: panel.run(X, y, by=[1, 2]), ValueError, "by has 2 keys, but there are 3 rows"),
+        (lambda: panel.run(X, y, by=[[1], [2], [3]]), TypeError, "such as text, numbers"),
+        (lambda: panel.run(X, [0, 1, np.nan], by=[1, 2, 3]), ValueError, "y is NaN at row 2"),
+        (lambda: panel.run(y, by=[1, 2, 3]), TypeError, "has features"),
+        (lambda: panel.step(X[0], y[0], by=[1, 2]), TypeError, "by must be one key"),
+        (lambda: panel.step(X[0], np.inf, by=1), ValueError, "y is infinity"),
+        (lambda: ff.Panel(ff.Regressor), TypeError, "a panel needs a model"),
+    ]:
+        with pytest.raises(error, match=reason):
+            call()
+    assert len(panel.run(X[:0], y[:0], by=[]).losses) == len(panel) == 0
+    panel.update(X[0], y[0], by=b"bytes")
+    with pytest.raises(TypeError, match="pickle the panel instead"):
+        panel.save(tmp_path / "panel.flh")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_key_that_diverges_holds_up_no_other():
+    case = composed("AFLH", ff.OGD(step=0.3), SQUARED, 2)
+    panel, (X, y) = ff.Panel(case.model()), case.data(len(KEYS))
+    X[KEYS == "c"] *= 1e25
+    with pytest.raises(FloatingPointError, match="key 'c': the model diverged") as raised:
+        panel.run(X, y, by=KEYS)
+    predictions, rows = raised.value.result.predictions, KEYS == "b"
+    assert raised.value.keys == ["c"]
+    assert_array_equal(predictions[rows], case.model().run(X[rows], y[rows]).predictions)
+    assert np.isnan(predictions).sum() == np.sum(KEYS == "c") - panel["c"].rounds > 0
+
+
+def test_the_memory_limit_holds_for_all_keys_together(traced_peak):
+    limit, (X, y) = 3_000_000, streams.regression(2000, 4)
+    panel = ff.Panel(ff.Regressor(4, memory_limit=limit))
+    with pytest.raises(MemoryError, match="a panel of 2,000 keys"):
+        panel.run(X, y, by=np.arange(2000))
+    assert len(panel) == 0
+    with pytest.raises(MemoryError, match="fewer keys"):  # noqa: PT012
+        for key in range(2000):
+            panel.update(X[key], y[key], by=key)
+    assert limit / 2 < traced_peak() < 1.1 * limit
+
+
+@pytest.mark.parametrize("name", ["flh-ogd", "single-krr"])
+def test_the_memory_limit_holds_as_models_grow(name):
+    case, keys = MODELS[name], np.arange(20_000) % 10
+    panel, data = ff.Panel(case.model(), memory_limit=1_000_000), case.data(20_000)
+    panel.run(*streams.part(data, slice(100)), by=keys[:100])
+    before = panel[3].copy()
+    with pytest.raises(MemoryError, match="a panel of 10 keys"):
+        panel.run(*data, by=keys)
+    assert_same_state(panel[3], before)
+    with pytest.raises(MemoryError, match="a panel of 10 keys"):  # noqa: PT012
+        for *row, key in zip(*data, keys, strict=True):
+            panel.update(*row, by=key)
