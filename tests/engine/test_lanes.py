@@ -101,10 +101,10 @@ def test_jumps_that_leave_one_expert_all_the_weight_agree(zeta, schedule):
 
 @in_lanes
 def test_a_copys_bits_do_not_depend_on_its_lane_or_on_the_count(case):
-    """Vectors have 1, 2, 4 or 8 lanes, and experts are turned over eight vectors at a time."""
-    data, weights = tables(case, 24, 66), cell_weights(24, 66)
-    expected = lockstep(case, 66).run(*data, weight=weights, record="coef")
-    for count in (1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65):
+    """Vectors have 1, 2, 4 or 8 lanes, and a tile has 16 vectors."""
+    data, weights = tables(case, 24, 130), cell_weights(24, 130)
+    expected = lockstep(case, 130).run(*data, weight=weights, record="coef", threads=2)
+    for count in (1, *(2**power + more for power in range(1, 8) for more in (-1, 0, 1))):
         last = slice(-count, None)
         result = lockstep(case, count).run(
             *of_copies(data, last), weight=weights[:, last], record="coef"

@@ -2,6 +2,7 @@
 # before the next begins, so that Ctrl-C leaves them at one row.
 
 cdef double SLICE_SECONDS = 0.04
+cdef Py_ssize_t NUMBERS_PER_CHECKER = 1 << 22  # in a slice, which takes a few milliseconds
 
 
 cdef struct Slice:
@@ -64,6 +65,27 @@ cdef class Worker:
         PyThread_release_lock(self.working)
 
 
+cdef inline Span even_share(Span whole, Py_ssize_t group, Py_ssize_t groups) noexcept nogil:
+    cdef int64_t size = whole.stop - whole.first
+    return Span(whole.first + size * group // groups, whole.first + size * (group + 1) // groups)
+
+
+@cython.final
+cdef class Checker(Worker):
+    """Takes a quick look at a slice, before any copy learns. A group is a share of its rows."""
+
+    cdef Copies copies
+    cdef bint has_doubts
+
+    def __init__(self, BankBatch batch, Copies copies):
+        super().__init__(batch)
+        self.copies = copies
+
+    cdef void play(self, Py_ssize_t group) noexcept nogil:
+        cdef Span rows = even_share(Span(self.job.start, self.job.stop), group, self.job.groups)
+        self.has_doubts |= not self.copies.are_plain(self.job.ticks, rows.first, rows.stop)
+
+
 cdef void work_apart(void* worker) noexcept with gil:
     with nogil:
         (<Worker>worker).work()
@@ -88,6 +110,7 @@ cdef class BankBatch(Job):
     def __init__(self, x, y, weights, record, every, threads, owners=None):
         super().__init__(x, y, weights, record, every)
         self.threads, self.owners, self.unit_weight = threads, owners, 1.0
+        self.slice.ticks, self.slice.every = &self.ticks, self.every
 
     def run(self, Copies copies, list keys=None):
         """Run the rows. An error names a copy by its key, if they have keys."""
@@ -95,6 +118,7 @@ cdef class BankBatch(Job):
         try:
             if not is_sized:
                 refuse_without_dim()
+            self.threads = min(self.threads, copies.count)
             self.prepare(copies)
             try:
                 self.run_slices(copies)
@@ -109,7 +133,6 @@ cdef class BankBatch(Job):
         """Do all that can refuse the batch as a whole."""
         cdef Ticks* t = &self.ticks
         cdef Shape shape = copies.shape
-        cdef Py_ssize_t row, rows
         x, y, weights = self.given
         axes = (copies.count,) if self.owners is None else ()
         t.copies = math.prod(axes)
@@ -126,11 +149,7 @@ cdef class BankBatch(Job):
         t.predictions = self.table(self.predictions, shape.outputs, True, True)
         t.losses = self.table(self.losses, 1, True, True)
         self.next_poll = monotonic() + POLL_SECONDS
-        rows = max(1, 8 * ROWS_CHECKED_AT_ONCE // t.copies)
-        with nogil:
-            for row in range((self.count + rows - 1) // rows):
-                copies.check(t, row * rows, min((row + 1) * rows, self.count))
-                self.poll_if_due()
+        self.check_rows(copies)
         mixers = copies.mixers()
         rounds = [self.count] * len(mixers) if self.owners is None else self.link_rows(copies.count)
         if y is None:
@@ -138,6 +157,29 @@ cdef class BankBatch(Job):
         self.open_records(mixers, rounds, axes)
         for mixer, more in zip(mixers, rounds):
             (<Mixer>mixer).reserve(more)
+        return 0
+
+    cdef int check_rows(self, Copies copies) except -1:
+        """Threads look at the rows for as long as all are plain. The rest are checked in order."""
+        cdef Slice* job = &self.slice
+        cdef Py_ssize_t width = self.ticks.copies * (copies.shape.inputs + copies.shape.observed)
+        cdef Py_ssize_t row, rows = self.threads * (1 + NUMBERS_PER_CHECKER // width)
+        cdef list checkers = [Checker(self, copies) for _ in range(self.threads)]
+        job.groups = job.threads = self.threads
+        for row in range(0, self.count, rows):
+            job.start, job.stop, job.tickets = row, min(row + rows, self.count), 0
+            work_together(checkers)
+            if any([(<Checker>checker).has_doubts for checker in checkers]):
+                break
+            self.poll_if_due()
+        else:
+            return 0
+        rows = 1 + 8 * ROWS_CHECKED_AT_ONCE // self.ticks.copies
+        with nogil:
+            while row < self.count:
+                copies.check(&self.ticks, row, min(row + rows, self.count))
+                self.poll_if_due()
+                row += rows
         return 0
 
     cdef Strided table(self, array, Py_ssize_t width, bint by_row, bint by_copy) except *:
@@ -170,8 +212,7 @@ cdef class BankBatch(Job):
         # A panel's slice looks at every key, whether it has a row there or not.
         cdef Py_ssize_t least = 1 if self.owners is None else 1 + copies.count // 256
         cdef double began
-        job.ticks, job.every, job.threads = &self.ticks, self.every, len(workers)
-        job.records = <void**>PySequence_Fast_ITEMS(self.records)
+        job.threads, job.records = len(workers), <void**>PySequence_Fast_ITEMS(self.records)
         job.record_count, self.started = len(self.records), True
         while self.done < self.count and not copies.is_interrupted:
             job.start, job.stop, job.tickets = self.done, min(self.done + rows, self.count), 0

@@ -53,19 +53,32 @@ cdef class Copies:
         """Note that the workers have taken all copies through their slice."""
 
     @cython.final
-    cdef int check(self, Ticks* t, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
-        """Refuse the first bad one among these rows, and note whether any has gaps."""
-        cdef Py_ssize_t row, copy, count = stop - start
-        cdef bint is_plain = (
+    cdef bint are_plain(self, const Ticks* t, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        """Return whether these rows are good, and have no gaps. This changes nothing."""
+        cdef Py_ssize_t row, copy, column, count = stop - start
+        cdef const double* y
+        if not (
             are_in_range(&t.x, start, count, self.shape.inputs * (t.copies if t.x.per_copy else 1))
             and are_in_range(&t.y, start, count, self.shape.observed * t.copies)
             and are_weights(&t.weights, start, count, t.copies if t.weights.per_copy else 1)
-        )
-        if is_plain and (t.y.data == NULL or not self.limits_labels):
-            return 0
-        for row in range(start, stop):
-            for copy in range(t.copies):
-                check_cell(<Inspector>self.inspector(copy), t, row, copy, is_plain)
+        ):
+            return False
+        if t.y.data != NULL and self.limits_labels:
+            for row in range(start, stop):
+                for copy in range(t.copies):
+                    y = cell(&t.y, row, copy)
+                    if (<Inspector>self.inspector(copy)).loss.objection(y, &column) != NULL:
+                        return False
+        return True
+
+    @cython.final
+    cdef int check(self, Ticks* t, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+        """Refuse the first bad one among these rows, and note whether any has gaps."""
+        cdef Py_ssize_t row, copy
+        if not self.are_plain(t, start, stop):
+            for row in range(start, stop):
+                for copy in range(t.copies):
+                    check_cell(<Inspector>self.inspector(copy), t, row, copy)
         return 0
 
     @cython.final
@@ -110,12 +123,9 @@ cdef inline Row row_of(const Ticks* t, Py_ssize_t row, Py_ssize_t copy) noexcept
 
 
 cdef inline int check_cell(
-    Inspector inspector, Ticks* t, Py_ssize_t row, Py_ssize_t copy, bint is_plain
+    Inspector inspector, Ticks* t, Py_ssize_t row, Py_ssize_t copy
 ) except -1 nogil:
     cdef Row own = row_of(t, row, copy)
-    cdef Py_ssize_t column
-    if is_plain and inspector.loss.objection(own.y, &column) == NULL:
-        return 0
     cdef Gaps gaps = inspector.inspect(&own)
     if gaps != REFUSED:
         t.has_gaps |= gaps != COMPLETE

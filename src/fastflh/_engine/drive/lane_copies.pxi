@@ -7,6 +7,8 @@ cdef Py_ssize_t GROUP_BYTES = 1 << 18
 cdef Py_ssize_t SHARING_BLOCKS = 32
 # Groups are claimed as threads become free, so that a slow thread holds up the slice but little.
 cdef Py_ssize_t GROUPS_PER_THREAD = 8
+# Smaller groups would use only a part of the cache lines of a row that they fetch.
+cdef Py_ssize_t LEAST_COPIES = 64
 
 
 @cython.final
@@ -73,20 +75,19 @@ cdef class LaneCopies(Copies):
     cdef list workers(self, BankBatch batch, Py_ssize_t count):
         cdef const Ticks* t = &batch.ticks
         cdef Py_ssize_t blocks = self.state.blocks
-        cdef Py_ssize_t size = GROUP_BYTES // (self.state.layout.size * <Py_ssize_t>sizeof(vec))
+        cdef Py_ssize_t each = 1, size = GROUP_BYTES // (self.state.layout.size * sizeof(vec))
         cdef bint may_share = (
             type(self.lanes.model.pool) is Ridge and t.x.per_copy == 0 and t.weights.per_copy == 0
         )
         self.allow_for_weights(t)
         count = min(count, blocks)
         if may_share:
-            size = min(SHARING_BLOCKS, (blocks + count - 1) // count)
+            size = SHARING_BLOCKS
         elif count > 1:
-            size = min(size, blocks // (count * GROUPS_PER_THREAD))
-        size = max(size, 1)
-        batch.slice.groups = (blocks + size - 1) // size
-        count = min(count, batch.slice.groups)
-        return [LaneWorker(batch, self, size, may_share) for _ in range(count)]
+            each = min(GROUPS_PER_THREAD, self.count // (count * LEAST_COPIES))
+        each = max(each, 1 + (blocks - 1) // (count * max(size, 1)))
+        batch.slice.groups = min(count * each, blocks)
+        return [LaneWorker(batch, self, may_share) for _ in range(count)]
 
     cdef Py_ssize_t first_slice(self) noexcept:
         return max(1, <Py_ssize_t>(8 * BYTES_PER_CLOCK_READING / self.state.store.used))
@@ -103,21 +104,20 @@ cdef class LaneWorker(Worker):
     cdef Lanes lanes
     cdef Clock clock  # each group goes through the slice's rounds anew
     cdef Py_ssize_t reached  # the row at which that clock stands
-    cdef Py_ssize_t group_size  # in blocks
     cdef bint may_share
 
-    def __init__(self, BankBatch batch, LaneCopies copies, group_size, may_share):
+    def __init__(self, BankBatch batch, LaneCopies copies, may_share):
         super().__init__(batch)
         self.lanes = copies.new_lanes(copies.make_mixture())
         self.clock = Clock(self.lanes.model, copies.state.clock.delay)
-        self.group_size, self.may_share = group_size, may_share
+        self.may_share = may_share
         if may_share:
             self.lanes.second_order.allow_sharing(copies.state.room)
 
     cdef void play(self, Py_ssize_t group) noexcept nogil:
         cdef const Slice* job = self.job
-        cdef Py_ssize_t row, k, first = group * self.group_size
-        cdef Span part = Span(first, min(first + self.group_size, self.lanes.state.blocks))
+        cdef Py_ssize_t row, k
+        cdef Span part = even_share(Span(0, self.lanes.state.blocks), group, job.groups)
         self.clock.follow(self.lanes.state.clock)
         if self.may_share:
             self.lanes.second_order.share_if_alike(self.lanes.state, self.clock, part)

@@ -88,7 +88,7 @@ cdef class SeparateCopies(Copies):
     cdef list workers(self, BankBatch batch, Py_ssize_t count):
         has_failed = bytearray(self.count)
         batch.slice.groups = self.count
-        return [Feeder(batch, self, has_failed) for _ in range(min(count, self.count))]
+        return [Feeder(batch, self, has_failed) for _ in range(count)]
 
 
 cdef int answer_checked(void* model, void* call) except -1 nogil:

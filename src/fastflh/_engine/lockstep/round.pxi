@@ -6,11 +6,6 @@ cdef enum Task:
     LEARN_DUE  # the row that has waited for the delay
 
 
-cdef enum:
-    # A turnover is a short chain of slow operations. Those of this many blocks overlap.
-    BLOCKS_TURNED_TOGETHER = 8
-
-
 cdef struct Sweep:
     # A task for some blocks, on one row.
     Task task
@@ -32,8 +27,10 @@ cdef class Lanes:
     cdef LaneLoss loss
     cdef LaneWeights rule  # or None, for a lone learner
     cdef Py_ssize_t row_size
-    cdef vec* row  # x, y and the weight
-    cdef vec* play
+    cdef vec* rows  # x, y and the weight of each block of a tile
+    cdef vec* plays
+    cdef vec* play_losses
+    cdef vec* coef  # of one block
     cdef vec* fits  # by expert
     cdef vec* scores  # the fits, once clipped
     cdef vec* failures  # by block: the round in which each copy failed during this call, or 0
@@ -50,13 +47,14 @@ cdef class Lanes:
         if type(model.weights) is not LoneWeight:
             self.rule = LaneWeights(model.weights)
         self.row_size = state.shape.inputs + state.shape.observed + 1
-        self.row, self.play = store.vectors(self.row_size), store.vectors(self.size)
+        self.rows = store.vectors(BLOCKS_PER_TILE * self.row_size)
+        self.plays = store.vectors(BLOCKS_PER_TILE * state.shape.outputs)
+        self.play_losses, self.coef = store.vectors(BLOCKS_PER_TILE), store.vectors(self.size)
         self.fits = store.vectors(MOST_EXPERTS)
         self.scores = self.fits if model.pool.limit == INFINITY else store.vectors(MOST_EXPERTS)
 
     cdef void tick(self, Clock clock, const Ticks* t, Py_ssize_t row, Span part) noexcept nogil:
         """Take these blocks through one row, and advance the clock if it has labels."""
-        cdef Py_ssize_t index
         cdef Sweep job
         job.task, job.ticks, job.row, job.part = PREDICT, t, row, part
         if t.y.data == NULL or clock.delay:
@@ -68,8 +66,7 @@ cdef class Lanes:
             self.learn_in_common(clock, &job)
             self.sweep(clock, &job)
         if clock.delay:
-            for index in range(part.first, part.stop):
-                read_row_lanes(self.loss.kind, self.size, t, row, index, self.due_row(clock, index))
+            self.read_rows(t, row, part, self.due_row(clock, part.first), self.state.layout.size)
         if self.shares_factors() and job.change.newborn != NOBODY:
             self.second_order.reset_shared(job.change.newborn)
         clock.advance(job.change)
@@ -79,13 +76,14 @@ cdef class Lanes:
 
     cdef void learn_in_common(self, Clock clock, const Sweep* job) noexcept nogil:
         """Update the ages or the factors that the copies share."""
-        cdef vec* row = self.row
+        cdef Py_ssize_t first = job.part.first
+        cdef vec* row = self.rows
         if not (clock.has_ages or self.shares_factors()):
             return
         if job.task == LEARN_DUE:
-            row = self.due_row(clock, job.part.first)
+            row = self.due_row(clock, first)
         else:
-            read_row_lanes(self.loss.kind, self.size, job.ticks, job.row, job.part.first, row)
+            self.read_rows(job.ticks, job.row, Span(first, first + 1), row, 0)
         if clock.has_ages:
             self.descent.age_all(clock, first_lane(row[self.row_size - 1]))
         else:
@@ -94,16 +92,41 @@ cdef class Lanes:
     cdef inline vec* due_row(self, Clock clock, Py_ssize_t index) noexcept nogil:
         return self.state.block(index).waiting + clock.oldest * self.row_size
 
+    cdef inline void read_rows(
+        self, const Ticks* t, Py_ssize_t row, Span part, vec* out, Py_ssize_t stride
+    ) noexcept nogil:
+        cdef Shape shape = self.state.shape
+        if shape.inputs:
+            read_lanes(shape.inputs, &t.x, row, part, t.copies, out, stride)
+        if t.y.data != NULL:
+            read_lanes(shape.observed, &t.y, row, part, t.copies, out + shape.inputs, stride)
+            read_lanes(1, &t.weights, row, part, t.copies, out + self.row_size - 1, stride)
+
+    cdef inline void write_results(self, const Sweep* job) noexcept nogil:
+        cdef const Ticks* t = job.ticks
+        cdef Py_ssize_t copy, outputs = self.state.shape.outputs
+        if job.task != LEARN_DUE:
+            write_lanes(outputs, &t.predictions, job.row, job.part, t.copies, self.plays)
+            if t.losses.data != NULL:
+                write_lanes(1, &t.losses, job.row, job.part, t.copies, self.play_losses)
+        if self.has_failures[0]:
+            for copy in range(job.part.first * LANES, min(job.part.stop * LANES, t.copies)):
+                if (<double*>self.failures)[copy]:
+                    write_nans(t, outputs, job.row, copy)
+
     cdef void sweep(self, Clock clock, const Sweep* job) noexcept nogil:
         cdef Sweep tile = job[0]
-        if self.rule is None:
-            self.sweep_alone(clock, job)
-            return
         while tile.part.first < job.part.stop:
-            tile.part.stop = min(tile.part.first + BLOCKS_TURNED_TOGETHER, job.part.stop)
-            self.sweep_experts(clock, &tile)
-            if job.task != PREDICT:
-                self.turn_over(clock, &tile)
+            tile.part.stop = min(tile.part.first + BLOCKS_PER_TILE, job.part.stop)
+            if job.task != LEARN_DUE:
+                self.read_rows(job.ticks, job.row, tile.part, self.rows, self.row_size)
+            if self.rule is None:
+                self.sweep_alone(clock, &tile)
+            else:
+                self.sweep_experts(clock, &tile)
+                if job.task != PREDICT:
+                    self.turn_over(clock, &tile)
+            self.write_results(&tile)
             tile.part.first = tile.part.stop
 
     cdef void sweep_alone(self, Clock clock, const Sweep* job) noexcept nogil:
@@ -125,7 +148,7 @@ cdef class Lanes:
             else:
                 self.find_coef(live, &b)
                 for j in range(self.size):
-                    b.points[slot * self.size + j] = self.play[j]
+                    b.points[slot * self.size + j] = self.coef[j]
             self.rule.admit(&b, max(live, slot + 1), slot, newborn)
             if self.descent is not None:
                 self.descent.reset(clock, &b, slot)
@@ -134,10 +157,10 @@ cdef class Lanes:
 
     cdef inline void forecast(
         self, LossKind kind, Py_ssize_t size, bint is_lone, Py_ssize_t live, const Block* b,
-        const vec* x
+        const vec* x, vec* play
     ) noexcept nogil:
         if not takes_features(kind):
-            self.mean_point(size, is_lone, live, b)
+            mean_point(size, is_lone, live, b, play)
             return
         cdef double limit = self.model.pool.limit
         cdef Py_ssize_t e
@@ -146,21 +169,10 @@ cdef class Lanes:
             for e in range(live):
                 self.scores[e] = vec_clip(self.fits[e], -limit, limit)
         if is_lone:
-            self.play[0] = self.scores[0]
+            play[0] = self.scores[0]
         else:
-            lane_means(1, live, b, self.scores, self.play)
-            self.play[0] = vec_clip(self.play[0], -limit, limit)
-
-    cdef inline void mean_point(
-        self, Py_ssize_t size, bint is_lone, Py_ssize_t live, const Block* b
-    ) noexcept nogil:
-        """Write it to `play`."""
-        cdef Py_ssize_t j
-        if is_lone:
-            for j in range(size):
-                self.play[j] = b.points[j]
-        else:
-            lane_means(size, live, b, b.points, self.play)
+            lane_means(1, live, b, self.scores, play)
+            play[0] = vec_clip(play[0], -limit, limit)
 
     cdef inline void learn(
         self, LossKind kind, Py_ssize_t size, bint is_lone, Clock clock, const Block* b,
@@ -192,21 +204,16 @@ cdef class Lanes:
         if not is_lone:
             self.rule.update(b, live, self.loss.losses, rate)
 
-    cdef vec set_aside(
-        self, Clock clock, const Sweep* job, Py_ssize_t index, vec total
-    ) noexcept nogil:
-        """Note the copies that fail here. Give all that have failed NaN, and take their losses.
+    cdef vec set_aside(self, Clock clock, Py_ssize_t index, vec total) noexcept nogil:
+        """Note the copies that fail here, and clear the losses of all that have failed.
 
         Return 1 in the other lanes, and 0 in theirs.
         """
         cdef vec zero = splat(0.0), failed = self.failures[index]
         cdef vec now = where_less(total, splat(LARGEST_LOSS), zero, splat(clock.number))
-        cdef Py_ssize_t e, copy
+        cdef Py_ssize_t e
         failed = self.failures[index] = where_less(zero, failed, failed, now)
         self.has_failures[0] = True
-        for copy in range(index * LANES, min((index + 1) * LANES, self.state.copies)):
-            if (<double*>self.failures)[copy]:
-                write_nans(job.ticks, self.state.shape.outputs, job.row, copy)
         for e in range(clock.live):
             self.loss.losses[e] = zero_where_less(zero, failed, self.loss.losses[e])
             self.loss.slopes[e] = zero_where_less(zero, failed, self.loss.slopes[e])
@@ -222,10 +229,10 @@ cdef class Lanes:
         for index in range(part.first, part.stop):
             b = self.state.block(index)
             self.find_coef(live, &b)
-            write_lanes(self.size, &table, 0, index * LANES, self.state.copies, self.play)
+            write_lanes(self.size, &table, 0, Span(index, index + 1), self.state.copies, self.coef)
 
     cdef void find_coef(self, Py_ssize_t live, const Block* b) noexcept nogil:
-        with_constant_size(block_coef, self.size, <void*>self, live, b)
+        with_constant_size(mean_point, self.size, self.rule is None, live, b, self.coef)
 
     cdef void write_windows(self, Clock clock, Span part, double* out) noexcept nogil:
         cdef Strided table = Strided(out, 0, 1)
@@ -238,7 +245,7 @@ cdef class Lanes:
                 for e in range(clock.live):
                     window += b.weights[e] * (clock.number + 1.0 - clock.born[e])
                 window /= b.total[0]
-            write_lanes(1, &table, 0, index * LANES, self.state.copies, &window)
+            write_lanes(1, &table, 0, Span(index, index + 1), self.state.copies, &window)
 
     cdef void write_experts(
         self, Clock clock, Span part, Py_ssize_t width, int64_t* born, double* shares
@@ -262,22 +269,15 @@ cdef inline void lane_fits(
         out[e] = lane_dot(size, points + e * size, x)
 
 
-cdef inline void block_coef(
-    Py_ssize_t size, Lanes lanes, Py_ssize_t live, const Block* b
+cdef inline void mean_point(
+    Py_ssize_t size, bint is_lone, Py_ssize_t live, const Block* b, own_vecs out
 ) noexcept nogil:
-    lanes.mean_point(size, lanes.rule is None, live, b)
-
-
-cdef inline void read_row_lanes(
-    LossKind kind, Py_ssize_t size, const Ticks* t, Py_ssize_t row, Py_ssize_t index, vec* out
-) noexcept nogil:
-    cdef Py_ssize_t copy = index * LANES, observed = 1 if takes_features(kind) else size
-    if takes_features(kind):
-        read_lanes(size, &t.x, row, copy, t.copies, out)
-        out += size
-    if t.y.data != NULL:
-        read_lanes(observed, &t.y, row, copy, t.copies, out)
-        read_lanes(1, &t.weights, row, copy, t.copies, out + observed)
+    cdef Py_ssize_t j
+    if is_lone:
+        for j in range(size):
+            out[j] = b.points[j]
+    else:
+        lane_means(size, live, b, b.points, out)
 
 
 cdef inline void sweep_with_constants(
@@ -301,36 +301,31 @@ cdef inline void sweep_with_constants(
 cdef inline void sweep_blocks(
     Py_ssize_t size, LossKind kind, bint is_lone, Lanes lanes, Clock clock, const Sweep* job
 ) noexcept nogil:
-    """Do all of a round but the turnover."""
-    cdef Py_ssize_t index, live = 1 if is_lone else clock.live
+    """Do all of a round but the turnover, for a tile whose rows have been read."""
+    cdef Py_ssize_t k, first = job.part.first, live = 1 if is_lone else clock.live
     cdef Py_ssize_t inputs = size if takes_features(kind) else 0, outputs = 1 if inputs else size
-    cdef const Ticks* t = job.ticks
-    cdef vec* x = lanes.row
-    cdef vec* play = lanes.play
+    cdef Task task = job.task
+    cdef bint has_labels = job.ticks.y.data != NULL
+    cdef vec* rows = lanes.due_row(clock, first) if task == LEARN_DUE else lanes.rows
+    cdef Py_ssize_t stride = lanes.state.layout.size if task == LEARN_DUE else lanes.row_size
+    cdef vec* x
+    cdef vec* play
     cdef vec zero = splat(0.0), play_loss = splat(0.0)
     cdef vec total, is_sound
     cdef Block b
-    for index in range(job.part.first, job.part.stop):
-        b = lanes.state.block(index)
-        if job.task == LEARN_DUE:
-            x = lanes.due_row(clock, index)
-        else:
-            read_row_lanes(kind, size, t, job.row, index, x)
-        lanes.forecast(kind, size, is_lone, live, &b, x)
+    for k in range(job.part.stop - first):
+        b, x, play = lanes.state.block(first + k), rows + k * stride, lanes.plays + k * outputs
+        lanes.forecast(kind, size, is_lone, live, &b, x, play)
         total = play[0] * 0.0  # NaN, unless the play is finite
-        if t.y.data != NULL:
-            play_loss = lanes.loss.of_play(kind, size, play, x + inputs)
-        if job.task != LEARN_DUE:
-            if kind == LOGISTIC:
-                play[0] = sigmoids(play[0])
-            write_lanes(outputs, &t.predictions, job.row, index * LANES, t.copies, play)
-            if t.losses.data != NULL:
-                write_lanes(1, &t.losses, job.row, index * LANES, t.copies, &play_loss)
-        if job.task != PREDICT:
+        if has_labels:
+            play_loss = lanes.play_losses[k] = lanes.loss.of_play(kind, size, play, x + inputs)
+        if kind == LOGISTIC and task != LEARN_DUE:
+            play[0] = sigmoids(play[0])
+        if task != PREDICT:
             total += lanes.loss.evaluate(kind, size, live, b.points, lanes.scores, x + inputs)
         is_sound = splat(1.0)
-        if not all_at_most(total, splat(LARGEST_LOSS)) or any_less(zero, lanes.failures[index]):
-            is_sound = lanes.set_aside(clock, job, index, total)
+        if not all_at_most(total, splat(LARGEST_LOSS)) or any_less(zero, lanes.failures[first + k]):
+            is_sound = lanes.set_aside(clock, first + k, total)
             play_loss = if_weighted(is_sound, play_loss)
-        if job.task != PREDICT:
+        if task != PREDICT:
             lanes.learn(kind, size, is_lone, clock, &b, x, play_loss, is_sound)

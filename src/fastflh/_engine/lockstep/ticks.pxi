@@ -2,7 +2,9 @@
 
 cdef enum:
     NUMBERS_PER_LINE = 8  # of the cache
-    BLOCKS_AHEAD = 8
+    # Each stage of a round goes through this many blocks before the next stage begins. A short loop
+    # lets the CPU overlap the blocks' chains of slow operations.
+    BLOCKS_PER_TILE = 16
 
 
 cdef struct Strided:
@@ -22,44 +24,73 @@ cdef inline double* cell(const Strided* table, Py_ssize_t row, Py_ssize_t copy) 
     return table.data + row * table.per_row + copy * table.per_copy
 
 
-cdef inline void fetch_ahead(
-    Py_ssize_t width, const Strided* table, const double* numbers
+cdef void read_lanes(
+    Py_ssize_t width, const Strided* table, Py_ssize_t row, Span part, Py_ssize_t copies, vec* out,
+    Py_ssize_t stride
 ) noexcept nogil:
-    """Ask for a block's next row or, in a single tick, for the row of a block some way on.
+    """Put each copy's `width` numbers in its lane. A block's go `stride` after the last one's."""
+    cdef const double* numbers = cell(table, row, part.first * LANES)
+    cdef Py_ssize_t whole = min(part.stop, copies // LANES) - part.first
+    if table.per_copy == 0:
+        with_constant_size(splat_blocks, width, part.stop - part.first, numbers, out, stride)
+        return
+    with_constant_size(read_blocks, width, whole, numbers, ahead(width, table), out, stride)
+    if part.first + whole < part.stop:
+        numbers += whole * LANES * width
+        read_last_lanes(width, numbers, copies % LANES, out + whole * stride)
+
+
+cdef void write_lanes(
+    Py_ssize_t width, const Strided* table, Py_ssize_t row, Span part, Py_ssize_t copies,
+    const vec* values
+) noexcept nogil:
+    cdef double* numbers = cell(table, row, part.first * LANES)
+    cdef Py_ssize_t whole = min(part.stop, copies // LANES) - part.first
+    with_constant_size(write_blocks, width, whole, values, numbers, ahead(width, table))
+    if part.first + whole < part.stop:
+        numbers += whole * LANES * width
+        write_last_lanes(width, values + whole * width, copies % LANES, numbers)
+
+
+cdef inline Py_ssize_t ahead(Py_ssize_t width, const Strided* table) noexcept nogil:
+    """Return how far on the same copies' next row is or, in a single tick, the next tile's.
 
     A round is too long for the CPU to reach the next one's loads early by itself.
     """
+    return table.per_row if table.per_row else BLOCKS_PER_TILE * LANES * width
+
+
+cdef inline void fetch_block(Py_ssize_t width, const double* numbers) noexcept nogil:
     cdef Py_ssize_t line
-    numbers += table.per_row if table.per_row else BLOCKS_AHEAD * LANES * width
     for line in range((LANES * width + NUMBERS_PER_LINE - 1) // NUMBERS_PER_LINE):
         prefetch(numbers + line * NUMBERS_PER_LINE)
 
 
-cdef inline void read_lanes(
-    Py_ssize_t width, const Strided* table, Py_ssize_t row, Py_ssize_t copy, Py_ssize_t copies,
-    vec* out
+cdef inline void splat_blocks(
+    Py_ssize_t width, Py_ssize_t count, const double* numbers, own_vecs out, Py_ssize_t stride
 ) noexcept nogil:
-    """Put the `width` numbers of this copy, and of the next ones, each in its lane."""
-    cdef const double* numbers = cell(table, row, copy)
-    if table.per_copy == 0:
-        splat_all(width, numbers, out)
-    elif copy + LANES > copies:
-        read_last_lanes(width, numbers, copies - copy, out)
-    else:
-        fetch_ahead(width, table, numbers)
-        rows_to_lanes(width, numbers, out)
+    cdef Py_ssize_t k
+    for k in range(count):
+        splat_all(width, numbers, out + k * stride)
 
 
-cdef inline void write_lanes(
-    Py_ssize_t width, const Strided* table, Py_ssize_t row, Py_ssize_t copy, Py_ssize_t copies,
-    const vec* values
+cdef inline void read_blocks(
+    Py_ssize_t width, Py_ssize_t count, const double* numbers, Py_ssize_t distance, vec* out,
+    Py_ssize_t stride
 ) noexcept nogil:
-    cdef double* numbers = cell(table, row, copy)
-    if copy + LANES > copies:
-        write_last_lanes(width, values, copies - copy, numbers)
-    else:
-        fetch_ahead(width, table, numbers)
-        lanes_to_rows(width, values, numbers)
+    cdef Py_ssize_t k
+    for k in range(count):
+        fetch_block(width, numbers + k * LANES * width + distance)
+        rows_to_lanes(width, numbers + k * LANES * width, out + k * stride)
+
+
+cdef inline void write_blocks(
+    Py_ssize_t width, Py_ssize_t count, const vec* values, double* numbers, Py_ssize_t distance
+) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(count):
+        fetch_block(width, numbers + k * LANES * width + distance)
+        lanes_to_rows(width, values + k * width, numbers + k * LANES * width)
 
 
 cdef void read_last_lanes(
