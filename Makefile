@@ -55,6 +55,7 @@ bench-check: $(VENV)/.bench
 figures: $(VENV)/.bench
 	$(ONE_THREAD) $(BIN)/python bench/ratios.py
 	$(ONE_THREAD) $(BIN)/python bench/simulation.py
+	$(ONE_THREAD) $(BIN)/python bench/banks.py
 	$(ONE_THREAD) $(BIN)/python bench/limits.py
 
 clean:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from many import PATHS, panel_and_model, shared_and_separate
 from ticking import TICKERS
 from workloads import (
     OGD,
@@ -123,9 +124,18 @@ def simulation():
     for ticker, feed in itertools.product(TICKERS, ["stepper", "numba_stepper"]):
         name = f"ticks-{ticker.name}-d{ticker.dim}-{feed}"
         yield name, repeated(f"ticks: {ticker}", getattr(ticker, feed))
-    ticker = TICKERS[1]._replace(rounds=50)
     yield "sweep", repeated("sweep", sweep)
-    yield "bank", repeated("50 ticks of 1,000 copies", lambda: ticker.bank_and_loop(1_000)[0])
+
+
+def many_streams():
+    for paths in PATHS:
+        paths, group = paths._replace(rounds=200), f"400 paths: {paths}"
+        name = f"bank-{paths.name}-d{paths.dim}"
+        yield f"{name}-run", repeated(group, paths.runner)
+        yield f"{name}-step", repeated(group, paths.stepper)
+        yield f"{name}-separate", repeated(group, partial(paths.stepper, lockstep=False))
+    yield "shared_features", repeated("36 targets", lambda: shared_and_separate(ff.AFLH, 2_000)[0])
+    yield "panel", repeated("100 keys", lambda: panel_and_model(20_000, 100)[0])
 
 
 def housekeeping():
@@ -160,6 +170,7 @@ CASES = {
         lone_learners,
         ready_made,
         simulation,
+        many_streams,
         housekeeping,
         regret,
     )

@@ -60,20 +60,6 @@ def latencies(step, rows):
     return times
 
 
-def bank():
-    """A tick of a bank, against `step` on each of as many separate models, per copy."""
-    for ticker in (TICKERS[0], TICKERS[1], TICKERS[-1]):
-        for copies in (10, 1_000):
-            rounds = max(100, 20_000 // copies)
-            feeds = ticker._replace(rounds=rounds).bank_and_loop(copies)
-            ours, theirs, ratio = side_by_side(*feeds, repeats=5)
-            each = 1e9 / (rounds * copies)
-            print(
-                f"{ticker!s:20}{copies:6,} copies: {ours * each:5.0f} ns against"
-                f" {theirs * each:5.0f}, {1 / ratio:.1f} times the speed"
-            )
-
-
 def threads():
     """A sweep on two threads, against one. Two processes show what the machine allows."""
     workload = Workload("AFLH", "ONS", 8, 100_000)
@@ -94,4 +80,4 @@ def threads():
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, [ticks, latency, bank, threads])
+    run_sections(__doc__, [ticks, latency, threads])

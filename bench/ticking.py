@@ -32,13 +32,13 @@ class Ticker(NamedTuple):
     def __str__(self):
         return f"{self.name}, d = {self.dim}"
 
-    def data(self, copies=1):
-        data = eight_regimes(self.rounds * copies, self.dim, features=self.features)
+    def data(self):
+        data = eight_regimes(self.rounds, self.dim, features=self.features)
         return data if self.features or self.dim > 1 else (data[0].ravel(),)
 
-    def rows(self, copies=1):
+    def rows(self):
         """Return the arguments of each `step`, with lone numbers as floats."""
-        columns = (table.tolist() if table.ndim == 1 else table for table in self.data(copies))
+        columns = (table.tolist() if table.ndim == 1 else table for table in self.data())
         return list(zip(*columns, strict=True))
 
     def runner(self):
@@ -64,22 +64,6 @@ class Ticker(NamedTuple):
         Y = data[-1].reshape(self.rounds, -1)
         out = np.empty_like(Y)
         return lambda: pointers.check(step_through(pointers, X, Y, out))
-
-    def bank_and_loop(self, copies):
-        bank = ff.Bank(self.new_model(), copies)
-        ticks = list(zip(*(np.split(t, self.rounds) for t in self.data(copies)), strict=True))
-        steps = [self.new_model().step for _ in range(copies)] * self.rounds
-        rows = self.rows(copies)
-
-        def banked():
-            for tick in ticks:
-                bank.step(*tick)
-
-        def looped():
-            for step, row in zip(steps, rows, strict=True):
-                step(*row)
-
-        return banked, looped
 
 
 TICKERS = [

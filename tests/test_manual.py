@@ -8,6 +8,7 @@ import runpy
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 import pytest
 from places import ROOT
 
@@ -56,6 +57,17 @@ def test_the_hedge_example_beats_every_rolling_window(capsys):
     ours, *rolling = map(float, re.findall(r" (\d+\.\d+)$", capsys.readouterr().out, re.MULTILINE))
     assert len(rolling) == 3
     assert 1 < ours < min(rolling)
+
+
+def test_the_paths_example_shows_the_cost_of_too_short_or_long_a_memory(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(ROOT / "examples" / "hedging_paths.py"), run_name="__main__")
+    rows = [line.split()[1:] for line in capsys.readouterr().out.splitlines()[1:5]]
+    means, spreads, _ = np.array(rows, float).T
+    # A perfect hedge without fees would earn the carry, with the stock's own risk.
+    assert means[1] < means[0] < 500 * 0.03
+    assert 0.3 * 500**0.5 < spreads[0] < spreads[2] < spreads[3]
+    assert (tmp_path / "hedging_paths.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_the_comparison_example_counts_the_experts(capsys):

@@ -94,6 +94,17 @@ def test_a_stored_bank_goes_on(version, name):
         assert_close(predictions, expected["predictions"])
 
 
+@pytest.mark.parametrize("version", [*stored.VERSIONS[1:], "this build"])
+def test_a_saved_bank_or_panel_goes_on(version, tmp_path):
+    """Version 1 could save neither."""
+    archive = dict(stored.banks_and_panels(tmp_path)) if version == "this build" else files(version)
+    for name in stored.holders():
+        expected = arrays(archive[f"many/{name}/next.npz"])
+        content = {file: archive[f"many/{name}/{file}"] for file in ("model.flh", "model.pickle")}
+        for holder in checkpoint_and_pickle(content.get, tmp_path):
+            assert_close(stored.run_holder(holder, data_in(expected)), expected["predictions"])
+
+
 @every_version
 @pytest.mark.parametrize("name", ["subclass", "twin", "ready-twin"])
 def test_a_stored_subclass_or_twin_goes_on(version, name):

@@ -11,6 +11,7 @@ import sample_streams as streams
 from catalogue import MODELS, every_model
 from comparisons import assert_same_future
 from numpy.testing import assert_allclose, assert_array_equal
+from paths import in_either_form, lockstep, tables
 from places import ROOT
 
 import fastflh as ff
@@ -182,6 +183,63 @@ def test_threads_that_python_did_not_start_can_grow_models_and_report_failures()
         assert_array_equal(fine.coef, growing.coef)
         with pytest.raises(FloatingPointError, match="diverged in round"):
             failed.ctypes.check(ff.Status.DIVERGED)
+
+
+@numba.njit
+def feed_bank(bank, X, Y, out, coef):
+    """Record the coefficients before each tick, and return the first status that is not OK."""
+    for t in range(len(Y)):
+        x, y, p, c = X[t], Y[t], out[t], coef[t]
+        status = bank.coef(bank.state, c.ctypes, c.size)
+        if t % 2:
+            status = status or bank.predict(bank.state, x.ctypes, x.size, p.ctypes, p.size)
+            status = status or bank.update(bank.state, x.ctypes, x.size, y.ctypes, y.size, 0.5)
+        else:
+            status = status or bank.step(
+                bank.state, x.ctypes, x.size, y.ctypes, y.size, 0.5, p.ctypes, p.size
+            )
+        if status != ff.Status.OK:
+            return status
+    return 0
+
+
+def fed_bank(bank, data, outputs, coefs):
+    """Return the status, and the predictions and coefficients with a row per tick."""
+    rows = len(data[-1])
+    *features, labels = (table.reshape(rows, -1) for table in data)
+    out, coef = np.full((rows, outputs), 7.0), np.full((rows, coefs), 7.0)
+    X = features[0] if features else np.empty((rows, 0))
+    return feed_bank(bank.ctypes, X, labels, out, coef), out, coef
+
+
+@in_either_form
+def test_a_compiled_loop_over_a_bank_equals_a_run(case):
+    data, bank = tables(case, 40, 9), lockstep(case, 9, delay=1)
+    expected = lockstep(case, 9, delay=1).run(*data, weight=0.5, record="coef")
+    status, out, coef = fed_bank(bank, data, expected.predictions[0].size, expected.coef[0].size)
+    assert status == ff.Status.OK
+    assert_array_equal(out.ravel(), expected.predictions.ravel())
+    assert_array_equal(coef.ravel(), expected.coef.ravel())
+
+
+@pytest.mark.parametrize("in_lockstep", [False, True])
+def test_a_bank_reports_each_failure_to_compiled_code(in_lockstep):
+    bank = ff.Bank(ff.Single(ff.OGD(step=1e30), ff.SquaredDistance(), 1), 2, lockstep=in_lockstep)
+    for labels, outputs, coefs, reason in [
+        ([0.0, np.nan], 2, 2, "y is NaN at row 1, column 0, for copy 1"),
+        ([0.0], 2, 2, "size of y must be 2, not 1"),
+        ([0.0, 1.0], 1, 2, "size of out must be 2, not 1"),
+        ([0.0, 1.0], 2, 3, "size of out must be 2, not 3"),
+    ]:
+        status, *_ = fed_bank(bank, [np.array([labels])], outputs, coefs)
+        assert (status, bank[0].rounds) == (ff.Status.REFUSED, 0)
+        with pytest.raises(ValueError, match=reason):
+            bank.ctypes.check(status)
+    status, out, _ = fed_bank(bank, [np.tile([0.0, 1e30], (3, 1))], 2, 2)
+    assert status == ff.Status.DIVERGED
+    assert_array_equal(out[2], [0.0, np.nan])
+    with pytest.raises(FloatingPointError, match="copy 1: the model diverged in round 3"):
+        bank.ctypes.check(status)
 
 
 def test_the_closed_loop_example_reaches_the_noise_floor():

@@ -146,6 +146,45 @@ def test_mistakes_are_explained():
     assert len(ff.sweep(trackers(), [])) == 0
 
 
+def total_prediction(result, chunk):
+    return result.predictions.sum(axis=0)
+
+
+def test_the_score_is_summed_over_the_chunks():
+    table = ff.sweep(trackers(), sources(1), score=lambda result, Y: result.predictions @ Y)
+    Y = np.concatenate([*noise(0)])
+    assert_allclose(table.score, [model.run(Y).predictions @ Y for model in trackers().values()])
+    assert table.score.dtype == np.float64
+
+
+@pytest.mark.parametrize(
+    ("score", "reason"),
+    [
+        (lambda result, chunk: None, "score must return a number"),
+        (lambda result, chunk: np.nan, "score returned NaN"),
+        (lambda result, chunk: chunk, "score returned the shapes (1,) and (2,)"),
+        (lambda result, chunk: 1 / 0, "ZeroDivisionError"),
+    ],
+)
+def test_a_bad_score_fails_its_pair(score, reason):
+    (row,) = ff.sweep([trackers()[0.2]], [lambda: [[1.0], [1.0, 2.0]]], score=score)
+    assert reason in row.error
+    assert np.isnan(row.score)
+
+
+@pytest.mark.parametrize("workers", ["threads", "processes"])
+def test_a_bank_is_swept_with_a_score_for_each_path(workers):
+    bank, Y = ff.Bank(trackers()[0.2], 5, lockstep=True), streams.points(30, 5)[0]
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        executor = pool if workers == "processes" else None
+        chunks = functools.partial(np.split, Y, 3)
+        (row,) = ff.sweep([bank], [chunks], score=total_prediction, executor=executor)
+    runs = [trackers()[0.2].run(path) for path in Y.T]
+    assert (row.error, row.rows, bank[0].rounds) == ("", 150, 0)
+    assert row.mean_loss == pytest.approx(np.mean([run.losses for run in runs]))
+    assert_allclose(row.score, [run.predictions.sum() for run in runs])
+
+
 def test_the_seconds_are_the_sum_over_the_chunks(monkeypatch):
     clock = SimpleNamespace(perf_counter=itertools.count().__next__)  # Each run takes one tick.
     monkeypatch.setattr("fastflh._many.sweep.time", clock)
@@ -231,6 +270,10 @@ def test_a_dask_worker_that_is_killed_loses_no_result(tmp_path):
         finally:
             finished.set()
             killer.join()
+        banks, paths = [ff.Bank(trackers()[0.2], 3, lockstep=True)], [streams.points(9, 3)[0]]
+        remote = client.get_executor(pure=False)
+        (row,) = ff.sweep(banks, paths, score=lambda result, _: result.losses[-1], executor=remote)
+    assert_array_equal(row.score, banks[0].run(paths[0]).losses[-1])
     assert len(killed) == 1
     assert killed[0] in workers
     expected = ff.sweep(trackers(), [*sources(), sources()[0], "text"])

@@ -5,6 +5,7 @@ refuses to replace one: if an archive stops loading, fix the loader.
 """
 
 import contextlib
+import datetime
 import functools
 import io
 import json
@@ -171,6 +172,37 @@ def _banks_and_subclasses():
         yield f"others/{name}.npz", _packed(future, predictions=model.run(*future).predictions)
 
 
+def banks_and_panels(folder):
+    X, y = _drifting(ff.Regressor, 1200)
+    rows = X / [1.0, 400.0, 1.0], y
+    for name, holder in holders().items():
+        data = rows if name == "panel" else (rows[0].reshape(-1, 4, 3), y.reshape(-1, 4))
+        past, future = (streams.part(data, part) for part in (slice(250), slice(250, 300)))
+        run_holder(holder, past)
+        holder.save(folder / "model.flh")
+        yield f"many/{name}/model.flh", (folder / "model.flh").read_bytes()
+        yield f"many/{name}/model.pickle", pickle.dumps(holder, 4)
+        yield f"many/{name}/next.npz", _packed(future, predictions=run_holder(holder, future))
+
+
+def holders():
+    ridge = ff.AFLH(ff.Ridge(), ff.SquaredError(), 3, delay=2)
+    descent = ff.AFLH(ff.OGD(step=0.01, decay=True), ff.SquaredError(), 3)
+    return {
+        "ridge-in-lanes": ff.Bank(ridge, 4, lockstep=True),
+        "descent-in-lanes": ff.Bank(descent, 4, lockstep=True),
+        "mixed": ff.Bank([ridge, ff.Regressor(), descent, ridge]),
+        "panel": ff.Panel(ff.Regressor(delay=1)),
+    }
+
+
+def run_holder(holder, data):
+    if isinstance(holder, ff.Bank):
+        return holder.run(*data).predictions
+    keys = ["oil", 7, ("gold", datetime.date(2024, 2, 29))]
+    return holder.run(*data, by=[keys[row % 3] for row in range(len(data[0]))]).predictions
+
+
 def _adapters():
     adapters = pickle.loads((SAVED / "adapters.pickle").read_bytes())
     row, expected = np.array([[0.3, -0.8]]), {}
@@ -240,7 +272,7 @@ def write_archive():
         folder = Path(name)
         contents = dict([
             *_names(), *_adapters(), *_futures_of_the_zips(folder), *_banks_and_subclasses(),
-            *_states(folder), *_ready_models(folder),
+            *banks_and_panels(folder), *_states(folder), *_ready_models(folder),
         ])  # fmt: skip
     version = int.from_bytes(contents["ready/tracker/model.flh"][8:16], "little")
     with tarfile.open(SAVED / f"version-{version}.tar.xz", "x:xz") as archive:
