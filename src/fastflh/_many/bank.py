@@ -23,8 +23,8 @@ from .._models.model import _NOT_GIVEN, DEFAULT_MEMORY_LIMIT, Model
 from .._models.pointers import BankPointers, pointers_to_bank
 from .._models.result import Result
 from .._models.running import recording
-from . import lanes, members
-from .bank_rows import read_run
+from . import lanes, members, names
+from .bank_rows import in_callers_order, read_run, tick_rows
 
 # Roughly what a model's Python objects and the padding of its buffers take.
 _OVERHEAD_BYTES = 10_000
@@ -56,7 +56,7 @@ class Bank(core.Bank):
 
     _models: tuple[Model, ...]  # the copies, or for copies in lanes one model with their settings
     _options: dict[str, Any]
-    _labels: list[str] | None  # the columns of the first frame Y, one for each copy
+    _labels: names.Labels
 
     def __init__(
         self,
@@ -110,13 +110,8 @@ class Bank(core.Bank):
         """
         model, dim = self._models[0], members.known_dim(self._models)
         given = model._split("run", [part for part in (X, Y) if part is not _NOT_GIVEN])
-        rows = read_run(model, len(self), dim, *given, weight, nulls=self._allows_gaps)
-        labels = frames.column_names(given[1])
-        if labels and self._labels not in (None, labels):
-            raise ValueError(
-                f"the copies have learned the columns {self._labels!r:.200}, but Y has "
-                f"{labels!r:.200}; pass Y.to_numpy() to pair them by position"
-            )
+        rows, tables = read_run(self._models, len(self), dim, *given, weight)
+        labels = names.labels_after_run(self._labels, tables)
         threads = members.thread_count(threads, len(rows.y) * len(self), self._models)
         batch = core.BankBatch(rows.x, rows.y, rows.weights, *recording(record, every), threads)
         table = rows.y if rows.x is None else rows.x
@@ -127,8 +122,8 @@ class Bank(core.Bank):
                 return rows.result(batch, lambda: bank._run(batch), progress)
         finally:
             if batch.done:
-                self._labels = self._labels or labels
-                self._name_columns(rows.named)
+                self._labels = labels
+                names.name_columns(rows.named, self._models)
 
     @overridable
     def coef(self) -> Floats:
@@ -165,7 +160,7 @@ class Bank(core.Bank):
             model.reset()
         if self._is_in_lanes:
             self._hold_in_lanes(self._models[0], len(self), members.stack_of(self._models[0]).state)
-        self._labels = None
+        self._labels = {}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a checkpoint for `fastflh.load`. If that fails, an older file stays whole."""
@@ -173,7 +168,7 @@ class Bank(core.Bank):
         if self._is_in_lanes:
             stacks = [Stack(self._models[0], len(self), self._dump(0, len(self)))]
         with replacing(path) as file:
-            codec.write_many(self, self._options, {"labels": self._labels}, stacks, file)
+            codec.write_many(self, self._options, names.as_notes(self._labels), stacks, file)
 
     def __len__(self) -> int:
         return self._copies.count
@@ -207,7 +202,7 @@ class Bank(core.Bank):
             "lockstep": checks.flag("lockstep", lockstep),
             "memory_limit": int(checks.number("memory_limit", memory_limit, 1)),
         }
-        self._labels = None
+        self._labels = {}
 
     def _limit(self) -> core.Store:
         return core.Store(self._options["memory_limit"], "fewer copies")
@@ -224,10 +219,6 @@ class Bank(core.Bank):
     @property
     def _is_in_lanes(self) -> bool:
         return isinstance(self._copies, core.LaneCopies)
-
-    @property
-    def _allows_gaps(self) -> bool:
-        return any(model._allows_gaps for model in self._models)
 
     def _or_blank(self, dim: int) -> "Bank":
         """Return this bank or, if copies have no dimension yet, another in which they have this."""
@@ -272,54 +263,52 @@ class Bank(core.Bank):
     def _loaded(cls, stored: Many) -> "Bank":
         bank = cls.__new__(cls)
         bank._configure(**stored.settings)
-        bank._labels = stored.notes.get("labels")
+        bank._labels = names.from_notes(stored.notes)
         first, *others = stored.groups
         if bank._options["lockstep"] and not others:
             model = first.model(0)
             if lanes.has_lanes(model) and lanes.are_in_lockstep(first.state):
                 bank._restore_lanes(model, stored.version, first.state)
                 return bank
-        bank._hold(_alike(stored.models()))
+        bank._hold(members.alike(stored.models()))
         return bank
 
     # The engine calls this with a tick's arguments that it cannot read as they are.
 
     def _converted(self, method: str, given: tuple[Any, ...], weight: Any) -> Floats:
-        frames.check_aligned(
-            **dict(zip(("X", "y")[-len(given) :], given, strict=False)), weight=weight
-        )
+        titles = ("X",) if method == "predict" else ("X", "y")[-len(given) :]
+        arguments = dict(zip(titles, given, strict=False), weight=weight)
+        frames.check_aligned(**arguments)
+        names.check_tick(self._labels, arguments)
         model, dim = self._models[0], members.known_dim(self._models)
         if method == "predict" and len(given) != model._has_features:
             return np.asarray(model.predict(*given))  # which explains the mistake
         if not given and method == "predict":
             return np.array(np.broadcast_arrays(*(own.predict() for own in self._models)))
         x, y = (given[0], _NOT_GIVEN) if method == "predict" else model._split(method, list(given))
-        named = frames.read_rows("y" if x is _NOT_GIVEN else "X", given[0], model.columns)
+        named = names.read_features("y" if x is _NOT_GIVEN else "X", given[0], self._models)
+        copies, nulls = len(self), members.allow_gaps(self._models)
         with named.naming_errors(), contextlib.ExitStack() as stack:
-            table = arrays.as_numbers(named.name, named.values, nulls=self._allows_gaps)
+            table = arrays.as_numbers(named.name, named.values, nulls=nulls)
             dim = dim or model._dim_of(named.name, table.shape[1:])
             if method == "predict":
-                return core.Bank.predict(self._or_blank(dim), self._tick_rows("X", table, dim))
+                return core.Bank.predict(self._or_blank(dim), tick_rows("X", table, copies, dim))
             stack.enter_context(members.sized_to(self._models, dim))
             shape = model._row_shape
-            rows = [self._tick_rows(named.name, table, shape.inputs or shape.observed)]
+            rows = [tick_rows(named.name, table, copies, shape.inputs or shape.observed)]
             if x is not _NOT_GIVEN:
-                rows.append(self._tick_rows("y", frames.read_rows("y", y).values, 1))
-            weights = arrays.as_weights(weight, len(self))
-            predictions = core.Bank.step(self, *rows, weight=1.0 if weights is None else weights)
-        self._name_columns(named)
-        return predictions
-
-    def _tick_rows(self, name: str, value: Any, width: int) -> Floats:
-        rows = arrays.as_rows(name, arrays.as_numbers(name, value, nulls=self._allows_gaps), width)
-        if len(rows) != len(self):
-            raise ValueError(f"{name} has {len(rows)} rows, but the bank has {len(self)} copies")
-        return rows
-
-    def _name_columns(self, named: frames.Argument) -> None:
-        if named.columns is not None:
-            for model in self._models:
-                named.name_columns(model._notes)
+                labels = arrays.as_numbers("y", frames.read_rows("y", y).values, nulls=nulls)
+                rows.append(tick_rows("y", labels, copies, 1))
+            weights = arrays.as_weights(weight, copies)
+            try:
+                points = core.Bank.step(self, *rows, weight=1.0 if weights is None else weights)
+            except BaseException as error:
+                if "result" in vars(error):  # The other copies have learned the row.
+                    names.name_columns(named, self._models)
+                    vars(error)["result"] = in_callers_order(vars(error)["result"], named)
+                raise
+        names.name_columns(named, self._models)
+        return in_callers_order(points, named)
 
 
 def _originals(model: object, copies: int | None) -> tuple[list[Model], int]:
@@ -331,21 +320,6 @@ def _originals(model: object, copies: int | None) -> tuple[list[Model], int]:
         return models, checks.count("copies", copies)
     if copies is not None:
         raise TypeError("a bank of many models holds one copy of each, so leave out copies")
-    return _alike([members.require_model(each, "bank") for each in model]), 1
-
-
-def _alike(models: list[Model]) -> list[Model]:
-    """Return the models, if the same tables can feed them all."""
-    if not models:
-        raise ValueError("a bank needs at least one model")
-    facts: dict[str, list[Any]] = {
-        "whether they have features": [model._has_features for model in models],
-        "the shape of a row": [model._row_shape for model in models if model._row_shape],
-        "their columns": [model.columns for model in models if model.columns],
-    }
-    for subject, values in facts.items():
-        if len(distinct := list(dict.fromkeys(values))) > 1:
-            raise ValueError(
-                f"a bank's models differ in {subject}: {distinct[0]} and {distinct[1]}"
-            )
-    return models
+    models = members.alike([members.require_model(each, "bank") for each in model])
+    members.require_same("their columns", [own.columns for own in models if own.columns])
+    return models, 1

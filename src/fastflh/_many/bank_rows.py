@@ -1,6 +1,7 @@
-"""Reading the tables of a bank's run, which have rows first and copies second."""
+"""Reading a bank's tables: a run has rows first and copies second, and a tick a row per copy."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,22 +10,30 @@ from .._base.typing import Floats
 from .._io import arrays, frames
 from .._models.model import Model
 from .._models.running import RunInput
+from . import members, names
 
 
 def read_run(
-    model: Model, copies: int, dim: int | None, X: Any, Y: Any, weight: Any, *, nulls: bool
-) -> RunInput:
-    """`model` stands for all the copies. Without a `dim`, the tables' own width is taken."""
+    models: Sequence[Model], copies: int, dim: int | None, X: Any, Y: Any, weight: Any
+) -> tuple[RunInput, list[frames.Argument]]:
+    """Return the rows, and the tables with a column per copy. The tables set a missing `dim`."""
+    for name, table in {"X": X, "Y": Y, "weight": weight}.items():
+        if isinstance(table, list | tuple) and table and frames.is_frame(table[0]):
+            raise TypeError(f"{name} is a list of frames, whose names would be lost; pass an array")
+    model, nulls = models[0], members.allow_gaps(models)
     given_y, given_weight = frames.read_rows("Y", Y), frames.read_rows("weight", weight)
     y = arrays.as_numbers("Y", given_y.values, nulls=nulls)
     is_flat = model._has_features or y.ndim < 3
     named = given_x = frames.Argument("X", None, None)
+    by_copy = [given_y, given_weight]
     if model._has_features:
-        if dim == 1 and copies > 1 and len(frames.column_names(X) or ()) == copies:
+        wide = frames.read_rows("X", X) if dim == 1 and copies > 1 else given_x
+        if wide.columns is not None and len(wide.columns) == copies:
             frames.check_aligned(X=X, Y=Y)
-            given_x = dataclasses.replace(frames.read_rows("X", X), columns=None)
+            given_x = dataclasses.replace(wide, columns=None)
+            by_copy.insert(1, wide)
         else:
-            named = given_x = frames.read_rows("X", X, model.columns)
+            named = given_x = names.read_features("X", X, models)
         x = _features(arrays.as_numbers("X", given_x.values, nulls=nulls), copies, dim)
         y = _by_copy("Y", y, copies, 1)
         if len(x) != len(y):
@@ -37,7 +46,21 @@ def read_run(
     source = given_y if given_y.library else dataclasses.replace(given_x, columns=None)
     weights = _weights(given_weight.values, len(y), copies)
     outputs = model._row_shape.outputs if model._row_shape else 1
-    return RunInput(x, y, weights, named, source, is_flat and outputs == 1)
+    return RunInput(x, y, weights, named, source, is_flat and outputs == 1), by_copy
+
+
+def tick_rows(name: str, table: Floats, copies: int, width: int) -> Floats:
+    rows = arrays.as_rows(name, table, width)
+    if len(rows) != copies:
+        raise ValueError(f"{name} has {len(rows)} rows, but the bank has {copies} copies")
+    return rows
+
+
+def in_callers_order(points: Floats, named: frames.Argument) -> Floats:
+    """Return a tick's predictions with their coordinates ordered as the caller's columns are."""
+    if named.columns is None or points.shape[1:] != (len(named.columns),):
+        return points
+    return points.take(np.argsort(named.order), axis=1)
 
 
 def _features(x: Floats, copies: int, dim: int | None) -> Floats:

@@ -20,6 +20,24 @@ def require_model(model: object, holder: str) -> Model:
     return model
 
 
+def alike(models: list[Model]) -> list[Model]:
+    """Return a bank's models, if the same arrays can feed them all."""
+    if not models:
+        raise ValueError("a bank needs at least one model")
+    require_same("whether they have features", [model._has_features for model in models])
+    require_same("the shape of a row", [model._row_shape for model in models if model._row_shape])
+    return models
+
+
+def require_same(subject: str, values: Iterable[object]) -> None:
+    if len(distinct := list(dict.fromkeys(values))) > 1:
+        raise ValueError(f"a bank's models differ in {subject}: {distinct[0]} and {distinct[1]}")
+
+
+def allow_gaps(models: Iterable[Model]) -> bool:
+    return any(model._allows_gaps for model in models)
+
+
 def known_dim(models: Iterable[Model]) -> int | None:
     return next((model._dim for model in models if model._row_shape), None)
 
