@@ -2,6 +2,8 @@
 
 import copy
 import datetime
+import decimal
+import enum
 import pickle
 
 import numpy as np
@@ -147,14 +149,15 @@ def test_a_long_frame_gives_series_in_its_own_order(library):
 
 def spellings():
     pandas, polars = pytest.importorskip("pandas"), pytest.importorskip("polars")
-    noon = datetime.datetime(2024, 2, 29, 12)
+    noon, midnight = (datetime.datetime(2024, 2, 29, hour) for hour in (12, 0))
+    days = np.array([DAY], "datetime64[D]")
     return [
         (
             "oil",
             [np.array(["oil"]), pandas.Series(["oil"], dtype="category"), polars.Series(["oil"])],
         ),
         (7, [np.array([7], np.uint8), pandas.Series([7], dtype="Int64"), polars.Series([7])]),
-        (DAY, [np.array([DAY], "datetime64[D]"), polars.Series([DAY])]),
+        (midnight, [[DAY], days, polars.Series([DAY]), pandas.Series(days)]),
         (noon, [np.array([noon], "datetime64[ns]"), pandas.Series([noon]), polars.Series([noon])]),
         (("oil", 7), [[("oil", np.int32(7))], polars.DataFrame({"a": ["oil"], "b": [7]})]),
         ("=1+1 é\n", [np.array(["=1+1 é\n"], object)]),
@@ -251,3 +254,110 @@ def test_the_memory_limit_holds_as_models_grow(name):
     with pytest.raises(MemoryError, match="a panel of 10 keys"):  # noqa: PT012
         for *row, key in zip(*data, keys, strict=True):
             panel.update(*row, by=key)
+
+
+def stored(panel, tmp_path):
+    panel.save(tmp_path / "panel.flh")
+    return pickle.loads(pickle.dumps(ff.load(tmp_path / "panel.flh")))
+
+
+def test_a_key_that_is_reset_keeps_the_panels_columns():
+    panel, plain = ff.Panel(ff.Regressor()), ff.Panel(ff.Regressor())
+    for each, first, second in [
+        (panel, {"u": 1.0, "v": 2.0}, {"v": 5.0, "u": 3.0}),
+        (plain, [1.0, 2.0], [3.0, 5.0]),
+    ]:
+        each.update(first, 1.0, by="a")
+        each["a"].reset()
+        for row in (second, first, second):
+            each.update(row, 2.0, by="a")
+    assert panel["a"].columns == ("u", "v")
+    assert_array_equal(panel["a"].coef, plain["a"].coef)
+
+
+def test_names_are_refused_for_a_key_that_has_learned_others_on_its_own():
+    panel, rows = ff.Panel(ff.Regressor()), [{"u": 1.0, "v": 2.0}]
+    panel.run(rows, [1.0], by=["a"])
+    panel["a"].reset()
+    panel["a"].update({"v": 2.0, "u": 1.0}, 1.0)
+    for call in (lambda: panel.run(rows, [1.0], by=["a"]), lambda: panel.predict(rows, by=["a"])):
+        with pytest.raises(ValueError, match="one of the models has learned"):
+            call()
+
+
+@pytest.mark.parametrize("by", [("a", "b"), {"a", "b"}, frozenset("ab"), {0: "a", 1: "b"}])
+def test_a_tuple_a_set_or_a_mapping_is_no_column_of_keys(by):
+    with pytest.raises(TypeError, match="a key for each row"):
+        ff.Panel(ff.Tracker()).run([1.0, 2.0], by=by)
+
+
+def test_the_columns_of_by_must_keep_their_order(tmp_path):
+    pandas, polars = pytest.importorskip("pandas"), pytest.importorskip("polars")
+    panel, trips = ff.Panel(ff.Tracker()), pandas.DataFrame({"from": ["x", "y"], "to": ["y", "x"]})
+    panel.run([1.0, 2.0], by=trips)
+    panel, back = stored(panel, tmp_path), trips[["to", "from"]]
+    for by in [
+        back,
+        polars.DataFrame(back.to_dict("list")),
+        pandas.MultiIndex.from_frame(back),
+        back.to_records(index=False),
+    ]:
+        with pytest.raises(ValueError, match="in the same order"):
+            panel.run([1.0, 2.0], by=by)
+        with pytest.raises(ValueError, match="in the same order"):
+            panel.predict(by=by)
+    for by in (trips, trips.to_records(index=False), trips.to_numpy()):
+        panel.run([1.0, 2.0], by=by)
+    assert len(panel.predict(by=panel.keys())) == 2
+    assert panel["x", "y"].rounds == 4
+
+
+def test_a_repeated_hour_is_two_keys_in_any_zone_and_after_loading(tmp_path):
+    pandas, polars = pytest.importorskip("pandas"), pytest.importorskip("polars")
+    utc = pandas.to_datetime(["2024-10-27 00:30", "2024-10-27 01:30"], utc=True)
+    local, panel = utc.tz_convert("Europe/Berlin"), ff.Panel(ff.Tracker())
+    times = local.to_pydatetime().tolist()
+    zoned = polars.Series(utc.to_pydatetime().tolist()).dt.convert_time_zone("Europe/Berlin")
+    for by in (utc, pandas.Series(local), times, zoned):
+        panel.run([1.0, 2.0], by=by)
+    panel.run([1.0, 2.0], by=[("oil", time) for time in times])
+    panel = stored(panel, tmp_path)
+    assert len(panel) == 4
+    assert [(panel[time].rounds, panel["oil", time].rounds) for time in times] == [(4, 1)] * 2
+
+
+def test_a_duration_is_one_key_in_every_library_and_is_no_number():
+    pandas, polars = pytest.importorskip("pandas"), pytest.importorskip("polars")
+    panel, second = ff.Panel(ff.Tracker()), np.array([10**9], "m8[ns]")
+    for by in (second, second.astype("m8[s]"), pandas.Series(second), polars.Series(second)):
+        panel.run([1.0], by=by)
+    assert [(type(key), key.seconds) for key in panel] == [(datetime.timedelta, 1)]
+
+
+@pytest.mark.parametrize("kind", ["M8[ns]", "m8[ns]"])
+def test_nanoseconds_are_refused_in_every_library(kind):
+    pandas, polars = pytest.importorskip("pandas"), pytest.importorskip("polars")
+    panel, times = ff.Panel(ff.Tracker()), np.array([1000, 1001], kind)
+    for by in [
+        times,
+        np.rec.fromarrays([times, [1, 1]]),
+        pandas.Series(times),
+        polars.Series(times),
+        polars.DataFrame({"time": times, "n": [1, 1]}),
+    ]:
+        with pytest.raises(ValueError, match="whole number of microseconds"):
+            panel.run([1.0, 2.0], by=by)
+    with pytest.raises(ValueError, match="whole number of microseconds"):
+        panel.step(1.0, by=times[1])
+    assert len(panel) == 0
+
+
+@pytest.mark.parametrize(
+    "key",
+    [datetime.time(9), datetime.timedelta(1), decimal.Decimal(1), enum.IntEnum("Side", "buy").buy],
+)
+def test_keys_that_a_checkpoint_cannot_hold_are_named(key, tmp_path):
+    panel = ff.Panel(ff.Tracker())
+    panel.update(1.0, by=key)
+    with pytest.raises(TypeError, match="pickle the panel instead"):
+        panel.save(tmp_path / "panel.flh")

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from .._base import checks
 from .._base.atomic import replacing
 from .._base.description import VERSION, public_name, rebuild
+from .._base.typing import Ints
 from .._checkpoint import codec
 from .._checkpoint.groups import Many
 from .._engine import core
@@ -20,7 +21,7 @@ from .._io import arrays, frames
 from .._models.model import _NOT_GIVEN, Model
 from .._models.result import Result
 from .._models.running import recording
-from . import keys, members
+from . import keys, members, names
 from .budget import Budget
 
 
@@ -29,7 +30,7 @@ class Panel:
 
     Keys may come late, go quiet and differ in length. Each key's results are those of a model that
     has had its rows alone, to the bit, and `panel[key]` is that model. A key is text, a number, a
-    date or a tuple of those.
+    date or a tuple of those. A date is kept as its midnight, and a time with a zone in UTC.
 
     Args:
         model: what each key starts from, in its present state.
@@ -49,6 +50,7 @@ class Panel:
         limit = model._settings["memory_limit"] if memory_limit is None else memory_limit
         self._budget = Budget(int(checks.number("memory_limit", limit, 1)))
         self._models: dict[Hashable, Model] = {}
+        self._key_columns: list[str] | None = None  # of the first `by` that had several
         self._lock = threading.Lock()
 
     def run(
@@ -74,11 +76,12 @@ class Panel:
         """
         frames.check_aligned(X=X, y=y, by=by)
         with self._using(), self._template._reading(X, y, weight) as (template, rows):
-            found, owners = keys.read_keys(by, len(rows.y))
+            found, owners = self._read_keys(by, len(rows.y))
             threads = members.thread_count(threads, len(owners), [template])
             options = *recording(record, every), threads, owners
             batch = core.BankBatch(rows.x, rows.y, rows.weights, *options)
             known = [self._models[key] for key in found if key in self._models]
+            names.check_columns(rows.named, known)
             with members.sized_to(known, template._dim):
                 counts = zip(found, np.bincount(owners).tolist(), strict=True)
                 bills = self._budget.bills(dict(counts), self._models, template)
@@ -91,6 +94,8 @@ class Panel:
                         reached = owners[: batch.done].max(initial=-1) + 1
                         self._models.update(zip(found[:reached], models, strict=False))
                         self._budget.pay({key: bills[key] for key in bills if key in self._models})
+                    if batch.done:
+                        self._key_columns = self._key_columns or keys.column_names(by)
                     if batch.done and rows.named.columns is not None:
                         rows.named.name_columns(template._notes)
                         self._share_columns(template)
@@ -103,7 +108,10 @@ class Panel:
         """
         given = () if x is _NOT_GIVEN else (x,)
         if not keys.are_many(by):
-            return self._models.get(self._checked(by), self._template).predict(*given)
+            model = self._models.get(self._checked(by), self._template)
+            if self._template._notes:
+                self._restore_columns(model)
+            return model.predict(*given)
         if len(given) != self._template._has_features:
             return self._template.predict(*given)  # which explains the mistake
         frames.check_aligned(x=x, by=by)
@@ -128,7 +136,7 @@ class Panel:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a checkpoint for `fastflh.load`. If that fails, an older file stays whole."""
         with self._using(), replacing(path) as file:
-            notes = {"keys": list(map(keys.spelled, self._models))}
+            notes = {"keys": list(map(keys.spelled, self._models)), "by": self._key_columns}
             stacks = map(members.stack_of, (self._template, *self._models.values()))
             codec.write_many(self, {"memory_limit": self._budget.limit}, notes, stacks, file)
 
@@ -163,6 +171,8 @@ class Panel:
             else:
                 if not model._row_shape:  # It has been reset.
                     model._resize(self._template._dim)
+                if self._template._notes:
+                    self._restore_columns(model)
                 self._budget.cover_row(key, model)
                 prediction = getattr(model, method)(*given, weight=weight)
             if "columns" in model._notes and "columns" not in self._template._notes:
@@ -174,6 +184,19 @@ class Panel:
         for model in (self._template, *self._models.values()):
             model._notes.setdefault("columns", list(named._notes["columns"]))
 
+    def _restore_columns(self, model: Model) -> None:
+        """A key that has been reset must not learn the columns anew, in some other order."""
+        if "columns" not in model._notes and "columns" in self._template._notes:
+            model._notes["columns"] = list(self._template._notes["columns"])
+
+    def _read_keys(self, by: Any, rows: int) -> tuple[list[Hashable], Ints]:
+        if (given := keys.column_names(by)) and self._key_columns not in (None, given):
+            raise ValueError(
+                f"the keys are made of the columns {self._key_columns!r:.200}, but by has "
+                f"{given!r:.200}; use the same names in the same order"
+            )
+        return keys.read_keys(by, rows)
+
     def _predict_rows(self, named: frames.Argument, by: Any) -> Any:
         template = self._template
         if template._has_features:
@@ -183,9 +206,10 @@ class Panel:
             x = arrays.as_rows("x", x, template._dim)
         else:
             template, x = template._or_blank(1), np.empty((len(by), 0))
-        found, owners = keys.read_keys(by, len(x))
+        found, owners = self._read_keys(by, len(x))
         # All the keys that have yet to come have one model, which can be locked only once.
         models, places = core.factorized([self._models.get(key, template) for key in found])
+        names.check_columns(named, models)
         batch = core.BankBatch(x, None, None, (), 1, 1, places[owners])
         with named.naming_errors():
             batch.run(
@@ -248,4 +272,5 @@ class Panel:
             raise ValueError("its models differ in the shape of a row")
         panel, limit = cls.__new__(cls), stored.settings.get("memory_limit", 0)
         panel.__setstate__((template, limit, dict(zip(found, models, strict=True)), {}))
+        panel._key_columns = names.stored(stored.notes, "by")
         return panel
