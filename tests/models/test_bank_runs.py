@@ -143,7 +143,7 @@ def test_mistakes_are_explained(in_lockstep):
         (lambda: ff.Bank([]), ValueError, "at least one model"),
         (lambda: ff.Bank([ff.Regressor(2), ff.Regressor(3)]), ValueError, "the shape of a row"),
         (lambda: ff.Bank([ff.Regressor(), ff.Tracker()]), ValueError, "whether they have features"),
-        (lambda: bank[4], IndexError, "out of range"),
+        (lambda: bank[4], IndexError, "has no copy 4"),
     ]:
         with pytest.raises(error, match=reason):
             call()
@@ -313,3 +313,35 @@ def test_progress_is_shown_only_when_asked_for(capsys):
     assert capsys.readouterr() == ("", "")
     bank.run(*data, progress=True)
     assert "12/12" in capsys.readouterr().err
+
+
+def test_lanes_go_on_through_the_exceptions_result_after_a_copy_diverges():
+    case = composed("Single", ff.OGD(step=0.3), SQUARED, 2)
+    (X, Y), bank, sound = tables(case, 60, 3), lockstep(case, 3), lockstep(case, 3)
+    expected = sound.run(X, Y).predictions
+    X[20:50, 1] *= 1e25
+    with pytest.raises(FloatingPointError):
+        bank.run(X[:50], Y[:50])
+    for t in range(50, 60):
+        with pytest.raises(FloatingPointError) as raised:
+            bank.step(X[t], Y[t])
+        assert raised.value.copies == [1]
+        assert_array_equal(raised.value.result, expected[t] * [1, np.nan, 1])
+
+
+@both_forms
+def test_messages_speak_of_copies(in_lockstep):
+    bank, (X, Y) = ff.Bank(RIDGE.model(), 3, lockstep=in_lockstep), tables(RIDGE, 5, 3)
+    text = X.tolist()
+    text[3][1][2] = "a: b"
+    for call, error, reason in [
+        (lambda: bank.run(text, Y), TypeError, "at row 3, column 2, for copy 1: it is text"),
+        (lambda: ff.Bank(ff.Tracker(), 3).run(text), TypeError, "column 2, for copy 1"),
+        (lambda: bank.step(X[0, 0], Y[0]), ValueError, r"shape \(copies, dim\)"),
+        (lambda: bank.predict(X[0, 0]), ValueError, r"shape \(copies, dim\)"),
+        (lambda: ff.Bank(ff.Regressor(), 3).step([1, 2], Y[0]), ValueError, r"\(copies, dim\)"),
+        (lambda: bank[3], IndexError, "a bank of 3 copies has no copy 3"),
+        (lambda: bank["gold"], TypeError, "has no copy 'gold'"),
+    ]:
+        with pytest.raises(error, match=reason):
+            call()

@@ -185,6 +185,27 @@ def test_a_bank_is_swept_with_a_score_for_each_path(workers):
     assert_allclose(row.score, [run.predictions.sum() for run in runs])
 
 
+def test_a_bank_outside_a_list_is_a_list_of_models():
+    model, y = trackers()[0.2], np.arange(5.0)
+    table = ff.sweep(ff.Bank(model, 2), [y])
+    assert_array_equal(table.total_loss, ff.sweep([model, model], [y]).total_loss)
+
+
+def test_two_tables_are_one_stream_only_for_a_bank_with_features():
+    Y, bank = np.ones((5, 3)), ff.Bank(ff.Regressor(2), 3)
+    for X in (np.ones((5, 2)), np.ones((5, 3, 2))):
+        with pytest.raises(TypeError, match=r"write \[stream\]"):
+            ff.sweep([bank], (X, Y))
+    assert ff.sweep([ff.Bank(trackers()[0.2], 3)], (Y, Y)).rows.tolist() == [15, 15]
+
+
+def test_a_copy_that_diverges_fails_its_pair():
+    bank = ff.Bank(ff.Single(ff.OGD(step=50.0), ff.SquaredDistance(), 1), 2, lockstep=True)
+    (row,) = ff.sweep([bank], [np.tile([0.0, 1.0], (300, 1))], score=total_prediction)
+    assert "copy 1: the model diverged" in row.error
+    assert np.isnan([row.mean_loss, row.score]).all()
+
+
 def test_the_seconds_are_the_sum_over_the_chunks(monkeypatch):
     clock = SimpleNamespace(perf_counter=itertools.count().__next__)  # Each run takes one tick.
     monkeypatch.setattr("fastflh._many.sweep.time", clock)

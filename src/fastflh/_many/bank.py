@@ -26,7 +26,8 @@ from .._models.running import recording
 from . import lanes, members, names
 from .bank_rows import in_callers_order, read_run, tick_rows
 
-# Roughly what a model's Python objects and the padding of its buffers take.
+# Roughly what a model's Python objects and the padding of its buffers take. `_bytes_after` is
+# closer, but it would refuse some banks that the first release accepts.
 _OVERHEAD_BYTES = 10_000
 
 
@@ -47,6 +48,7 @@ class Bank(core.Bank):
             over `OGD`, `ONS` and `Ridge` then run with a copy in each SIMD lane, which is several
             times faster. docs/banks.md has the conditions.
         memory_limit: the bytes that the copies may take in all: at the start, and in lanes always.
+            While lanes grow, they briefly hold their old state too, so up to twice as much.
 
     >>> import fastflh as ff
     >>> bank = ff.Bank(ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 1), 3, lockstep=True)
@@ -174,9 +176,12 @@ class Bank(core.Bank):
         return self._copies.count
 
     def __getitem__(self, index: int) -> Model:
+        try:
+            places: Any = range(len(self))[index]
+        except (IndexError, TypeError) as error:
+            raise type(error)(f"a bank of {len(self)} copies has no copy {index!r:.60}") from None
         if not self._options["lockstep"]:
             return self._models[index]
-        places: Any = range(len(self))[index]
         return self._snapshot(places) if type(places) is int else tuple(map(self._snapshot, places))  # type: ignore[return-value]
 
     def __iter__(self) -> Iterator[Model]:

@@ -22,7 +22,7 @@ def read_run(
             raise TypeError(f"{name} is a list of frames, whose names would be lost; pass an array")
     model, nulls = models[0], members.allow_gaps(models)
     given_y, given_weight = frames.read_rows("Y", Y), frames.read_rows("weight", weight)
-    y = arrays.as_numbers("Y", given_y.values, nulls=nulls)
+    y = _numbers(given_y, nulls)
     is_flat = model._has_features or y.ndim < 3
     named = given_x = frames.Argument("X", None, None)
     by_copy = [given_y, given_weight]
@@ -34,7 +34,7 @@ def read_run(
             by_copy.insert(1, wide)
         else:
             named = given_x = names.read_features("X", X, models)
-        x = _features(arrays.as_numbers("X", given_x.values, nulls=nulls), copies, dim)
+        x = _features(_numbers(given_x, nulls), copies, dim)
         y = _by_copy("Y", y, copies, 1)
         if len(x) != len(y):
             raise ValueError(f"X has {len(x)} rows, but Y has {len(y)}")
@@ -50,6 +50,11 @@ def read_run(
 
 
 def tick_rows(name: str, table: Floats, copies: int, width: int) -> Floats:
+    if name == "X" and table.ndim < 2 and (width > 1 or table.shape != (copies,)):
+        raise ValueError(
+            f"X must have shape (copies, dim), with a row for each of the {copies} copies, but its "
+            f"shape is {table.shape}; if they share x, pass numpy.tile(x, ({copies}, 1))"
+        )
     rows = arrays.as_rows(name, table, width)
     if len(rows) != copies:
         raise ValueError(f"{name} has {len(rows)} rows, but the bank has {copies} copies")
@@ -61,6 +66,21 @@ def in_callers_order(points: Floats, named: frames.Argument) -> Floats:
     if named.columns is None or points.shape[1:] != (len(named.columns),):
         return points
     return points.take(np.argsort(named.order), axis=1)
+
+
+def _numbers(table: frames.Argument, nulls: bool) -> Floats:
+    try:
+        return arrays.as_numbers(table.name, table.values, nulls=nulls)
+    except TypeError:
+        cells = np.asanyarray(table.values, dtype=object)
+        # With three axes, the error would call the copy a column.
+        for copy in range(cells.shape[1] if cells.ndim == 3 else 0):
+            try:
+                arrays.as_numbers(table.name, cells[:, copy], nulls=nulls)
+            except TypeError as error:
+                place, _, reason = str(error).rpartition(": ")
+                raise TypeError(f"{place}, for copy {copy}: {reason}") from None
+        raise
 
 
 def _features(x: Floats, copies: int, dim: int | None) -> Floats:

@@ -53,7 +53,8 @@ def sweep(
 
     Args:
         models: a list of models or banks, or a dict that names them. A bank takes the tables of
-            `Bank.run`, and each of its copies' rows counts as a row.
+            `Bank.run`, and each of its copies' rows counts as a row. If one copy fails, its pair
+            does. A bank that is not in a list is itself a list of models, each run on its own.
         streams: a list or dict of streams. Each is `(X, y)`, or `Y`, or a source of such chunks:
             one of `fastflh.streams`, another iterable that can be read again, or a function
             without arguments that returns an iterable, such as a generator function.
@@ -80,9 +81,9 @@ def sweep(
         raise TypeError(f"executor must be an instance of an Executor, not {executor!r:.80}")
     if score is not None:
         checks.function("score", score)
-    if _is_one_stream(streams):
-        raise TypeError("streams must be a list or dict of streams; for one, write [stream]")
     untouched = {name: _copy_of(model) for name, model in _named("models", models).items()}
+    if _is_one_stream(streams, untouched.values()):
+        raise TypeError("streams must be a list or dict of streams; for one, write [stream]")
     sources = _named("streams", streams)
     pairs = [(model, stream) for model in untouched for stream in sources]
     # Bound arguments are hidden from executors that look inside tuples, as Dask does.
@@ -224,9 +225,12 @@ def _threads(count: int | None) -> Iterator[Executor]:
             has_left.set()
 
 
-def _is_one_stream(streams: Any) -> bool:
+def _is_one_stream(streams: Any, models: Iterable[Model | Bank]) -> bool:
     if isinstance(streams, tuple) and len(streams) == 2:
-        return [getattr(part, "ndim", None) for part in streams] in ([2, 1], [3, 2])
+        axes = [getattr(part, "ndim", None) for part in streams]
+        # Without features, two tables can be two streams.
+        needs_pair = any(isinstance(own, Bank) and own._models[0]._has_features for own in models)
+        return axes == [2, 1] or (needs_pair and None not in axes)
     return isinstance(streams, Stream) or hasattr(streams, "__array__")
 
 
