@@ -10,6 +10,7 @@ import numpy as np
 from many import PATHS, panel_and_model, shared_and_separate
 from ticking import TICKERS
 from workloads import (
+    LAYERED,
     OGD,
     ONS,
     REGRESSION_LEARNERS,
@@ -116,6 +117,12 @@ def ready_made():
         yield f"ready_made-{kind.__name__}-delay{delay}", case
 
 
+def layers():
+    for name, (kind, options) in LAYERED.items():
+        new_data = partial(ready_made_data, kind, 10_000 // options.get("horizon", 1))
+        yield f"layers-{name}", whole_run("layers", partial(kind, **options), new_data)
+
+
 def simulation():
     def sweep():
         workload = Workload("AFLH", "ONS", 8, 2_000)
@@ -169,6 +176,7 @@ CASES = {
         learners,
         lone_learners,
         ready_made,
+        layers,
         simulation,
         many_streams,
         housekeeping,

@@ -24,6 +24,14 @@ def eight_regimes(rounds, dim, *, features):
     return x, (x * truth).sum(axis=1) + 0.1 * rng.normal(size=rounds)
 
 
+LAYERED = {
+    "intervals": (ff.Regressor, {"intervals": True}),
+    "changes": (ff.Regressor, {"changes": True}),
+    "season": (ff.Tracker, {"season": 24}),
+    "horizon": (ff.Tracker, {"horizon": 24}),
+}
+
+
 def ready_made_data(kind, rounds):
     if kind is ff.Tracker:
         return eight_regimes(rounds, 1, features=False)

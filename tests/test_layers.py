@@ -26,7 +26,7 @@ LAYERS = [
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
 CALL = r"(?<![.\w])(\w+)\((?!\s*self\b)"  # of a function, and not of a method
-ENGINE_LAYERS = ["base", "parts", "learners", "mixing", "ready", "lockstep", "drive"]
+ENGINE_LAYERS = ["base", "parts", "learners", "mixing", "ready", "layers", "lockstep", "drive"]
 
 
 def imported_by(source, folders):

@@ -59,7 +59,9 @@ def test_the_hedge_example_beats_every_rolling_window(capsys):
     assert 1 < ours < min(rolling)
 
 
-def test_the_paths_example_shows_the_cost_of_too_short_or_long_a_memory(capsys, tmp_path, monkeypatch):
+def test_the_paths_example_shows_the_cost_of_too_short_or_long_a_memory(
+    capsys, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(ROOT / "examples" / "hedging_paths.py"), run_name="__main__")
     rows = [line.split()[1:] for line in capsys.readouterr().out.splitlines()[1:5]]
@@ -68,6 +70,13 @@ def test_the_paths_example_shows_the_cost_of_too_short_or_long_a_memory(capsys, 
     assert means[1] < means[0] < 500 * 0.03
     assert 0.3 * 500**0.5 < spreads[0] < spreads[2] < spreads[3]
     assert (tmp_path / "hedging_paths.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_pairs_example_trades_as_often_in_a_rough_market_and_earns(capsys):
+    runpy.run_path(str(ROOT / "examples" / "pairs_trade.py"), run_name="__main__")
+    calm, rough, sharpe = map(float, re.findall(r"[\d.]+", capsys.readouterr().out))
+    assert [calm, rough] == pytest.approx([20, 20], abs=3)  # It trades on p-values below 0.2.
+    assert sharpe > 3 * (252 / 4500) ** 0.5  # three standard errors
 
 
 def test_the_comparison_example_counts_the_experts(capsys):

@@ -8,10 +8,11 @@ from ._many.bank import Bank
 from ._many.panel import Panel
 from ._many.sweep import sweep
 from ._models.composed import AFLH, FLH, Single
-from ._models.model import Model, load
+from ._models.loading import load
+from ._models.model import Model
 from ._models.pointers import Status
 from ._models.ready import Classifier, KernelRegressor, Regressor, Tracker
-from ._models.result import Experts, Result
+from ._models.result import Experts, Forecast, Result
 from ._moved import keep_old_paths as _keep_old_paths
 from ._parts.domains import Ball, Box, Simplex
 from ._parts.kernel_learners import KAWV, KRR, PKAWV
@@ -37,6 +38,7 @@ __all__ = [
     "Custom",
     "CustomScore",
     "Experts",
+    "Forecast",
     "Gaussian",
     "InvariantONS",
     "KernelRegressor",

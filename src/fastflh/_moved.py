@@ -14,7 +14,7 @@ _NEW_PLACES = {
     "_native": "_models.pointers",
     "_ready": "_models.ready",
     "_result": "_models.result",
-    "_storage.checkpoint": "_models.model",
+    "_storage.checkpoint": "_models.loading",
     "_sweep": "_many.sweep",
 }
 

@@ -18,7 +18,8 @@ from numpy.typing import ArrayLike, NDArray
 from ._base.extras import require
 from ._base.typing import Floats, Ints
 from ._io.frames import check_aligned, column_names
-from ._io.thinning import extremes
+from ._io.thinning import extremes, means
+from ._models.result import Forecast
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,38 +29,60 @@ if TYPE_CHECKING:
 __all__ = ["coefficients", "predictions", "regret", "timing", "weights"]
 
 _LEGEND_ENTRIES = 12
+_LONG, _MEANS = 1000, 400  # A series with more rows than the first is cut into this many stretches.
 _WEIGHT_COLUMNS, _WEIGHT_ROWS = 600, 150
 
 
 def predictions(
-    result: Result | ArrayLike,
+    result: Result | Forecast | ArrayLike,
     y: ArrayLike,
     *,
+    forecast: Forecast | Sequence[Forecast] = (),
     time: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the predictions of a result, or an array of them, over the labels `y`.
 
-    The vertical axis fits the labels, so a first prediction of 0 does not flatten the picture.
+    A result's intervals are a band. Each alarm is a triangle, with a dashed line where its change
+    began. `forecast` continues the picture: one `Forecast`, or several at different levels for a
+    fan. Its rows are spaced by the usual step of `time`.
+
+    Beyond 1,000 rows, predictions and bands are drawn as means over stretches, so that the data
+    show. The vertical axis fits the labels, so a first prediction of 0 does not flatten it.
     """
     predicted: Any = getattr(result, "predictions", result)
-    labels, forecasts = _columns(y, "y"), _columns(predicted, "predictions")
-    if labels.shape != forecasts.shape:
+    labels, expected = _columns(y, "y"), _columns(predicted, "predictions")
+    if labels.shape != expected.shape:
         raise ValueError(f"y has shape {np.shape(y)}, but the predictions {np.shape(predicted)}")
     check_aligned(predictions=predicted, y=y)
+    fan = list(forecast) if isinstance(forecast, Sequence) else [forecast]
+    for each in fan:
+        if not isinstance(each, Forecast):
+            raise TypeError(f"forecast must be what Tracker.forecast returns, not {each!r:.80}")
+        if _columns(each.predictions, "forecast").shape[1] != labels.shape[1]:
+            raise ValueError(f"y has shape {np.shape(y)}, but the forecast has other columns")
     clock = _Clock(len(labels), time, y, predicted)
     ax = _axes(ax)
-    names = _names(y, labels.shape[1], "series")
-    width = 1.3 if len(labels) < 1000 else 0.7  # or the predictions would hide the data
+    fits = _is_blank(ax)
+    names, band = _names(y, labels.shape[1], "series"), _band_of(result)
+    is_alone, settled = len(names) == 1, slice(len(labels) // 10 + 1, None)
+    shown = [labels, expected[settled]]
     for column, name in enumerate(names):
         colour = f"C{column}"
-        if len(names) == 1:
-            _line(ax, clock, labels[:, 0], color="0.65", linewidth=0.9, label="data")
+        if is_alone:
+            grey = "0.65" if len(labels) > _LONG else "0.4"
+            _line(ax, clock, labels[:, 0], color=grey, linewidth=0.9, label="data")
         else:
             _line(ax, clock, labels[:, column], color=colour, linewidth=0.9, alpha=0.3)
-        label = "prediction" if len(names) == 1 else name
-        _line(ax, clock, forecasts[:, column], color=colour, linewidth=width, label=label)
-    _fit_vertically(ax, labels, forecasts[len(forecasts) // 10 + 1 :])
+        _predicted_line(ax, clock, expected[:, column], colour, "prediction" if is_alone else name)
+        if band:
+            (rows, low), (_, high) = (_coarse(edge[:, column]) for edge in band)
+            _fill(ax, clock.at(rows), low, high, colour, "interval" if is_alone else None)
+            shown += [edge[len(edge) // 10 + 1 :] for edge in (low, high)]
+        shown += _fan(ax, clock, fan, column, "C1" if is_alone else colour)
+    _alarms(ax, clock, getattr(result, "changes", None))
+    if fits:
+        _fit_vertically(ax, *shown)
     return _finish(ax, clock, str(getattr(y, "name", None) or "value"))
 
 
@@ -78,11 +101,12 @@ def coefficients(
         raise ValueError(f"there are {values.shape[1]} coefficients, but {len(names)} names")
     clock = _Clock(len(result.losses), time, result.losses)
     ax = _axes(ax)
-    rows = np.asarray(result.recorded_rows)
+    rows, fits = np.asarray(result.recorded_rows), _is_blank(ax)
     for name, column in zip(names, values.T, strict=True):
         kept = extremes(column)
         ax.plot(clock.at(rows[kept]), column[kept], linewidth=1.3, label=name)
-    _fit_vertically(ax, values[len(values) // 50 :])  # The first estimates are wild.
+    if fits:
+        _fit_vertically(ax, values[len(values) // 50 :])  # The first estimates are wild.
     return _finish(ax, clock, "coefficient")
 
 
@@ -181,10 +205,19 @@ class _Clock:
             self.label = "round"
         elif self._times.shape != (count,):
             raise ValueError(f"time has shape {self._times.shape}, but the run has {count} rows")
+        self._count = count
         self.has_dates = self._times is not None and self._times.dtype.kind == "M"
 
     def at(self, rows: NDArray[np.intp]) -> NDArray[Any]:
         return rows + 1 if self._times is None else self._times[rows]
+
+    def after(self, rows: int) -> NDArray[Any]:
+        """Return the positions of this many rows after the last."""
+        recent = self.at(np.arange(max(self._count - 100, 0), self._count))
+        if self._times is not None and len(recent) < 2:
+            raise ValueError("one time gives no step by which to space a forecast")
+        step = np.median(np.diff(recent)) if len(recent) > 1 else 1
+        return np.asarray(recent[-1] + step * np.arange(1, rows + 1))
 
 
 def _positions(time: Any) -> NDArray[Any] | None:
@@ -245,13 +278,68 @@ def _line(ax: Axes, clock: _Clock, values: Floats, **style: Any) -> None:
     ax.plot(clock.at(rows), values[rows], **style)
 
 
+def _coarse(values: Floats) -> tuple[NDArray[np.intp], Floats]:
+    """Return rows and their values: all of a short series, and of a long one means."""
+    if len(values) <= _LONG:
+        return np.arange(len(values)), _finite(values)
+    return means(values, _MEANS)
+
+
+def _finite(values: Floats) -> Floats:
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _predicted_line(ax: Axes, clock: _Clock, values: Floats, colour: str, label: str) -> None:
+    rows, drawn = _coarse(values)
+    if len(values) > _LONG:
+        label += " (local mean)"
+        # Behind the data, where only a prediction beyond their range shows.
+        _line(ax, clock, values, color=colour, linewidth=0.6, alpha=0.4, zorder=1)
+    ax.plot(clock.at(rows), drawn, color=colour, linewidth=1.3, label=label, zorder=3)
+
+
+def _band_of(source: Any) -> list[Floats]:
+    edges = (getattr(source, name, None) for name in ("low", "high"))
+    return [_columns(edge, "the interval") for edge in edges if edge is not None]
+
+
+def _fill(ax: Axes, at: Any, low: Floats, high: Floats, colour: str, label: str | None) -> None:
+    ax.fill_between(at, low, high, color=colour, alpha=0.22, linewidth=0, label=label, zorder=2.5)
+
+
+def _fan(ax: Axes, clock: _Clock, fan: list[Forecast], column: int, colour: str) -> list[Floats]:
+    """Draw one column of the forecasts, and return the values drawn."""
+    drawn = []
+    for each in fan:
+        path = _columns(each.predictions, "forecast")[:, column]
+        ahead = clock.after(len(path))
+        if band := [_finite(edge[:, column]) for edge in _band_of(each)]:
+            _fill(ax, ahead, band[0], band[1], colour, None)
+        if each is fan[0]:
+            label = None if column else "forecast"
+            ax.plot(ahead, path, ".-", color=colour, markersize=3, label=label, zorder=3)
+        drawn += [path, *band]
+    return drawn
+
+
+def _alarms(ax: Axes, clock: _Clock, changes: Any) -> None:
+    if changes is None or not len(changes):
+        return
+    style: dict[str, Any] = {"color": "C3", "transform": ax.get_xaxis_transform(), "zorder": 4}
+    starts = clock.at(changes.start[changes.start >= 0])
+    ax.vlines(starts, 0, 1, linestyles="--", linewidth=0.9, label="start of a change", **style)
+    ax.plot(clock.at(changes.row), np.full(len(changes), 0.98), "v", label="alarm", **style)
+
+
+def _is_blank(ax: Axes) -> bool:
+    """Return whether the caller has neither drawn on the axes nor set their limits."""
+    return not ax.has_data() and ax.get_autoscaley_on()
+
+
 def _fit_vertically(ax: Axes, *arrays: Floats) -> None:
-    """Fit the axis to these values, unless the caller has drawn on it or set its limits."""
     low = np.fmin.reduce([np.fmin.reduce(array, axis=None, initial=np.inf) for array in arrays])
     high = np.fmax.reduce([np.fmax.reduce(array, axis=None, initial=-np.inf) for array in arrays])
-    ours = sum(array.shape[1] for array in arrays)
-    alone = len(ax.lines) == ours and not ax.collections and ax.get_autoscaley_on()
-    if alone and np.isfinite(high - low) and low < high:
+    if np.isfinite(high - low) and low < high:
         ax.set_ylim(low - 0.05 * (high - low), high + 0.05 * (high - low), auto=None)
 
 

@@ -5,22 +5,24 @@ Needs river: pip install "fastflh[river]".
 
 import math
 import numbers
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from ._base import checks
 from ._base.extras import require
 from ._base.typing import Floats
 from ._io.arrays import is_null
 from ._models.adapting import fresh_model
 from ._models.model import Model
+from ._models.ready import Tracker
 
 require("river", extra="river")
 
-from river import base  # noqa: E402
+from river import base, conf, time_series  # noqa: E402
 
-__all__ = ["FLHClassifier", "FLHRegressor"]
+__all__ = ["FLHClassifier", "FLHForecaster", "FLHRegressor"]
 
 _REPLAYED_ROWS = 1000
 
@@ -44,16 +46,23 @@ class FLHRegressor(_Adapter, base.Regressor):
     `model` is a template and is never changed. As in river's linear models, a feature that a row
     lacks is 0, and one that was never learned is ignored. A new feature takes a free column of
     a model that was given a `dim`. Any other model is rebuilt wider, from the last 1,000 rows.
+
+    If `model` has `intervals=True`, `predict_one(x, with_interval=True)` returns a `conf.Interval`
+    at `confidence_level`.
     """
 
-    def __init__(self, model: Model | None = None) -> None:
-        self.model = model
+    confidence_level = 0.95  # for pickles that have none
+
+    def __init__(self, model: Model | None = None, confidence_level: float = 0.95) -> None:
+        self.model, self.confidence_level = model, checks.level(confidence_level)
         self._learner = _DictLearner(model, of_classes=False)
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
         self._learner.learn(x, y, w)
 
-    def predict_one(self, x: Mapping[Any, Any]) -> float:
+    def predict_one(self, x: Mapping[Any, Any], with_interval: bool = False) -> Any:
+        if with_interval:
+            return conf.Interval(*self._learner.interval(x, self.confidence_level))
         return self._learner.predict(x)
 
 
@@ -75,6 +84,40 @@ class FLHClassifier(_Adapter, base.Classifier):
         return {False: 1 - probability, True: probability}
 
 
+class FLHForecaster(time_series.base.Forecaster):
+    """A `Tracker` of one series, by default `Tracker(horizon=24)`, as a river forecaster.
+
+    `model` is a template and is never changed. Its `horizon` is the furthest that `forecast` can
+    go. Like `HoltWinters`, it ignores features. Intervals are as in `FLHRegressor`.
+    """
+
+    def __init__(self, model: Tracker | None = None, confidence_level: float = 0.95) -> None:
+        if not isinstance(model, Tracker | None):
+            raise TypeError(f"model must be a Tracker, not {model!r:.80}")
+        self.model, self.confidence_level = model, checks.level(confidence_level)
+        self._tracker = Tracker(horizon=24) if model is None else model.copy()
+        self._tracker.reset()
+
+    def learn_one(self, y: float, x: Mapping[Any, Any] | None = None) -> None:
+        self._tracker.update(y)
+
+    def forecast(
+        self,
+        horizon: int,
+        xs: Sequence[Mapping[Any, Any]] | None = None,
+        with_interval: bool = False,
+    ) -> list[Any]:
+        path = self._tracker.forecast(self.confidence_level if with_interval else None)
+        if checks.count("horizon", horizon) > len(path.predictions):
+            raise ValueError(
+                f"the model's horizon is {len(path.predictions)}: to forecast {horizon} rows, "
+                f"pass model=Tracker(horizon={horizon})"
+            )
+        if path.low is None or path.high is None or not with_interval:
+            return list(path.predictions[:horizon].tolist())
+        return list(map(conf.Interval, path.low[:horizon].tolist(), path.high[:horizon].tolist()))
+
+
 class _DictLearner:
     """Gives each feature name a column of a model."""
 
@@ -88,6 +131,9 @@ class _DictLearner:
 
     def predict(self, x: Mapping[Any, Any]) -> float:
         return float(self._model.predict(self._row(x, self._columns)))
+
+    def interval(self, x: Mapping[Any, Any], level: float) -> tuple[float, float]:
+        return self._model.interval(self._row(x, self._columns), level)
 
     def learn(self, x: Mapping[Any, Any], y: Any, weight: float) -> None:
         model, columns, recent = self._model, self._columns, self._recent

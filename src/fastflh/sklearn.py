@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._base.extras import require
 from ._base.typing import Floats
+from ._models import reports
 from ._models.adapting import fresh_model
 from ._models.model import Model
 
@@ -92,9 +93,24 @@ class FLHRegressor(RegressorMixin, _Estimator):
         rows, labels = self._checked(X, y, y_numeric=True, reset=not hasattr(self, "model_"))
         return self._learn(rows, labels, sample_weight)
 
-    def predict(self, X: ArrayLike) -> Floats:
-        """Predict each row from the present state."""
-        return self._predict(X)
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
+        """Predict each row from the present state.
+
+        With `return_std`, also return each error's standard deviation, as sqrt(pi / 2) times its
+        expected size, which is exact for Gaussian errors. That needs a `model` with `intervals=True`.
+        """
+        predictions = self._predict(X)
+        if not return_std:
+            return predictions
+        reports.require_intervals([self.model_._settings])
+        rows = np.ascontiguousarray(self._checked(X, reset=False))
+        scales = self.model_._band_of_rows(rows, reports.DEFAULT_LEVEL)["scale"]
+        return predictions, np.sqrt(np.pi / 2) * scales
+
+    def predict_interval(self, X: ArrayLike, level: float = 0.9) -> Floats:
+        """Return each row's interval, in the shape (rows, 2). `model` needs `intervals=True`."""
+        check_is_fitted(self)
+        return np.column_stack(self.model_.interval(self._checked(X, reset=False), level))
 
 
 class FLHClassifier(ClassifierMixin, _Estimator):

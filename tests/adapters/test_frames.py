@@ -269,3 +269,35 @@ def test_a_named_comparator_is_read_by_name():
     exact = pd.Series({"c": 0.5, "a": 1.0, "b": -2.0})
     curve = ff.regret.static(0 * LABELS, LABELS, X=FRAME, point=exact)
     assert curve == pytest.approx(np.cumsum(Y**2))
+
+
+@both_libraries
+def test_intervals_are_series_and_columns_of_the_frame(library):
+    (x, y), model = data(library), ff.Regressor(intervals=True, changes=True)
+    plain, result = model.copy().run(X, Y), model.run(x, y)
+    frame = result.to_frame()
+    assert list(frame.columns) == [
+        "prediction",
+        "loss",
+        "low",
+        "high",
+        "scale",
+        "p_value",
+        "change",
+    ]
+    for name in ("low", "high", "scale", "p_value"):
+        assert type(getattr(result, name)) is library.Series
+        assert_array_equal(frame[name].to_numpy(), getattr(plain, name))
+    assert_array_equal(model.interval(x[SHUFFLED])[1].to_numpy(), model.interval(X)[1])
+
+
+def test_an_alarm_is_marked_in_the_callers_column():
+    Z = pd.DataFrame(np.random.default_rng(1).normal(size=(400, 3)), columns=list("abc"))
+    Z.loc[300:, "a"] += 9
+    model = ff.Tracker(changes=True)
+    model.run(Z[:200])
+    result = model.run(Z[200:][SHUFFLED])
+    assert [SHUFFLED[j] for j in result.changes.column] == ["a"]
+    marks = result.to_frame().filter(like="change")
+    assert marks.sum().to_dict() == {"change_c": 0, "change_a": 1, "change_b": 0}
+    assert marks["change_a"].idxmax() == 200 + result.changes.row[0]

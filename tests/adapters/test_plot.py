@@ -129,3 +129,32 @@ def test_timing(ax):
 def test_what_does_not_fit_is_refused(ax, draw, message):
     with pytest.raises(ValueError, match=message):
         draw(running_means().run([1.0, 2.0, 3.0]), ax)
+
+
+def test_predictions_do_not_hide_a_long_series(ax):
+    y = np.random.default_rng(0).normal(size=100_000)
+    data, *predicted = plot.predictions(np.roll(y, 1), y, ax=ax).lines
+    (above,) = (line for line in predicted if line.zorder >= data.zorder)
+    assert np.ptp(above.get_ydata()) < 0.1 * np.ptp(y)
+    assert_allclose(above.get_ydata()[1], y[249:499].mean())
+
+
+def test_the_band_the_alarm_and_the_fan_are_drawn_at_their_times(ax):
+    y, model = ff.datasets.nile(), ff.Tracker(horizon=5, intervals=True, changes=True)
+    result = model.run(y)
+    fan = [model.forecast(level) for level in (0.5, 0.9)]
+    plot.predictions(result, y, forecast=fan, time=YEARS, ax=ax)
+    band, _, wide, starts = (each.get_paths()[0].vertices.tolist() for each in ax.collections)
+    assert [1970, result.low[-1]] in band
+    assert [1975, fan[1].high[-1]] in wide
+    assert starts[0][0] == YEARS[result.changes.start[0]]
+    lines = {line.get_label(): line.get_xdata().tolist() for line in ax.lines}
+    assert lines["alarm"] == YEARS[result.changes.row].tolist()
+    assert lines["forecast"] == [1971, 1972, 1973, 1974, 1975]
+
+
+def test_a_forecast_continues_dates(ax):
+    days = np.datetime64("2024-02-26") + np.arange(3)
+    path = ff.Forecast(np.array([4.0, 5.0]))
+    line = plot.predictions([0, 1, 2], [1, 2, 3], forecast=path, time=days, ax=ax).lines[-1]
+    assert_array_equal(line.get_xdata(), np.array(["2024-02-29", "2024-03-01"], "M8[D]"))

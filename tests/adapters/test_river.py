@@ -6,10 +6,10 @@ import fastflh as ff
 
 pytest.importorskip("river")
 
-from river import checks, evaluate, metrics, preprocessing
+from river import checks, evaluate, metrics, preprocessing, time_series
 
 import fastflh.river
-from fastflh.river import FLHClassifier, FLHRegressor
+from fastflh.river import FLHClassifier, FLHForecaster, FLHRegressor
 
 X = np.random.default_rng(0).normal(size=(200, 3))
 Y = X @ [1.0, -2.0, 0.5] + 3
@@ -17,7 +17,7 @@ DICTS = [dict(zip("abc", row, strict=True)) for row in X.tolist()]
 WEIGHTS = np.resize([2.0, 0.0, 0.5], 200)
 
 
-@pytest.mark.parametrize("model", [FLHRegressor, FLHClassifier])
+@pytest.mark.parametrize("model", [FLHRegressor, FLHClassifier, FLHForecaster])
 def test_rivers_own_checks(model):
     checks.check_estimator(model())
 
@@ -87,3 +87,26 @@ def test_a_refused_row_changes_nothing(dim, x, message):
     with pytest.raises((TypeError, ValueError), match=message):
         adapter.learn_one(x, 1.0)
     assert adapter.predict_one(DICTS[2] | x) == before
+
+
+def test_an_interval_is_the_models_at_the_confidence_level():
+    model, y = ff.Regressor(intervals=True), Y + np.sin(np.arange(200))
+    adapter = FLHRegressor(model, confidence_level=0.8).clone()
+    for x, label in zip(DICTS, y, strict=True):
+        adapter.learn_one(x, label)
+    model.run(X, y)
+    interval = adapter.predict_one(DICTS[0], with_interval=True)
+    assert (interval.lower, interval.upper) == model.interval(X[0], 0.8)
+
+
+def test_rivers_evaluation_of_a_forecaster():
+    y = np.resize([1.0, 5.0, 2.0, 9.0], 2000) + np.random.default_rng(0).normal(size=2000)
+    forecaster = FLHForecaster(ff.Tracker(season=4, horizon=3, intervals=True)).clone()
+    rows = [({}, label) for label in y.tolist()]
+    score = time_series.evaluate(rows, forecaster, metrics.MAE(), horizon=3)
+    assert len(score.get()) == 3
+    assert max(score.get()) < 0.9  # The noise alone leaves 0.8.
+    path, bands = forecaster.forecast(2), forecaster.forecast(2, with_interval=True)
+    assert all(band.lower < p < band.upper for p, band in zip(path, bands, strict=True))
+    with pytest.raises(ValueError, match=r"Tracker\(horizon=4\)"):
+        forecaster.forecast(4)

@@ -94,3 +94,19 @@ def test_any_two_classes():
 def test_a_model_of_the_wrong_kind_is_refused(estimator):
     with pytest.raises(TypeError, match="model must"):
         estimator.fit(X, Y > 3)
+
+
+def test_intervals_and_standard_deviations():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(3000, 2))
+    estimator = FLHRegressor(ff.Regressor(intervals=True)).fit(
+        x, x[:, 0] + 2 * rng.normal(size=3000)
+    )
+    predictions, deviations = estimator.predict(x[:50], return_std=True)
+    assert_array_equal(predictions, estimator.predict(x[:50]))
+    assert deviations.mean() == pytest.approx(2, rel=0.15)
+    assert_array_equal(
+        estimator.predict_interval(x[:5], 0.8).T, estimator.model_.interval(x[:5], 0.8)
+    )
+    with pytest.raises(ValueError, match="intervals=True"):
+        FLHRegressor().fit(X, Y).predict(X, return_std=True)

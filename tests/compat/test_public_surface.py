@@ -13,8 +13,44 @@ def callable_with(name, *parameters):
 
 # All that has become public since the last archive. Whatever is listed here stays supported.
 READY = ["Regressor", "KernelRegressor", "Classifier", "Tracker"]
-RUN_OPTIONS = ["weight", "record", "every", "threads", "progress"]
+RUN_OPTIONS = ["weight", "record", "every", "threads", "progress", "level"]
+COMPOSED = ["FLH", "AFLH", "Single"]
+RIVALS = ["Ader", "DiscountedOGD", "DiscountedONS", "RestartedOGD"]
+ENGINE_AND_TWIN = ["fastflh", "fastflh.reference"]
+MODELS = [
+    "fastflh.Model",
+    *(f"{module}.{name}" for module in ENGINE_AND_TWIN for name in READY + COMPOSED),
+    *(f"fastflh.{module}.{name}" for module in ("rivals", "reference") for name in RIVALS),
+]
+BAND = ["low", "high", "scale"]
 ADDED = {
+    *(name for model in MODELS for name in callable_with(f"{model}.interval", "x", "level")),
+    *(f"{model}.run(level=)" for model in MODELS),
+    *(f"{module}.{name}(intervals=)" for module in ENGINE_AND_TWIN for name in READY + COMPOSED),
+    *(
+        f"{module}.{name}{member}"
+        for module in ENGINE_AND_TWIN
+        for name in READY
+        for member in ("(changes=)", ".last_change")
+    ),
+    *(
+        f"{module}.Tracker{member}"
+        for module in ENGINE_AND_TWIN
+        for member in ("(season=)", "(horizon=)", ".forecast", ".forecast(level=)")
+    ),
+    "fastflh.plot.predictions(forecast=)",
+    "fastflh.sklearn.FLHRegressor.predict(return_std=)",
+    *callable_with("fastflh.sklearn.FLHRegressor.predict_interval", "X", "level"),
+    "fastflh.river.FLHRegressor(confidence_level=)",
+    "fastflh.river.FLHRegressor.confidence_level",
+    "fastflh.river.FLHRegressor.predict_one(with_interval=)",
+    *callable_with("fastflh.river.FLHForecaster", "model", "confidence_level"),
+    *callable_with("fastflh.river.FLHForecaster.learn_one", "y", "x"),
+    *callable_with("fastflh.river.FLHForecaster.forecast", "horizon", "xs", "with_interval"),
+    *callable_with("fastflh.Forecast", "predictions", *BAND),
+    *(f"fastflh.Forecast.{name}" for name in ("predictions", *BAND)),
+    *(f"fastflh.Result.{name}" for name in (*BAND, "p_value", "changes")),
+    *(f"fastflh.Result({name}=)" for name in (*BAND, "p_value", "changes")),
     *(f"fastflh.{name}(min_window=)" for name in READY),
     *(f"fastflh.reference.{name}(min_window=)" for name in READY),
     "fastflh.FLH(lazy=)",

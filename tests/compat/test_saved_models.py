@@ -105,6 +105,20 @@ def test_a_saved_bank_or_panel_goes_on(version, tmp_path):
             assert_close(stored.run_holder(holder, data_in(expected)), expected["predictions"])
 
 
+@pytest.mark.parametrize("version", [*stored.VERSIONS[1:], "this build"])
+def test_saved_intervals_seasons_and_alarms_go_on(version, tmp_path):
+    """Version 1 had none."""
+    archive = dict(stored.layered_models(tmp_path)) if version == "this build" else files(version)
+    for name in stored.LAYERED:
+        expected = arrays(archive[f"layered/{name}/next.npz"])
+        content = {
+            file: archive[f"layered/{name}/{file}"] for file in ("model.flh", "model.pickle")
+        }
+        for model in checkpoint_and_pickle(content.get, tmp_path):
+            for field, values in stored.run_layered(model, data_in(expected)).items():
+                assert_close(values, expected[field])
+
+
 @every_version
 @pytest.mark.parametrize("name", ["subclass", "twin", "ready-twin"])
 def test_a_stored_subclass_or_twin_goes_on(version, name):

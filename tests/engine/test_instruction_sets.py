@@ -40,8 +40,9 @@ def test_an_unknown_instruction_set_is_refused_with_the_choices():
 
 @pytest.mark.parametrize("instruction_set", available())
 def test_a_pickled_model_goes_on_under_any_instruction_set(instruction_set):
-    jobs = [(case.model(delay=2), case.data(30, seed=1)) for case in catalogue.MODELS.values()]
-    for (model, _), case in zip(jobs, catalogue.MODELS.values(), strict=True):
+    cases = (catalogue.MODELS | catalogue.LAYERED).values()
+    jobs = [(case.model(delay=2), case.data(30, seed=1)) for case in cases]
+    for (model, _), case in zip(jobs, cases, strict=True):
         model.run(*case.data(70))
     child = python_on(instruction_set, GO_ON, pickle.dumps(jobs))
     assert child.returncode == 0, child.stderr.decode()

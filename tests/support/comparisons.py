@@ -4,6 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 _RECORDS = ("coef", "intercept", "window", "weights")
+_BAND = ("low", "high", "scale", "p_value")
 
 
 def state(model):
@@ -13,6 +14,10 @@ def state(model):
     for name in ("coef", "intercept", "window", "log_det"):
         if hasattr(model, name):
             shown[name] = getattr(model, name)
+    if hasattr(model, "last_change"):
+        shown["last_change"] = list(model.last_change or ())
+    if hasattr(model, "forecast"):
+        shown |= {name: rows for name, rows in vars(model.forecast()).items() if rows is not None}
     return shown
 
 
@@ -26,7 +31,8 @@ def assert_same_state(model, other, tolerance=0.0):
 
 def assert_same_result(result, other, tolerance=0.0):
     assert (result.skipped, result.blind) == (other.skipped, other.blind)
-    for name in ("predictions", "losses", "born", "recorded_rows", *_RECORDS):
+    assert_array_equal(result.changes, other.changes)
+    for name in ("predictions", "losses", "born", "recorded_rows", *_RECORDS, *_BAND):
         actual, expected = getattr(result, name), getattr(other, name)
         assert (actual is None) == (expected is None), name
         if expected is not None:

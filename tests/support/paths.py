@@ -61,10 +61,19 @@ def separately(models, data, *, weight=1.0, **options):
     ]
     stacked = {
         name: np.stack([getattr(result, name) for result in results], axis=1)
-        for name in ("predictions", "losses", "coef", "intercept", "window", "weights", "born")
-        if getattr(results[0], name) is not None
+        for name, field in vars(results[0]).items()
+        if field is not None and name not in ("blind", "recorded_rows", "changes")
     }
+    if results[0].changes is not None:
+        stacked["changes"] = _by_stream([result.changes for result in results])
     return dataclasses.replace(results[0], blind=min(own.blind for own in results), **stacked)
+
+
+def _by_stream(changes):
+    row, start, *others = changes[0].dtype.names
+    fields = [(name, np.int64) for name in (row, start, "stream", *others)]
+    alarms = [(*each[:2], k, *each[2:]) for k, own in enumerate(changes) for each in own.tolist()]
+    return np.sort(np.array(alarms, fields), order=[row, "stream"])
 
 
 def assert_same_copies(bank, models, tolerance=0.0):

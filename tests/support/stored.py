@@ -47,6 +47,11 @@ READY = {
     "classifier-weighted": (ff.Classifier, {"delay": 1}, PAST, 0.2),
     "tracker-waiting": (ff.Tracker, {"delay": 5}, 4, None),
 }
+LAYERED = {
+    "regressor": (ff.Regressor, {"intervals": True, "changes": True, "delay": 2}),
+    "classifier": (ff.Classifier, {"changes": True}),
+    "tracker": (ff.Tracker, {"season": 7, "horizon": 3, "intervals": True, "changes": True}),
+}
 COMMANDS = {
     "regressor": ["--target", "y", "--delay", "2", "--missing", "-200", "--on-missing", "skip"],
     "tracker": ["--target", "y", "--model", "tracker", "--time", "none"],
@@ -137,6 +142,26 @@ def _ready_models(folder):
             f"ready/{name}/next.npz",
             _packed(streams.part(data, rows), weight=weight[rows], **expected),
         )
+
+
+def layered_models(folder):
+    """Each is stored a few rows after a change began, so that its alarm is still to come."""
+    for name, (kind, options) in LAYERED.items():
+        data, model = _drifting(kind, 1000), kind(**options)
+        model.run(*streams.part(data, slice(705)))
+        model.save(folder / "model.flh")
+        yield f"layered/{name}/model.flh", (folder / "model.flh").read_bytes()
+        yield f"layered/{name}/model.pickle", pickle.dumps(model, 4)
+        future = streams.part(data, slice(705, None))
+        yield f"layered/{name}/next.npz", _packed(future, **run_layered(model, future))
+
+
+def run_layered(model, data):
+    result = model.run(*data)
+    found = {"predictions": result.predictions, "changes": np.array(result.changes.tolist())}
+    if result.low is not None:
+        found |= {"low": result.low, "p_value": result.p_value}
+    return found | ({"path": model.forecast().high} if isinstance(model, ff.Tracker) else {})
 
 
 def _futures_of_the_zips(folder):
@@ -273,6 +298,7 @@ def write_archive():
         contents = dict([
             *_names(), *_adapters(), *_futures_of_the_zips(folder), *_banks_and_subclasses(),
             *banks_and_panels(folder), *_states(folder), *_ready_models(folder),
+            *layered_models(folder),
         ])  # fmt: skip
     version = int.from_bytes(contents["ready/tracker/model.flh"][8:16], "little")
     with tarfile.open(SAVED / f"version-{version}.tar.xz", "x:xz") as archive:

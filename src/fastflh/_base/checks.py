@@ -37,6 +37,13 @@ def fraction(name: str, value: object) -> float:
     return number(name, value, SMALLEST, 1.0)
 
 
+def level(value: object) -> float:
+    """Return the probability that an interval should hold its label."""
+    if not 0 < number("level", value) < 1:
+        raise ValueError(f"level must be a probability between 0 and 1, such as 0.9, not {value}")
+    return number("level", value)
+
+
 def whole(name: str, value: object, least: int = 0) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} must be an integer, not {value!r}")

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from .._checkpoint import codec
-from .._models.model import Model, load
+from .._models.loading import load
+from .._models.model import Model
 from .files import Bookmark, Order, Settings, Spelling, TableStream, name_key
 from .run_scores import Baselines
 

@@ -326,6 +326,8 @@ class Job:
     started: Final[bool]
     predictions: Final[Floats]
     losses: Final[Floats]
+    reports: Final[Floats]  # or None, unless they were asked for
+    owners: Final[Ints | None]
     records: Final[list[Record]]
     def __init__(
         self,
@@ -335,6 +337,7 @@ class Job:
         record: Iterable[str] = (),
         every: int = 1,
     ) -> None: ...
+    def ask_for_reports(self, level: float) -> None: ...
 
 @final
 class Batch(Job): ...
@@ -353,6 +356,18 @@ class BankBatch(Job):
     ) -> None: ...
     def run(self, copies: Copies, keys: list[Any] | None = None) -> None: ...
 
+@final
+class Options:
+    def __init__(
+        self,
+        delay: int,
+        on_missing: str,
+        intervals: bool = False,
+        changes: bool = False,
+        season: int | None = None,
+        horizon: int = 1,
+    ) -> None: ...
+
 @disjoint_base
 class Guarded:
     _failure: Final[BaseException | None]
@@ -360,6 +375,7 @@ class Guarded:
 @disjoint_base
 class Model(Guarded):
     def predict(self, x: ArrayLike = ...) -> Any: ...
+    def interval(self, x: ArrayLike = ..., level: float = 0.9) -> tuple[Any, Any]: ...
     def update(self, x: ArrayLike = ..., y: ArrayLike = ..., *, weight: float = 1.0) -> None: ...
     def step(self, x: ArrayLike = ..., y: ArrayLike = ..., *, weight: float = 1.0) -> Any: ...
     rounds: Final[int]
@@ -367,15 +383,15 @@ class Model(Guarded):
     _row_shape: Final[RowShape]  # or None, until the dimension is known
     def _install(
         self,
-        mixer: Mixer | None,
-        delay: int,
-        on_missing: str,
+        make_mixer: Callable[[int], Mixer] | None,
+        options: Options,
         state: dict[str, Floats] | None = None,
     ) -> None: ...
     def _has_first_state(self) -> bool: ...
     def _bytes_after(self, more: int) -> float: ...
     def _run(self, batch: Batch) -> None: ...
     def _dump(self, *names: str) -> dict[str, Floats]: ...
+    def _forecast(self, level: float) -> tuple[Floats, Floats]: ...
     def _read_coef(self) -> tuple[float, Floats]: ...
     def _read_experts(self) -> tuple[Ints, Floats, float]: ...
 

@@ -17,7 +17,9 @@ from cpython.sequence cimport (
 )
 from cpython.time cimport monotonic
 from libc.float cimport DBL_MIN
-from libc.math cimport INFINITY, NAN, ceil, cos, exp, fabs, isnan, log, log1p, sin, sqrt
+from libc.math cimport (
+    INFINITY, NAN, asinh, ceil, cos, exp, fabs, isnan, log, log1p, sin, sinh, sqrt,
+)
 from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memcmp, memcpy, memset
 
@@ -25,6 +27,7 @@ from .lanes cimport *
 
 import collections
 import contextvars
+import functools
 import math
 import sys
 import warnings
@@ -83,6 +86,15 @@ include "ready/combination.pxi"
 include "ready/round.pxi"
 include "ready/imputation.pxi"
 
+include "layers/backlog.pxi"
+include "layers/holt_winters.pxi"
+include "layers/seasons.pxi"
+include "layers/quantiles.pxi"
+include "layers/intervals.pxi"
+include "layers/detector.pxi"
+include "layers/alarms.pxi"
+include "layers/horizon.pxi"
+
 include "lockstep/ticks.pxi"
 include "lockstep/state.pxi"
 include "lockstep/losses.pxi"
@@ -94,6 +106,7 @@ include "lockstep/round.pxi"
 include "drive/arguments.pxi"
 include "drive/rows.pxi"
 include "drive/delay.pxi"
+include "drive/stack.pxi"
 include "drive/records.pxi"
 include "drive/batch.pxi"
 include "drive/native.pxi"

@@ -29,3 +29,13 @@ def extremes(values: Floats, positions: NDArray[np.intp] | None = None) -> NDArr
             low, high = np.nanargmin(stretch), np.nanargmax(stretch)
         kept += [start + int(low), start + int(high)]
     return np.unique(kept)
+
+
+def means(values: Floats, stretches: int) -> tuple[NDArray[np.intp], Floats]:
+    """The middle index of each of about this many stretches, and the mean of its finite values."""
+    length = -(-len(values) // stretches)
+    starts, is_finite = np.arange(0, len(values), length), np.isfinite(values)
+    totals = np.add.reduceat(np.where(is_finite, values, 0.0), starts)
+    counts = np.add.reduceat(is_finite, starts, dtype=np.intp)
+    middles = np.minimum(starts + length // 2, len(values) - 1)
+    return middles, totals / np.where(counts > 0, counts, np.nan)

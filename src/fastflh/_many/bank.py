@@ -21,6 +21,7 @@ from .._engine import core
 from .._io import arrays, frames
 from .._models.model import _NOT_GIVEN, DEFAULT_MEMORY_LIMIT, Model
 from .._models.pointers import BankPointers, pointers_to_bank
+from .._models.reports import request_of
 from .._models.result import Result
 from .._models.running import recording
 from . import lanes, members, names
@@ -89,6 +90,7 @@ class Bank(core.Bank):
         every: int = 1,
         threads: int | None = None,
         progress: bool = False,
+        level: float | None = None,
     ) -> Result:
         """Step all copies through many rows: `run(X, Y)`, or `run(Y)` without features.
 
@@ -100,6 +102,7 @@ class Bank(core.Bank):
             threads: how many share the copies. The default is one per CPU, for a long run. No
                 result depends on it.
             progress: show a bar.
+            level: that of the intervals, 0.9 by default, if all copies have them.
 
         Returns:
             A `Result` whose arrays have rows on their first axis, and copies on their second. After
@@ -112,6 +115,7 @@ class Bank(core.Bank):
         """
         model, dim = self._models[0], members.known_dim(self._models)
         given = model._split("run", [part for part in (X, Y) if part is not _NOT_GIVEN])
+        request = request_of([own._settings for own in self._models], level)
         rows, tables = read_run(self._models, len(self), dim, *given, weight)
         labels = names.labels_after_run(self._labels, tables)
         threads = members.thread_count(threads, len(rows.y) * len(self), self._models)
@@ -121,7 +125,7 @@ class Bank(core.Bank):
         bank = self if len(table) else self._or_blank(dim)  # A run without rows sets no dimension.
         try:
             with members.sized_to(bank._models, dim):
-                return rows.result(batch, lambda: bank._run(batch), progress)
+                return rows.result(batch, lambda: bank._run(batch), progress, request)
         finally:
             if batch.done:
                 self._labels = labels

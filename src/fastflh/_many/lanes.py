@@ -21,6 +21,7 @@ def has_lanes(model: Model) -> bool:
         isinstance(parts.learner, OGD | ONS | Ridge)
         and isinstance(parts.loss, SquaredError | Logistic | SquaredDistance | LogWealth)
         and parts.vovk_bound is None
+        and not model._settings["intervals"]
         and not model._allows_gaps  # A copy that skipped a row would fall a round behind.
     )
 

@@ -19,6 +19,7 @@ from .._checkpoint.groups import Many
 from .._engine import core
 from .._io import arrays, frames
 from .._models.model import _NOT_GIVEN, Model
+from .._models.reports import request_of
 from .._models.result import Result
 from .._models.running import recording
 from . import keys, members, names
@@ -64,6 +65,7 @@ class Panel:
         every: int = 1,
         threads: int | None = None,
         progress: bool = False,
+        level: float | None = None,
     ) -> Result:
         """Step each row through its key's model: `run(X, y, by=keys)`, or `run(Y, by=keys)`.
 
@@ -75,6 +77,7 @@ class Panel:
         with the failed `keys`, and a `result` that has NaN for what they did not learn.
         """
         frames.check_aligned(X=X, y=y, by=by)
+        request = request_of([self._template._settings], level)
         with self._using(), self._template._reading(X, y, weight) as (template, rows):
             found, owners = self._read_keys(by, len(rows.y))
             threads = members.thread_count(threads, len(owners), [template])
@@ -88,7 +91,7 @@ class Panel:
                 models = [self._models.get(key) or template.copy() for key in found]
                 copies = core.SeparateCopies(models or [template])
                 try:
-                    return rows.result(batch, lambda: batch.run(copies, found), progress)
+                    return rows.result(batch, lambda: batch.run(copies, found), progress, request)
                 finally:
                     if batch.started:
                         reached = owners[: batch.done].max(initial=-1) + 1

@@ -45,6 +45,13 @@ class Composed(Assembled):
     """A model whose experts all use one learner."""
 
     _from_composition = tuple(Composition.__dataclass_fields__)
+    _layer_settings = (*Assembled._layer_settings, "intervals")
+
+    def __init__(
+        self, composition: Composition, memory_limit: int, *, intervals: bool, **settings: Any
+    ) -> None:
+        intervals = composition.loss._checked_intervals(intervals, composition.dim)
+        super().__init__(composition, memory_limit, intervals=intervals, **settings)
 
     @property
     def log_det(self) -> float:
@@ -98,6 +105,8 @@ class FLH(Composed):
             round that must catch up is slow. False makes every round take about the same time.
         delay: learn each row this many rows late.
         on_missing: "raise" refuses a row with NaN, and "skip" passes over it.
+        intervals: learn how large the errors are, for `interval` and the intervals of `run`. The
+            loss must be one of real labels.
         memory_limit: the bytes beyond which the model refuses to grow.
 
     >>> import fastflh as ff
@@ -121,11 +130,14 @@ class FLH(Composed):
         lazy: bool = True,
         delay: int = 0,
         on_missing: OnMissing = "raise",
+        intervals: bool = False,
         memory_limit: int = DEFAULT_MEMORY_LIMIT,
     ) -> None:
         parts = Composition(learner, loss, dim, domain, _given(zeta), warm_start, vovk_bound)
         lazy = checks.flag("lazy", lazy)
-        super().__init__(parts, memory_limit, lazy=lazy, delay=delay, on_missing=on_missing)
+        super().__init__(
+            parts, memory_limit, lazy=lazy, delay=delay, on_missing=on_missing, intervals=intervals
+        )
 
     def _mixture_maker(self) -> Callable[..., core.Mixture]:
         if self._composition.can_sleep:
@@ -167,11 +179,19 @@ class AFLH(Composed):
         vovk_bound: float | None = None,
         delay: int = 0,
         on_missing: OnMissing = "raise",
+        intervals: bool = False,
         memory_limit: int = DEFAULT_MEMORY_LIMIT,
     ) -> None:
         parts = Composition(learner, loss, dim, domain, _given(zeta), warm_start, vovk_bound)
         retire = checks.choice("retire", retire, ("drop", "hand_over"))
-        super().__init__(parts, memory_limit, retire=retire, delay=delay, on_missing=on_missing)
+        super().__init__(
+            parts,
+            memory_limit,
+            retire=retire,
+            delay=delay,
+            on_missing=on_missing,
+            intervals=intervals,
+        )
 
     def _schedule(self) -> core.Schedule:
         return core.PrunedHistory(self._settings["retire"] == "hand_over")
@@ -198,10 +218,13 @@ class Single(Composed):
         domain: Domain | None = None,
         delay: int = 0,
         on_missing: OnMissing = "raise",
+        intervals: bool = False,
         memory_limit: int = DEFAULT_MEMORY_LIMIT,
     ) -> None:
         parts = Composition(learner, loss, dim, domain)
-        super().__init__(parts, memory_limit, delay=delay, on_missing=on_missing)
+        super().__init__(
+            parts, memory_limit, delay=delay, on_missing=on_missing, intervals=intervals
+        )
 
     def _schedule(self) -> core.Schedule:
         return core.FixedExperts()

@@ -3,12 +3,12 @@
 import contextlib
 import copy
 import dataclasses
+import functools
 import inspect
 import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
@@ -22,7 +22,7 @@ from .._checkpoint import codec
 from .._checkpoint.migrations import migrated
 from .._engine import core
 from .._io import arrays, frames
-from .._parts.losses import Custom, CustomScore
+from . import reports
 from .pointers import Pointers, pointers_to
 from .result import Experts, Result, oldest_first
 from .running import RunInput, recording
@@ -52,6 +52,7 @@ class Model(core.Model):
     _ways_with_missing: tuple[str, ...] = ("raise", "skip")
     # Apart from the first two, none of these changes, so copies share them.
     _library_attributes: tuple[str, ...] = ("_settings", "_notes")
+    _layer_settings: tuple[str, ...] = ("delay", "on_missing")  # the arguments of `core.Options`
     _alternative = "a smaller dimension"  # to a model that does not fit in memory
 
     def __init__(self, *, delay: int, on_missing: str, **settings: Any) -> None:
@@ -69,6 +70,10 @@ class Model(core.Model):
     def _build(self, store: core.Store, dim: int) -> core.Mixer:
         raise NotImplementedError
 
+    def _build_ahead(self, store: core.Store, dim: int, ahead: int) -> core.Mixer:
+        """Return the mixer that forecasts this many rows beyond the next."""
+        return self._build(store, dim)
+
     def run(
         self,
         X: ArrayLike = _NOT_GIVEN,
@@ -78,20 +83,23 @@ class Model(core.Model):
         record: str | Iterable[str] = (),
         every: int = 1,
         progress: bool = False,
+        level: float | None = None,
     ) -> Result:
         """Step through many rows, from the present state: `run(X, y)`, or `run(Y)`.
 
         All rows are checked before any is learned. `weight` is one number, or one per row.
         `record` names any of "coef", "window" and "weights" to keep, at every `every`-th row.
-        `progress` shows a bar. pandas or polars data give a result of the same kind.
+        `progress` shows a bar. `level` is that of the intervals, 0.9 by default, in a model that
+        has them. pandas or polars data give a result of the same kind.
 
         If an exception or Ctrl-C ends the run early, the model keeps the rows that it finished,
         and the exception's `result` attribute is their result.
         """
+        request = reports.request_of([self._settings], level)
         with self._reading(X, y, weight) as (model, rows):
             batch = core.Batch(rows.x, rows.y, rows.weights, *recording(record, every))
             try:
-                return rows.result(batch, lambda: model._run(batch), progress)
+                return rows.result(batch, lambda: model._run(batch), progress, request)
             finally:
                 if batch.done:
                     rows.named.name_columns(self._notes)
@@ -223,9 +231,12 @@ class Model(core.Model):
         return self._row_shape.inputs or self._row_shape.outputs
 
     def _resize(self, dim: int | None, state: State | None = None) -> None:
-        store = core.Store(self._settings["memory_limit"], self._alternative)
-        mixer = None if dim is None else self._build(store, dim)
-        self._install(mixer, self._settings["delay"], self._settings["on_missing"], state)
+        def make_mixer(dim: int, ahead: int) -> core.Mixer:
+            store = core.Store(self._settings["memory_limit"], self._alternative)
+            return self._build_ahead(store, dim, ahead)
+
+        options = core.Options(**{name: self._settings[name] for name in self._layer_settings})
+        self._install(None if dim is None else functools.partial(make_mixer, dim), options, state)
 
     def _or_blank(self, dim: int) -> "Model":
         """Return this model or, if it has no dimension yet, a new one that has this dimension."""
@@ -297,15 +308,41 @@ class Model(core.Model):
             raise TypeError("this model has no features: call predict()")
         if not given:
             return core.Model.predict(self._or_blank(1))
-        named = frames.read_any("x", given[0], self.columns)
+        with self._reading_features(given[0]) as (model, named, x):
+            if np.ndim(x) < 2:
+                return core.Model.predict(model, x)
+            model._run(batch := core.Batch(x))
+        return named.rows_like(batch.predictions[:, 0], "prediction")
+
+    def _interval_converted(self, given: tuple[Any, ...], level: Any) -> tuple[Any, Any]:
+        if self._has_features and not given:
+            raise TypeError("this model has features: call interval(x, level)")
+        level = checks.level(given[0] if given and not self._has_features else level)
+        reports.require_intervals([self._settings])
+        if not self._has_features:
+            low, high = self._or_blank(1)._forecast(level)[1][0, :, :2].T
+            return (low, high) if len(low) > 1 else (float(low[0]), float(high[0]))
+        with self._reading_features(given[0]) as (model, named, x):
+            if np.ndim(x) < 2:
+                return core.Model.interval(model, x, level)
+            band = model._band_of_rows(x, level)
+        return named.rows_like(band["low"], "low"), named.rows_like(band["high"], "high")
+
+    def _band_of_rows(self, x: Floats, level: float) -> dict[str, Floats]:
+        batch = core.Batch(x)
+        batch.ask_for_reports(level)
+        self._run(batch)
+        return reports.band_of(batch.reports[:, 0])
+
+    @contextlib.contextmanager
+    def _reading_features(self, given: Any) -> Iterator[tuple["Model", frames.Argument, Any]]:
+        """Yield the model that can predict a row or a table of features, and their numbers."""
+        named = frames.read_any("x", given, self.columns)
         with named.naming_errors():
             x = self._as_numbers("x", named.values, one_row=True)
             model = self if self._row_shape else self._or_blank(self._dim_of("x", x.shape[-1:]))
-            if x.ndim < 2:
-                return core.Model.predict(model, arrays.as_row("x", x, model._row_shape.inputs))
-            batch = core.Batch(arrays.as_rows("x", x, model._row_shape.inputs))
-            model._run(batch)
-        return named.rows_like(batch.predictions[:, 0], "prediction")
+            shaped = arrays.as_row if x.ndim < 2 else arrays.as_rows
+            yield model, named, shaped("x", x, model._row_shape.inputs)
 
     def _tick_converted(self, tick: Callable[..., Any], given: tuple[Any, ...], weight: Any) -> Any:
         _, y = self._split(tick.__name__, list(given))
@@ -345,26 +382,3 @@ def _attributes_of(model: Model) -> tuple[dict[str, Any], dict[str, Any]]:
         elif not (name.startswith("_") and public_name(type(model))):
             added[name] = value
     return own, added
-
-
-def load(
-    path: str | os.PathLike[str],
-    *,
-    loss: Callable[..., Any] | Custom | CustomScore | None = None,
-    kernel: Callable[..., Any] | None = None,
-    memory_limit: int | None = None,
-) -> Any:
-    """Return the model, bank or panel that `save` wrote.
-
-    A truncated, altered or newer file raises ValueError.
-
-    Args:
-        loss: for a model with a `Custom` or `CustomScore` loss, that loss or its function.
-        kernel: for a model with a user's own kernel, that kernel.
-        memory_limit: replaces the model's own. Without it, loading allocates only in proportion
-            to the file's size, whatever the file asks for.
-    """
-    with Path(path).open("rb") as file:
-        return codec.read(
-            file, os.fspath(path), loss=loss, kernel=kernel, memory_limit=memory_limit
-        )

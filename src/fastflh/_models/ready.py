@@ -6,15 +6,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
+from .._base.attributes import overridable
 from .._engine import core
 from .._io import frames
+from .._parts.losses import Logistic, Loss, SquaredError
+from . import reports
 from .model import DEFAULT_MEMORY_LIMIT, Model
+from .result import Forecast
 
 
 class Ready(Model):
     """A model that takes raw data, and whose dimension can be left to its first row."""
 
     _ways_with_missing = ("raise", "skip", "impute")
+    _layer_settings = (*Model._layer_settings, "intervals", "changes")
+    _ready_loss: Loss = SquaredError()
 
     def __init__(
         self,
@@ -23,21 +29,44 @@ class Ready(Model):
         delay: int = 0,
         on_missing: Literal["raise", "skip", "impute"] = "raise",
         min_window: int = 1,
+        intervals: bool = False,
+        changes: bool = False,
         memory_limit: int = DEFAULT_MEMORY_LIMIT,
+    ) -> None:
+        self._set_up(
+            dim, min_window, intervals, changes,
+            delay=delay, on_missing=on_missing, memory_limit=memory_limit,
+        )  # fmt: skip
+
+    @overridable
+    def last_change(self) -> np.record | None:
+        """With `changes=True`, the last alarm, or None if there has been none.
+
+        Its `row` and `start` are as in `Result.changes`, but count from the model's first row.
+        """
+        if not self._settings["changes"]:
+            raise AttributeError("last_change needs a model that was made with changes=True")
+        return reports.last_change(
+            self._or_blank(1)._dump("last_changes")["last_changes"].reshape(-1, 2)
+        )
+
+    def _set_up(
+        self, dim: int | None, min_window: int, intervals: bool, changes: bool, **settings: Any
     ) -> None:
         super().__init__(
             dim=None if dim is None else checks.count("dim", dim),
-            delay=delay,
-            on_missing=on_missing,
             min_window=checks.count("min_window", min_window),
-            memory_limit=memory_limit,
+            intervals=self._ready_loss._checked_intervals(intervals, 1),
+            changes=checks.flag("changes", changes),
+            **settings,
         )
 
     def _ready_round(
-        self, store: core.Store, loss: core.Loss, inputs: int, **more: bool
+        self, store: core.Store, inputs: int, ahead: int = 0, **more: bool
     ) -> core.Mixer:
         window = min(self._settings["min_window"], 2**50)  # longer than any stream
-        return core.ReadyRound(store, loss, inputs, self._settings["delay"], window, **more)
+        loss, delay = self._ready_loss._build(store, inputs), self._settings["delay"] + ahead
+        return core.ReadyRound(store, loss, inputs, delay, window, **more)
 
 
 class ReadyWithFeatures(Ready):
@@ -84,6 +113,8 @@ class Regressor(ReadyWithFeatures):
         on_missing: "raise" refuses a row with NaN, and "skip" passes over it. "impute" fills a
             missing feature from the other columns and the row before.
         min_window: base `coef` on at least about this many rows, so that it is steady.
+        intervals: learn how large the errors are, for `interval` and the intervals of `run`.
+        changes: raise an alarm when the relation changes, in `Result.changes` and `last_change`.
         memory_limit: the bytes beyond which the model refuses to grow.
 
     >>> import numpy as np
@@ -97,7 +128,7 @@ class Regressor(ReadyWithFeatures):
     """
 
     def _build(self, store: core.Store, dim: int) -> core.Mixer:
-        return self._ready_round(store, core.SquaredError(), dim)
+        return self._ready_round(store, dim)
 
 
 class KernelRegressor(ReadyWithFeatures):
@@ -117,14 +148,14 @@ class KernelRegressor(ReadyWithFeatures):
     """
 
     def _build(self, store: core.Store, dim: int) -> core.Mixer:
-        return self._ready_round(store, core.SquaredError(), dim, is_nonlinear=True)
+        return self._ready_round(store, dim, is_nonlinear=True)
 
 
 class Classifier(ReadyWithFeatures):
     """Logistic regression under drift. Labels are 0 or 1, and it predicts the probability of 1.
 
-    It is `Regressor` with logistic experts, and takes the same arguments. The log-odds are
-    `coef . x + intercept + remainder(x)`, and stay within 30 of 0.
+    It is `Regressor` with logistic experts, and takes the same arguments, but has no intervals. The
+    log-odds are `coef . x + intercept + remainder(x)`, and stay within 30 of 0.
 
     >>> import numpy as np
     >>> import fastflh as ff
@@ -135,8 +166,10 @@ class Classifier(ReadyWithFeatures):
     [0.0, 1.0]
     """
 
+    _ready_loss = Logistic()
+
     def _build(self, store: core.Store, dim: int) -> core.Mixer:
-        return self._ready_round(store, core.Logistic(), dim)
+        return self._ready_round(store, dim)
 
     def _score_of(self, prediction: Any) -> Any:
         log_odds = np.log(prediction) - np.log1p(-prediction)
@@ -151,6 +184,11 @@ class Tracker(Ready):
     `coef + remainder()`. `window` and the experts' weights are means over the columns. With
     `on_missing="impute"`, a column whose value is missing waits, and the others learn.
 
+    Args:
+        season: the number of rows after which the series repeats, such as 24 for hours in a day.
+            A row whose label is missing must still be given, so that it keeps its place.
+        horizon: how many rows `forecast` returns. Each takes about the time of one `Tracker`.
+
     >>> import fastflh as ff
     >>> model = ff.Tracker()
     >>> result = model.run([10.0] * 50 + [25.0] * 5)
@@ -159,11 +197,53 @@ class Tracker(Ready):
     """
 
     _has_features = False
+    _layer_settings = (*Ready._layer_settings, "season", "horizon")
+
+    def __init__(
+        self,
+        dim: int | None = None,
+        *,
+        season: int | None = None,
+        horizon: int = 1,
+        delay: int = 0,
+        on_missing: Literal["raise", "skip", "impute"] = "raise",
+        min_window: int = 1,
+        intervals: bool = False,
+        changes: bool = False,
+        memory_limit: int = DEFAULT_MEMORY_LIMIT,
+    ) -> None:
+        self._set_up(
+            dim, min_window, intervals, changes,
+            season=None if season is None else checks.count("season", season),
+            horizon=checks.count("horizon", horizon),
+            delay=delay, on_missing=on_missing, memory_limit=memory_limit,
+        )  # fmt: skip
+
+    def forecast(self, level: float | None = None) -> Forecast:
+        """Return the next `horizon` rows, with intervals at `level` (0.9) if the model has them.
+
+        The first is `predict()`. The one j rows on is what the model would predict for that row
+        under a delay that is j rows longer, to the bit.
+
+        >>> import fastflh as ff
+        >>> model = ff.Tracker(season=3, horizon=4)
+        >>> result = model.run([10.0, 20.0, 60.0] * 20)
+        >>> model.forecast().predictions.round().tolist()
+        [10.0, 20.0, 60.0, 10.0]
+        """
+        request = reports.request_of([self._settings], level)
+        predictions, found = self._or_blank(1)._forecast(request.level if request else 0.0)
+        if predictions.shape[1] == 1:
+            predictions, found = predictions[:, 0], found[:, 0]
+        if not self._settings["intervals"]:
+            return Forecast(predictions)
+        band = reports.band_of(found)
+        return Forecast(predictions, band["low"], band["high"], band["scale"])
 
     def remainder(self) -> Any:
         """Return what the prediction adds to the level `coef`."""
         prediction = self.predict()
         return prediction - (self.coef if np.ndim(prediction) else float(self.coef.sum()))
 
-    def _build(self, store: core.Store, dim: int) -> core.Mixer:
-        return core.Columns(store, dim, lambda own: self._ready_round(own, core.SquaredError(), 0))
+    def _build_ahead(self, store: core.Store, dim: int, ahead: int) -> core.Mixer:
+        return core.Columns(store, dim, lambda own: self._ready_round(own, 0, ahead))

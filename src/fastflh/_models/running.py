@@ -8,6 +8,7 @@ from .._base.progress import progress_bar
 from .._base.typing import Floats
 from .._engine import core
 from .._io import frames
+from .reports import Request
 from .result import Result, framed, result_of
 
 
@@ -22,16 +23,20 @@ class RunInput:
     source: frames.Argument  # which the result's series and frames resemble
     is_flat: bool  # whether a prediction is a number, and not an array
 
-    def result(self, batch: core.Job, run: Callable[[], object], progress: bool) -> Result:
+    def result(
+        self, batch: core.Job, run: Callable[[], object], progress: bool, request: Request | None
+    ) -> Result:
         """Call `run`, and return the batch's result. An exception gets that of the rows done."""
         bar = progress_bar(checks.flag("progress", progress), len(self.y), "row")
+        if request:
+            batch.ask_for_reports(request.level)
         try:
             with bar as batch.progress, self.named.naming_errors():
                 run()
-            return framed(result_of(batch, self.is_flat), self.source)
+            return framed(result_of(batch, self.is_flat, request), self.source)
         except BaseException as error:
             if batch.started:
-                vars(error)["result"] = framed(result_of(batch, self.is_flat), self.source)
+                vars(error)["result"] = framed(result_of(batch, self.is_flat, request), self.source)
             raise
 
 

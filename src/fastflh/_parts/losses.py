@@ -25,6 +25,18 @@ class Loss(Part):
         """
         return None
 
+    def _predicts_labels(self, dim: int) -> bool:
+        """Return whether a prediction is a real number for each number of the label."""
+        return True
+
+    def _checked_intervals(self, intervals: object, dim: int) -> bool:
+        if checks.flag("intervals", intervals) and not self._predicts_labels(dim):
+            raise ValueError(
+                "intervals=True needs a model that predicts its real labels, and this one, with "
+                f"the loss {type(self).__name__}, predicts something else"
+            )
+        return bool(intervals)
+
     def _build(self, store: core.Store, dim: int) -> core.Loss:
         raise NotImplementedError
 
@@ -51,6 +63,9 @@ class Logistic(Loss):
     def _curvature(self, bound: float) -> float:
         return math.exp(-bound) / 2
 
+    def _predicts_labels(self, dim: int) -> bool:
+        return False
+
     def _build(self, store: core.Store, dim: int) -> core.Loss:
         return core.Logistic()
 
@@ -75,6 +90,9 @@ class LogWealth(Loss):
     """
 
     _has_features = False
+
+    def _predicts_labels(self, dim: int) -> bool:
+        return False
 
     def _build(self, store: core.Store, dim: int) -> core.Loss:
         return core.LogWealth(store, dim)
@@ -133,6 +151,9 @@ class Custom(Loss):
     def __post_init__(self) -> None:
         _check_callback(self, "curvature", "strong_convexity")
         self._check(checks.count, "observed")
+
+    def _predicts_labels(self, dim: int) -> bool:
+        return self.observed in (None, dim)
 
     def _build(self, store: core.Store, dim: int) -> core.Loss:
         loss = core.Callback(store, self.function, False, self.observed or dim, dim)

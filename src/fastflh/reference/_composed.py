@@ -48,10 +48,12 @@ class Composed(Model):
         delay: int,
         on_missing: Literal["raise", "skip"],
         memory_limit: int,
+        intervals: bool = False,
     ) -> None:
         self.learner, self.loss, self.domain = settings.learner, settings.loss, settings.domain
         self.memory_limit = int(checks.number("memory_limit", memory_limit, 1))
         self._has_features = self.loss._has_features
+        self._intervals = self.loss._checked_intervals(intervals, settings.dim)
         super().__init__(settings.dim, delay=delay, on_missing=on_missing)
 
     def _start(self, dim: int) -> None:
@@ -186,9 +188,12 @@ class Single(Composed):
         domain: Domain | None = None,
         delay: int = 0,
         on_missing: Literal["raise", "skip"] = "raise",
+        intervals: bool = False,
         memory_limit: int = 2**31,
     ) -> None:
-        super().__init__(Composition(learner, loss, dim, domain), delay, on_missing, memory_limit)
+        super().__init__(
+            Composition(learner, loss, dim, domain), delay, on_missing, memory_limit, intervals
+        )
 
 
 class FLH(Composed):
@@ -210,6 +215,7 @@ class FLH(Composed):
         lazy: bool = True,
         delay: int = 0,
         on_missing: Literal["raise", "skip"] = "raise",
+        intervals: bool = False,
         memory_limit: int = 2**31,
     ) -> None:
         settings = Composition(learner, loss, dim, domain, zeta, warm_start, vovk_bound)
@@ -219,7 +225,7 @@ class FLH(Composed):
         self.vovk_bound = settings.vovk_bound
         self.lazy = checks.flag("lazy", lazy)
         self._drops = self.lazy and settings.can_sleep
-        super().__init__(settings, delay, on_missing, memory_limit)
+        super().__init__(settings, delay, on_missing, memory_limit, intervals)
 
     def _start(self, dim: int) -> None:
         super()._start(dim)
@@ -294,6 +300,7 @@ class AFLH(FLH):
         vovk_bound: float | None = None,
         delay: int = 0,
         on_missing: Literal["raise", "skip"] = "raise",
+        intervals: bool = False,
         memory_limit: int = 2**31,
     ) -> None:
         self.retire = checks.choice("retire", retire, ("drop", "hand_over"))
@@ -308,6 +315,7 @@ class AFLH(FLH):
             lazy=False,
             delay=delay,
             on_missing=on_missing,
+            intervals=intervals,
             memory_limit=memory_limit,
         )
 

@@ -12,9 +12,11 @@ from numpy.typing import ArrayLike
 
 from .._base import checks
 from .._base.typing import Floats
+from .._models import reports
 from .._models.result import Experts, Result
 from . import _rows
-from ._rows import Row
+from ._layers.output import Output
+from ._rows import Outcome, Row
 
 Self = TypeVar("Self", bound="Model")
 _NO_FEATURES = np.empty(0)
@@ -25,12 +27,16 @@ class Model(abc.ABC):
 
     A subclass gives the mathematics, in the abstract methods below. Its *play* is what it commits
     to before the label: a point, or with features an array that holds one score. It keeps each
-    argument of its `__init__` in an attribute of the same name, for `repr`, and sets them before
-    it calls this `__init__`. With `dim=None`, the first row sets the dimension.
+    argument of its `__init__` in an attribute of that name, bare or behind an underscore, for
+    `repr`, and sets them before it calls this `__init__`. With `dim=None`, the first row sets the
+    dimension.
     """
 
     _has_features: bool
     _ways_with_missing: tuple[str, ...] = ("raise", "skip")
+    # What a twin has that lacks these options, or was pickled before they existed.
+    _intervals = False
+    _layers: Sequence[Output] = ()
 
     def __init__(
         self,
@@ -86,6 +92,12 @@ class Model(abc.ABC):
         """Refuse a table of labels with a row that the loss cannot score. NaN is missing."""
         return
 
+    def _layers_of_output(self) -> Output:
+        return Output(self.delay, None, self._intervals, None)
+
+    def _request(self, level: float | None) -> reports.Request | None:
+        return reports.request_of([{"intervals": self._intervals}], level)
+
     def _label_width(self) -> int | None:
         return 1 if self._has_features else self.dim
 
@@ -100,7 +112,7 @@ class Model(abc.ABC):
         self.rounds = 0
         self._waiting: list[Row] = []
         if self.dim is not None:
-            self._start(self.dim)
+            self._start_all(self.dim)
 
     def copy(self: Self) -> Self:
         """Return an independent model in the same state."""
@@ -118,13 +130,28 @@ class Model(abc.ABC):
             raise TypeError(f"call predict({'x' if self._has_features else ''}) on {self!r}")
         if x is None:
             model = self._sized(1)
-            prediction = model._link(model._play(_NO_FEATURES))
-            return float(prediction[0]) if model.dim == 1 else prediction.copy()
+            prediction = model._with_seasons(model._link(model._play(_NO_FEATURES)))
+            return float(prediction[0]) if model.dim == 1 else prediction
         one_row = np.ndim(x) < 2
         features = self._table("x", x, self.dim, one_row)
         model = self._sized(features.shape[1])
         predictions = np.array([model._prediction(model._play_if_known(x))[0] for x in features])
         return float(predictions[0]) if one_row else predictions
+
+    def interval(self, x: Any = None, level: float = 0.9) -> tuple[Any, Any]:
+        """Return the lower and upper ends of the interval about what `predict` returns."""
+        if x is not None and not self._has_features:
+            x, level = None, x
+        self._request(checks.level(level))
+        model = self._sized(1 if x is None else np.shape(np.atleast_1d(x))[-1])
+        own = (
+            model._link(model._play(_NO_FEATURES)) if x is None else np.atleast_1d(self.predict(x))
+        )
+        layers = model._layers if x is None else [model._layers[0]] * len(own)
+        ends = [each.report(p, math.nan, level)[:2] for each, p in zip(layers, own, strict=True)]
+        low, high = np.reshape(ends, (-1, 2)).T
+        is_one = len(own) == 1 and np.ndim(x) < 2
+        return (float(low[0]), float(high[0])) if is_one else (low, high)
 
     def update(self, *data: ArrayLike, weight: float = 1.0) -> None:
         """Learn one row: `update(x, y)`, or `update(y)` without features."""
@@ -133,7 +160,7 @@ class Model(abc.ABC):
     def step(self, *data: ArrayLike, weight: float = 1.0) -> Any:
         """Learn one row, and return the prediction that was made before its label."""
         (row,) = self._read(data, weight, one_row=True)
-        prediction, _ = self._round(row)
+        prediction, *_ = self._round(row, None)
         return float(prediction[0]) if self._is_scalar(prediction, data[-1], 0) else prediction
 
     def run(
@@ -142,6 +169,7 @@ class Model(abc.ABC):
         weight: ArrayLike = 1.0,
         record: str | Sequence[str] = (),
         every: int = 1,
+        level: float | None = None,
     ) -> Result:
         """Step through rows: `run(X, y)`, or `run(Y)` without features.
 
@@ -151,21 +179,28 @@ class Model(abc.ABC):
         for name in names:
             checks.choice("record", name, self._recordable())
         every = checks.count("every", every)
+        request = self._request(level)
         rows = self._read(data, weight, one_row=False)
-        outcomes: list[tuple[Floats, float]] = []
+        outcomes: list[Outcome] = []
         records: list[dict[str, Any]] = []
         blind = 0
 
         def result() -> Result:
             done = len(outcomes)
             width = 1 if self._has_features else self.dim or 1
-            predictions = np.array([prediction for prediction, _ in outcomes]).reshape(done, width)
+            predictions = np.array([each.prediction for each in outcomes]).reshape(done, width)
+            is_flat, reported = self._is_scalar(predictions, data[-1], 1), {}
+            if request:
+                found = np.array([each.reports for each in outcomes]).reshape(done, width, 5)
+                axes = [] if is_flat else ["column"]
+                reported = request.fields(found[:, 0] if is_flat else found, None, axes)
             recorded_rows = np.arange(0, done, every)
             return Result(
-                predictions[:, 0] if self._is_scalar(predictions, data[-1], 1) else predictions,
-                np.array([loss for _, loss in outcomes]),
+                predictions[:, 0] if is_flat else predictions,
+                np.array([each.loss for each in outcomes]),
                 blind=min(blind, done),
                 recorded_rows=recorded_rows if names else None,
+                **reported,
                 **_stacked(records[: len(recorded_rows)]),
             )
 
@@ -174,7 +209,7 @@ class Model(abc.ABC):
                 if index % every == 0:
                     records.append(self._snapshot(names))
                 blind += self.rounds == 0
-                outcomes.append(self._round(row))
+                outcomes.append(self._round(row, request))
         except BaseException as error:
             error.result = result()  # type: ignore[attr-defined]
             raise
@@ -183,8 +218,7 @@ class Model(abc.ABC):
     def __repr__(self) -> str:
         shown = []
         for name, parameter in inspect.signature(type(self)).parameters.items():
-            # An argument named like a method, such as `step`, is kept behind an underscore.
-            value = getattr(self, f"_{name}" if hasattr(Model, name) else name)
+            value = getattr(self, name if name in vars(self) else f"_{name}")
             if value != parameter.default:
                 is_option = parameter.kind is parameter.KEYWORD_ONLY
                 shown.append(f"{name}={value!r}" if is_option else repr(value))
@@ -192,7 +226,25 @@ class Model(abc.ABC):
 
     # One round
 
-    def _round(self, row: Row) -> tuple[Floats, float]:
+    def _round(self, row: Row, request: reports.Request | None) -> Outcome:
+        own, loss = self._own_round(row)
+        if not self._layers:
+            return Outcome(own, loss, [])
+        prediction, found = self._with_seasons(own), []
+        weight = row.weight if self._can_learn(row) else 0.0
+        if self._layers[0].season and not math.isnan(loss):
+            loss = self._loss(prediction, row.y)
+        for layers, p, y in zip(self._layers, own.tolist(), row.y.tolist(), strict=True):
+            band = layers.report(p, y, request.level) if request else ()
+            found.append((*band, layers.step(p, row.x, y, weight)))
+        return Outcome(prediction, loss, found)
+
+    def _with_seasons(self, own: Floats) -> Floats:
+        if not self._layers:
+            return own.copy()
+        return np.array([each.prediction(p) for each, p in zip(self._layers, own, strict=True)])
+
+    def _own_round(self, row: Row) -> tuple[Floats, float]:
         """Predict and score a row, and learn the row that came `delay` rows before it."""
         play = self._play_if_known(row.x)
         loss = math.nan
@@ -245,7 +297,12 @@ class Model(abc.ABC):
     def _set_dim(self, dim: int) -> None:
         if self.dim is None:
             self.dim = dim
-            self._start(dim)
+            self._start_all(dim)
+
+    def _start_all(self, dim: int) -> None:
+        self._start(dim)
+        layers = [self._layers_of_output() for _ in range(1 if self._has_features else dim)]
+        self._layers = [each for each in layers if each.season or each.band or each.detector]
 
     def _sized(self: Self, dim: int) -> Self:
         """Return this model, or a fresh one of the given dimension if this one has none yet."""

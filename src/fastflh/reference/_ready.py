@@ -1,16 +1,23 @@
 """Twins of the ready-made models."""
 
-from typing import Any, Literal
+import copy
+from collections.abc import Sequence
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
+from .._base.attributes import overridable
 from .._base.typing import Floats
-from .._models.result import Experts
+from .._models import reports
+from .._models.result import Experts, Forecast
+from .._parts import losses
 from . import _ready_parts, _rows
+from ._layers.detector import Detector
+from ._layers.output import Output
 from ._model import Model
-from ._rows import Row
+from ._rows import Outcome, Row
 from ._stages.imputation import Imputer
 from ._stages.likelihoods import Logistic, Squared
 from ._stages.round import Round
@@ -24,6 +31,8 @@ class Ready(Model):
     _ways_with_missing = ("raise", "skip", "impute")
     _labels = Squared()
     _is_nonlinear = False
+    _changes = False
+    _season: int | None = None
 
     def __init__(
         self,
@@ -32,10 +41,22 @@ class Ready(Model):
         delay: int = 0,
         on_missing: Literal["raise", "skip", "impute"] = "raise",
         min_window: int = 1,
+        intervals: bool = False,
+        changes: bool = False,
         memory_limit: int = 2**31,
     ) -> None:
         self.min_window, self.memory_limit = checks.count("min_window", min_window), memory_limit
+        loss = losses.Logistic() if self._labels.is_logistic else losses.SquaredError()
+        self._intervals = loss._checked_intervals(intervals, 1)
+        self._changes = checks.flag("changes", changes)
         super().__init__(dim, delay=delay, on_missing=on_missing)
+
+    @overridable
+    def last_change(self) -> np.record | None:
+        """With `changes=True`, the last alarm, or None if there has been none."""
+        if not self._changes:
+            raise AttributeError("last_change needs a model that was made with changes=True")
+        return reports.last_change(np.array([each.last_change for each in self._sized(1)._layers]))
 
     def experts(self) -> Experts:
         """Return the live experts, oldest first."""
@@ -56,6 +77,14 @@ class Ready(Model):
         settings = inputs, self._labels, self.delay, self.min_window, self._is_nonlinear
         self._outputs = [Round(*settings) for _ in range(outputs)]
         self._imputer = Imputer(inputs) if inputs and self.on_missing == "impute" else None
+
+    def _layers_of_output(self) -> Output:
+        inputs = (self.dim or 0) if self._has_features else 0
+        detector = Detector(inputs, self._labels.is_logistic) if self._changes else None
+        return Output(self.delay, self._season, self._intervals, detector)
+
+    def _request(self, level: float | None) -> reports.Request | None:
+        return reports.request_of([{"intervals": self._intervals, "changes": self._changes}], level)
 
     def _play(self, x: Floats) -> Floats:
         return np.array([each.score(x) for each in self._outputs])
@@ -83,10 +112,10 @@ class Ready(Model):
     def _play_if_known(self, x: Floats) -> Floats:
         return super()._play_if_known(self._imputer.filled(x) if self._imputer else x)
 
-    def _round(self, row: Row) -> tuple[Floats, float]:
+    def _round(self, row: Row, request: reports.Request | None) -> Outcome:
         if not self._imputer:
-            return super()._round(row)
-        outcome = super()._round(row._replace(x=self._imputer.filled(row.x)))
+            return super()._round(row, request)
+        outcome = super()._round(row._replace(x=self._imputer.filled(row.x)), request)
         if row.weight > 0:
             self._imputer.observe(row.x)
         return outcome
@@ -134,9 +163,60 @@ class Classifier(ReadyWithFeatures):
 
 
 class Tracker(Ready):
-    """The twin of `fastflh.Tracker`."""
+    """The twin of `fastflh.Tracker`. Each later step of its horizon is a twin with more delay."""
 
     _has_features = False
+    _horizon = 1
+    _later: Sequence["Tracker"] = ()
+
+    def __init__(
+        self,
+        dim: int | None = None,
+        *,
+        season: int | None = None,
+        horizon: int = 1,
+        delay: int = 0,
+        on_missing: Literal["raise", "skip", "impute"] = "raise",
+        min_window: int = 1,
+        intervals: bool = False,
+        changes: bool = False,
+        memory_limit: int = 2**31,
+    ) -> None:
+        self._season = None if season is None else checks.count("season", season)
+        self._horizon = checks.count("horizon", horizon)
+        super().__init__(
+            dim, delay=delay, on_missing=on_missing, min_window=min_window, intervals=intervals,
+            changes=changes, memory_limit=memory_limit,
+        )  # fmt: skip
+
+    def forecast(self, level: float | None = None) -> Forecast:
+        """Return the next `horizon` rows, with intervals if the model has them."""
+        request, model = self._request(level), self._sized(1)
+        outcomes = []
+        for ahead, step in enumerate([model, *model._later]):
+            # No label of these rows comes due in time to be used.
+            step, blank = copy.deepcopy(step), Row(np.empty(0), np.zeros(len(step._outputs)), 1.0)
+            outcomes.append([step._round(blank, request) for _ in range(ahead + 1)][-1])
+        predictions = np.array([each.prediction for each in outcomes])
+        fields = [predictions]
+        if self._intervals:
+            fields += list(np.array([each.reports for each in outcomes]).transpose(2, 0, 1)[:3])
+        return Forecast(*(field[:, 0] if model.dim == 1 else field for field in fields))
+
+    def _start(self, dim: int) -> None:
+        super()._start(dim)
+        self._later = [
+            Tracker(
+                dim, season=self._season, delay=self.delay + ahead, min_window=self.min_window,
+                on_missing=cast(Any, self.on_missing), intervals=self._intervals,
+            )
+            for ahead in range(1, self._horizon)
+        ]  # fmt: skip
+
+    def _round(self, row: Row, request: reports.Request | None) -> Outcome:
+        for step in self._later:
+            step._round(row, None)
+        return super()._round(row, request)
 
     @property
     def coef(self) -> Floats:

@@ -23,6 +23,12 @@ class Row(NamedTuple):
         return not (np.isnan(self.x).any() or np.isnan(self.y).any())
 
 
+class Outcome(NamedTuple):
+    prediction: Floats
+    loss: float
+    reports: list[tuple[float, ...]]  # each output's interval, scale, p-value and age of a change
+
+
 def table(name: str, data: ArrayLike, width: int | None, *, one_row: bool, gaps: bool) -> Floats:
     """Return a copy of `data` with a row per round, and NaN for what is missing if `gaps`."""
     cells = as_numbers(name, data, one_row=one_row, nulls=gaps).copy()

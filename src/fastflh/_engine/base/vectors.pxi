@@ -5,6 +5,13 @@ cdef struct Span:
     Py_ssize_t first, stop
 
 
+cdef inline void copy_few(Py_ssize_t count, const double* numbers, double* out) noexcept nogil:
+    """Do `memcpy`, whose call would cost more than a short row does."""
+    cdef Py_ssize_t j
+    for j in range(count):
+        out[j] = numbers[j]
+
+
 cdef inline void splat_all(Py_ssize_t size, const double* numbers, vec* out) noexcept nogil:
     cdef Py_ssize_t j
     for j in range(size):
@@ -84,4 +91,14 @@ cdef inline double scalar_dot(Py_ssize_t size, const double* a, const double* b)
     cdef Py_ssize_t j
     for j in range(size):
         total += a[j] * b[j]
+    return total
+
+
+cdef inline double squared_misses(Py_ssize_t size, const double* a, const double* y) noexcept nogil:
+    """Return |a - y|^2 over the y that are not NaN."""
+    cdef double miss, total = 0.0
+    cdef Py_ssize_t j
+    for j in range(size):
+        miss = 0.0 if isnan(y[j]) else a[j] - y[j]
+        total += miss * miss
     return total

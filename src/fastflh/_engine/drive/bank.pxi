@@ -198,7 +198,7 @@ cdef inline Ticks one_tick(
 ) noexcept nogil:
     cdef Strided none = Strided(NULL, 0, 0), labels = Strided(<double*>y, 0, shape.observed)
     cdef Strided features = Strided(<double*>x, 0, shape.inputs) if shape.inputs else none
-    return Ticks(copies, features, labels, none, none, none, False)
+    return Ticks(copies, features, labels, none, none, none, none, False)
 
 
 cdef bint read_tick(

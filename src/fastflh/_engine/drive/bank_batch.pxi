@@ -102,7 +102,7 @@ cdef class BankBatch(Job):
 
     cdef readonly Py_ssize_t done
     cdef Py_ssize_t threads
-    cdef object owners, links
+    cdef object links
     cdef double unit_weight
     cdef Ticks ticks
     cdef Slice slice
@@ -148,6 +148,8 @@ cdef class BankBatch(Job):
             t.weights = self.table(weights, 1, len(weights) != 1, weights.shape[1:] == axes)
         t.predictions = self.table(self.predictions, shape.outputs, True, True)
         t.losses = self.table(self.losses, 1, True, True)
+        self.open_reports()
+        t.reports = self.table(self.reports, shape.outputs * REPORT_SIZE, True, True)
         self.next_poll = monotonic() + POLL_SECONDS
         self.check_rows(copies)
         mixers = copies.mixers()

@@ -15,12 +15,14 @@ cdef class Job:
     cdef readonly Py_ssize_t blind  # the rows that were predicted before any was learned
     cdef readonly bint started  # whether the rows passed their checks
     cdef readonly object predictions, losses
+    cdef readonly object reports  # by output and field, or None unless `ask_for_reports` was called
+    cdef readonly object owners  # in a panel, the copy that each row is for
     cdef readonly list records
     cdef public object progress  # None, or a function that is told how many rows are done
 
     cdef object given, record_names
     cdef Py_ssize_t count  # of rows
-    cdef double next_poll
+    cdef double next_poll, level
 
     def __init__(self, x, y=None, weights=None, record=(), every=1):
         self.given, self.record_names = (x, y, weights), dict.fromkeys(record)
@@ -30,6 +32,17 @@ cdef class Job:
     @property
     def done(self):
         raise NotImplementedError
+
+    def ask_for_reports(self, double level):
+        self.level = level
+
+    @cython.final
+    cdef Report* open_reports(self) except? NULL:
+        if self.level == 0:
+            return NULL
+        self.reports = np.empty((*self.predictions.shape, REPORT_SIZE))
+        blank_reports(<Report*>data_of(self.reports), self.predictions.size)
+        return <Report*>data_of(self.reports)
 
     @cython.final
     cdef int open_records(self, list mixers, rounds, tuple copies) except -1:
@@ -100,6 +113,7 @@ cdef class Batch(Job):
         self.losses = np.empty(rows.count)
         rows.predictions = <double*>data_of(self.predictions)
         rows.losses = <double*>data_of(self.losses)
+        rows.reports, rows.level = self.open_reports(), self.level
         self.open_records([mixer], [rounds], ())
         mixer.reserve(rounds)
         self.started = True

@@ -12,7 +12,7 @@ cdef class Model(Guarded):
     cdef Predictor predictor  # the mixer in its wrappers
     cdef Inspector inspector
     cdef readonly object _row_shape
-    cdef bint is_delayed
+    cdef Options options
     cdef double* row_numbers  # a single row's x, y and prediction
 
     def predict(self, x=ABSENT):
@@ -30,6 +30,29 @@ cdef class Model(Guarded):
         finally:
             unlock(&self.busy)
         return self._predict_converted(*given(x, ABSENT))
+
+    def interval(self, x=ABSENT, level=0.9):
+        """Return `(low, high)`, which should hold the label for `x` with the probability `level`.
+
+        The model needs `intervals=True`. Without features, call `interval(level)`. For many rows
+        or columns, each is an array. It is infinite until there are errors to go by.
+        """
+        cdef Row row = bare_row(NULL, NULL, 1.0)
+        cdef Report report
+        self.enter()
+        try:
+            if (
+                self.read(x, ABSENT, &row) and self.options.intervals
+                and self.predictor.shape.outputs == 1
+                and isinstance(level, float) and 0 < PyFloat_AS_DOUBLE(level) < 1
+            ):
+                row.reports, row.level = &report, level
+                self.inspector.check(&row, 0)
+                self.predictor.predict(&row, self.row_prediction())
+                return report.low, report.high
+        finally:
+            unlock(&self.busy)
+        return self._interval_converted(given(x, ABSENT), level)
 
     def update(self, x=ABSENT, y=ABSENT, *, weight=1.0):
         """Learn from a row: `update(x, y)`, or `update(y)` without features.
@@ -73,7 +96,7 @@ cdef class Model(Guarded):
         """Run a batch of rows, or only predict them if it has no labels."""
         self.enter_built()
         try:
-            batch.prepare(self._mixer, self.inspector, self.is_delayed)
+            batch.prepare(self._mixer, self.inspector, self.options.delay > 0)
             batch.run(self.predictor, self._mixer)
         finally:
             unlock(&self.busy)
@@ -89,18 +112,19 @@ cdef class Model(Guarded):
         unlock(&self.busy)
         return is_new
 
-    def _install(self, Mixer mixer, delay, on_missing, dict state=None):
-        """Make a new mixer the model's own, in a state from `_dump` if one is given."""
-        cdef Predictor predictor = mixer
+    def _install(self, make_mixer, Options options, dict state=None):
+        """Build the model anew, in a state from `_dump` if one is given.
+
+        `make_mixer` is as in `stacked`, or None until the dimension is known.
+        """
+        cdef Mixer mixer = None if make_mixer is None else make_mixer(0)
+        cdef Predictor predictor = None
         cdef Inspector inspector = None
         cdef double* row_numbers = NULL
         shape = None
-        if predictor is not None:
-            inspector = Inspector(predictor, on_missing)
-            if delay:
-                predictor = Delayed(predictor, delay, inspector)
-            if inspector.imputes and inspector.shape.inputs:
-                predictor = Imputing(predictor)
+        if mixer is not None:
+            inspector = Inspector(mixer, options.on_missing)
+            predictor = stacked(mixer, inspector, options, make_mixer)
             shape = RowShape(
                 predictor.shape.inputs, predictor.shape.observed, predictor.shape.outputs
             )
@@ -110,7 +134,7 @@ cdef class Model(Guarded):
         self.enter()
         replaced = self.predictor
         self.predictor, self.inspector, self._row_shape = predictor, inspector, shape
-        self._mixer, self.row_numbers, self.is_delayed = mixer, row_numbers, delay > 0
+        self._mixer, self.row_numbers, self.options = mixer, row_numbers, options
         unlock(&self.busy)
         # Only now, since freeing a user's function can run any code.
         del replaced
@@ -123,6 +147,28 @@ cdef class Model(Guarded):
                 return self.predictor.dump()
             entries, live = self._mixer.store.entries, self._mixer.experts_after(0)
             return {name: (<Entry>entries[name]).dump(live) for name in names}
+        finally:
+            unlock(&self.busy)
+
+    def _forecast(self, double level):
+        """Return the predictions and reports of a model without features, by step and output."""
+        cdef Row row = bare_row(NULL, NULL, 1.0)
+        cdef Predictor step
+        cdef double* out
+        self.enter_built()
+        try:
+            steps = [self.predictor]
+            if isinstance(self.predictor, Horizon):
+                steps += (<Horizon>self.predictor).later
+            predictions = np.empty((len(steps), self.predictor.shape.outputs))
+            reports = np.empty((*predictions.shape, REPORT_SIZE))
+            out, row.reports = <double*>data_of(predictions), <Report*>data_of(reports)
+            row.level = level
+            for step in steps:
+                step.predict(&row, out)
+                out += step.shape.outputs
+                row.reports += step.shape.outputs
+            return predictions, reports
         finally:
             unlock(&self.busy)
 

@@ -135,6 +135,9 @@ cdef class Feeder(Worker):
             self.rows.y = store.doubles(room * shape.observed)
         self.rows.predictions = store.doubles(room * shape.outputs)
         self.rows.losses = store.doubles(room)
+        if batch.ticks.reports.data != NULL:
+            self.rows.reports = <Report*>store.doubles(room * shape.outputs * REPORT_SIZE)
+            self.rows.level = batch.level
 
     cdef void play(self, Py_ssize_t copy) noexcept nogil:
         cdef Py_ssize_t k, start = self.job.start
@@ -151,6 +154,11 @@ cdef class Feeder(Worker):
                     cell(&t.predictions, self.places[k], copy),
                 )
                 cell(&t.losses, self.places[k], copy)[0] = self.rows.losses[k]
+                if self.rows.reports != NULL:
+                    memcpy(
+                        cell(&t.reports, self.places[k], copy), self.rows.reports + k * outputs,
+                        outputs * sizeof(Report),
+                    )
             for k in range(self.rows.done, self.rows.count):
                 write_nans(t, outputs, self.places[k], copy)
                 self.record((<Model>self.copies.borrowed[copy])._mixer, self.places[k])
@@ -176,6 +184,8 @@ cdef class Feeder(Worker):
             if row.y != NULL:
                 copy_few(shape.observed, row.y, <double*>self.rows.y + k * shape.observed)
             (<double*>self.rows.weights)[k] = row.weight
+        if self.rows.reports != NULL:
+            blank_reports(self.rows.reports, count * shape.outputs)
         self.copy, self.rows.count, self.rows.done, self.rows.gaps = copy, count, 0, NULL
         return count
 
@@ -213,10 +223,3 @@ cdef class Feeder(Worker):
 
 cdef int feed(void* feeder, void* model) except -1 nogil:
     return (<Feeder>feeder).run(<Model>model)
-
-
-cdef inline void copy_few(Py_ssize_t count, const double* numbers, double* out) noexcept nogil:
-    """Do `memcpy`, whose call would cost more than a short row does."""
-    cdef Py_ssize_t j
-    for j in range(count):
-        out[j] = numbers[j]

@@ -197,10 +197,11 @@ cdef class Detector:
         """Take a step of Huber's regression on whitened rows, and return the clipped innovation."""
         cdef Segment* segment = &self.segment
         cdef double label = y - segment.origin, step = y - segment.last_label
-        cdef double miss = label - self.history.rho * segment.lag - self.rls.score(self.whitened)
-        cdef double h = self.rls.leverage(self.whitened)
+        cdef double fit = self.history.rho * segment.lag + self.rls.score(self.whitened)
+        cdef double miss = label - fit, h = self.rls.leverage(self.whitened)
         cdef double error = miss * sqrt(weight / (1.0 + weight * h))
-        cdef double scale = sqrt(segment.noise.value) + 1e-12 * fabs(y) + 1e-50, z = 0.0
+        cdef double rounding = 1e-12 * fabs(segment.origin + fit) + 1e-50
+        cdef double scale = sqrt(segment.noise.value) + rounding, z = 0.0
         # The second term hides the prior's bias where there is no noise.
         cdef double square = error * error + 1e-8 * step * step
         if segment.noise.value > 0 or segment.rows > self.inputs + WARM_UP_ROWS:
@@ -208,7 +209,7 @@ cdef class Detector:
         # A repeated label says nothing of scale, and nor does a row that the flat prior explains.
         if step != 0 and h < 1e3:
             add_square(&segment.noise, square)
-        segment.lag = label - miss * (1.0 - OUTLIER_LIMIT / larger(fabs(z), OUTLIER_LIMIT))
+        segment.lag = fit + miss * OUTLIER_LIMIT / larger(fabs(z), OUTLIER_LIMIT)
         segment.last_label = y
         weight *= HUBER_LIMIT / larger(fabs(z), HUBER_LIMIT)
         self.rls.update(weight, weight * miss)

@@ -16,7 +16,7 @@ cdef struct Strided:
 cdef struct Ticks:
     # A table whose data is NULL is not there: y in rows that are only predicted, for one.
     Py_ssize_t copies
-    Strided x, y, weights, predictions, losses
+    Strided x, y, weights, predictions, losses, reports
     bint has_gaps
 
 

@@ -44,12 +44,7 @@ cdef class Columns(Mixer):
         return 0
 
     cdef int score(self, const double* y, double* loss) except -1 nogil:
-        cdef double miss, total = 0.0
-        cdef Py_ssize_t j
-        for j in range(self.count):
-            miss = 0.0 if isnan(y[j]) else self.plays[j] - y[j]
-            total += miss * miss
-        loss[0] = total
+        loss[0] = squared_misses(self.count, self.plays, y)
         return 0
 
     cdef int learn(self, const Row* row, double* loss) except -1 nogil:

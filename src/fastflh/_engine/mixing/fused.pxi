@@ -33,7 +33,7 @@ cdef class FusedMixture(Mixture):
     cdef int step(self, const Row* row, double* prediction, double* loss) except -1 nogil:
         if row.gaps != COMPLETE:
             return Predictor.step(self, row, prediction, loss)
-        cdef Rows rows = Rows(1, 0, row.x, row.y, NULL, row.weight, NULL, prediction, loss)
+        cdef Rows rows = Rows(1, 0, row.x, row.y, NULL, row.weight, NULL, prediction, loss, NULL, 0)
         return self.play_rows(&rows, 1)
 
     cdef int run(self, Rows* rows, Py_ssize_t stop) except -1 nogil:

@@ -17,12 +17,24 @@ cdef enum Gaps:
 cdef const double NOT_LEARNED = -1.0  # the weight of a waiting row that is skipped, or never came
 
 
+cdef struct Report:
+    # What intervals and alarms add to one output's prediction.
+    double low, high, scale, p_value
+    double change_age  # at an alarm, the rows since the change began, with this one; otherwise 0
+
+
+cdef enum:
+    REPORT_SIZE = 5
+
+
 cdef struct Row:
     const double* x
     const double* y  # NULL in a row that is only predicted
     double weight
     Gaps gaps
     const double* issued  # what was issued for a row whose label came late, and otherwise NULL
+    Report* reports  # one for each output, or NULL if nobody asks
+    double level  # of their intervals
 
 
 cdef struct Rows:
@@ -35,10 +47,18 @@ cdef struct Rows:
     const unsigned char* gaps  # NULL if every row is complete
     double* predictions
     double* losses
+    Report* reports  # NULL if nobody asks
+    double level
+
+
+cdef inline void blank_reports(Report* reports, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(count):
+        reports[j] = Report(NAN, NAN, NAN, NAN, 0.0)
 
 
 cdef inline Row bare_row(const double* x, const double* y, double weight) noexcept nogil:
-    return Row(x, y, weight, COMPLETE, NULL)
+    return Row(x, y, weight, COMPLETE, NULL, NULL, 0.0)
 
 
 cdef inline Row row_at(const Rows* rows, const Shape* shape, Py_ssize_t index) noexcept nogil:
@@ -49,6 +69,8 @@ cdef inline Row row_at(const Rows* rows, const Shape* shape, Py_ssize_t index) n
         row.weight = rows.weights[index]
     if rows.gaps != NULL:
         row.gaps = <Gaps>rows.gaps[index]
+    if rows.reports != NULL:
+        row.reports, row.level = rows.reports + index * shape.outputs, rows.level
     return row
 
 
@@ -101,6 +123,9 @@ cdef class Predictor:
             rows.done = index + 1
         return 0
 
+    cdef void report(self, const Row* row, const double* prediction) noexcept nogil:
+        """Write the intervals about a prediction to the row's reports, and change no state."""
+
     cdef void foresee(self, const double* rows, Py_ssize_t count) noexcept nogil:
         """If `looks_ahead`, prepare for the next rows of features. No result may depend on this."""
 
@@ -129,6 +154,8 @@ cdef class Predictor:
         else:
             self.forecast(row.x)
             self.write_prediction(out)
+        if row.reports != NULL:
+            self.report(row, out)
         return 0
 
     @cython.final
@@ -161,6 +188,9 @@ cdef class Wrapper(Predictor):
 
     cdef int learn(self, const Row* row, double* loss) except -1 nogil:
         return self.inner.learn(row, loss)
+
+    cdef void report(self, const Row* row, const double* prediction) noexcept nogil:
+        self.inner.report(row, prediction)
 
     cdef void foresee(self, const double* rows, Py_ssize_t count) noexcept nogil:
         self.inner.foresee(rows, count)

@@ -2,7 +2,7 @@
 # docs/method.md proves its regret bound.
 
 cdef enum:
-    MOST_FORECASTS = 6
+    MOST_FORECASTS = 9
 
 cdef const double LARGEST_GAIN = 4.0
 

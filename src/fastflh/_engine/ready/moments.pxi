@@ -3,11 +3,12 @@
 cdef const double MOMENTS_MEMORY = 200.0  # rows
 cdef const double QUIET_STREAK = 16.0  # small values in a row that show a variance to be stale
 cdef const double WILD_SQUARE = 20.0 ** 2  # an error is wild beyond 20 standard deviations
+cdef const double RESOLUTION = 1e-13  # a smaller share of a value may be rounding error
 
 
 cdef inline double resolved(double deviation, double value) noexcept nogil:
     """Return the deviation, or 0 if it may be rounding error or its square could underflow."""
-    return deviation if fabs(deviation) > 1e-13 * fabs(value) + 1e-50 else 0.0
+    return deviation if fabs(deviation) > RESOLUTION * fabs(value) + 1e-50 else 0.0
 
 
 cdef inline double one_if_less(double a, double b) noexcept nogil:

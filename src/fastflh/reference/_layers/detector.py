@@ -43,18 +43,18 @@ class Segment:
 
     def fit_real(self, y: float, weight: float, rho: float) -> float:
         """Take a step of Huber's regression on whitened rows, and return the clipped innovation."""
-        miss = y - self.first_y - rho * self.lag - self.regression.score(self.whitened)
+        fit = rho * self.lag + self.regression.score(self.whitened)
+        miss = y - self.first_y - fit
         leverage = self.regression.leverage(self.whitened)
         error = miss * math.sqrt(weight / (1 + weight * leverage))
         # The second term hides the prior's bias where there is no noise.
         z, square = 0.0, error**2 + 1e-8 * (y - self.last_y) ** 2
         if self.noise.value > 0 or self.betting_rows > 0:
-            scale = math.sqrt(self.noise.value) + 1e-12 * abs(y) + 1e-50
+            scale = math.sqrt(self.noise.value) + 1e-12 * abs(self.first_y + fit) + 1e-50
             z, square = error / scale, min(square, (OUTLIER_LIMIT * scale) ** 2)
         if y != self.last_y and leverage < 1e3:
             self.noise.add(square)
-        excess = miss * (1 - OUTLIER_LIMIT / max(abs(z), OUTLIER_LIMIT))
-        self.lag, self.last_y = y - self.first_y - excess, y
+        self.lag, self.last_y = fit + miss * OUTLIER_LIMIT / max(abs(z), OUTLIER_LIMIT), y
         weight *= HUBER_LIMIT / max(abs(z), HUBER_LIMIT)
         self.regression.learn(self.whitened, weight, weight * miss)
         return clipped(z, HUBER_LIMIT)

@@ -1,0 +1,35 @@
+# The wrappers that a model's options put around its mixer, from the inside out.
+
+@cython.final
+cdef class Options:
+    cdef object delay, on_missing, season, horizon
+    cdef bint intervals, changes
+
+    def __init__(self, delay, on_missing, intervals=False, changes=False, season=None, horizon=1):
+        self.delay, self.on_missing, self.horizon = delay, on_missing, horizon
+        self.intervals, self.changes, self.season = intervals, changes, season or 1
+
+
+cdef Predictor stacked(Mixer mixer, Inspector inspector, Options options, make_mixer, ahead=0):
+    """`make_mixer` takes a further delay, and is needed for the later steps of a horizon."""
+    cdef Predictor predictor = mixer
+    cdef Seasonal seasonal = None
+    lag = Lag(options.delay, ahead)
+    if lag.delay or lag.ahead:
+        predictor = Delayed(predictor, lag, inspector)
+    if options.season > 1:
+        predictor = seasonal = Seasonal(predictor, lag, options.season)
+    if options.intervals:
+        predictor = Intervals(predictor, lag)
+    if ahead:
+        return predictor
+    if options.changes:
+        predictor = Alarms(predictor, lag, seasonal)
+    if options.horizon > 1:
+        predictor = Horizon(
+            predictor, options.horizon,
+            lambda ahead: stacked(make_mixer(ahead), inspector, options, None, ahead),
+        )
+    if inspector.imputes and inspector.shape.inputs:
+        predictor = Imputing(predictor)
+    return predictor

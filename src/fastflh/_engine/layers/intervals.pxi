@@ -1,0 +1,149 @@
+# Prediction intervals: a forecast of the error's size, times quantiles of the error over that.
+
+cdef enum:
+    SIZE_MEANS = 5
+    SIZE_REGRESSORS = 8
+
+cdef double[SIZE_MEANS] SIZE_RATES = [1 / 32.0, 1 / 256.0, 1 / 2048.0, 0.25, 1.0]
+FIRST_SIZE_COEF = 0.0, 0.3, 0.1, 0.2
+cdef const double SIZE_PRIOR = 0.02, SIZE_FORGET = 0.9995
+cdef const double LARGEST_SIZE = 10.0  # of an error as it is learned, in expected sizes
+cdef const double FIRST_LABELS = 3.0  # An error made with fewer says nothing of later ones.
+
+
+cdef struct BandIssue:
+    double prediction
+    double counts  # whether enough labels were known for its error to mean anything
+    double is_bounded
+    double base, scale  # which are 0 until there has been an error
+    double regressors[SIZE_REGRESSORS]
+    Edges edges
+
+
+cdef struct ErrorSizes:
+    double means[SIZE_MEANS]
+    double count  # of errors other than 0
+    double rows, last_label
+
+
+@cython.final
+cdef class Band:
+    """With a_j the means of |error| at five rates, the expected size is a_0 exp(w . c).
+
+    The regressors c are 1, four logarithms of a_j / a_0, where the prediction lies among the
+    labels, and its distance from the last one. w is fitted as in a gamma regression.
+    """
+
+    cdef double horizon
+    cdef ErrorSizes sizes
+    cdef LabelSpread labels
+    cdef Rls rls
+    cdef Quantiles quantiles
+
+    def __init__(self, Store store, horizon, str name):
+        self.horizon = horizon
+        self.rls = Rls(store, name, SIZE_REGRESSORS, SIZE_PRIOR / sqrt(horizon))
+        for j, coef in enumerate(FIRST_SIZE_COEF):
+            self.rls.coef[j] = splat(coef)
+        start_quantiles(&self.quantiles)
+        store.keep(f"{name}_sizes", <double*>&self.sizes, sizeof(ErrorSizes) // 8)
+        store.keep(f"{name}_labels", <double*>&self.labels, sizeof(LabelSpread) // 8)
+        store.keep(f"{name}_quantiles", <double*>&self.quantiles, sizeof(Quantiles) // 8)
+
+    cdef void issue(self, double prediction, BandIssue* issue) noexcept nogil:
+        cdef const double* means = self.sizes.means
+        cdef double* c = issue.regressors
+        cdef double place = 0.0
+        if isnan(prediction) or not means[0] > 0:
+            memset(issue, 0, sizeof(BandIssue))
+            issue.prediction, issue.counts = prediction, self.labels.count >= FIRST_LABELS
+            issue.is_bounded = self.sizes.rows >= SETTLED_ERRORS
+            return
+        issue.prediction, issue.counts, issue.is_bounded = prediction, True, True
+        issue.base = means[0]
+        if self.labels.variance > 0:
+            place = clipped(0.6 * (prediction - self.labels.mean) / sqrt(self.labels.variance), 1.5)
+        c[0], c[5], c[6] = 1.0, place, fabs(place)
+        c[1], c[2] = clipped(log(means[1] / means[0]), 1.0), clipped(log(means[2] / means[0]), 1.0)
+        c[3], c[4] = log((means[3] / means[0] + 0.2) / 1.2), log((means[4] / means[0] + 0.2) / 1.2)
+        c[7] = 0.5 * log(1.0 + smaller(fabs(prediction - self.sizes.last_label) / means[0], 30.0))
+        # The mean of a few errors may be too small by chance, as Student's t allows for.
+        cdef double margin = 1.0 + 2.0 * self.horizon / (self.sizes.count + self.horizon - 1.0)
+        issue.scale = margin * self.expected_size(issue)
+        nest_edges(&self.quantiles.edges, &issue.edges)
+
+    cdef inline double expected_size(self, const BandIssue* issue) noexcept nogil:
+        return issue.base * exp(clipped(self.rls.score(issue.regressors), 10.0))
+
+    cdef void learn(self, const BandIssue* issue, double y) noexcept nogil:
+        cdef double expected, error = resolved(y - issue.prediction, y), size = fabs(error)
+        cdef double* means = self.sizes.means
+        cdef int j
+        add_label(&self.labels, y)
+        self.sizes.last_label = y
+        if not issue.counts:
+            return
+        self.sizes.rows += 1.0
+        if issue.scale > 0:
+            track_quantiles(&self.quantiles, &issue.edges, error / issue.scale, self.horizon)
+        if size == 0:
+            return
+        if issue.scale > 0:
+            expected = self.expected_size(issue)
+            self.rls.forget(1.0 / SIZE_FORGET)
+            self.rls.absorb(issue.regressors, 1.0, smaller(size / expected, LARGEST_SIZE) - 1.0)
+            size = smaller(size, LARGEST_SIZE * larger(expected, larger(means[0], means[3])))
+        self.sizes.count += 1.0
+        for j in range(SIZE_MEANS):
+            means[j] = pooled(means[j], size, larger(SIZE_RATES[j], 1.0 / self.sizes.count))
+
+
+cdef void report_band(const BandIssue* issue, double level, double y, Report* out) noexcept nogil:
+    """`y` is NaN if there is no label."""
+    cdef double error = y - issue.prediction, log_tail = log(0.5 * (1.0 - level))
+    if isnan(issue.prediction):
+        out.low = out.high = out.scale = NAN
+    elif not issue.is_bounded:
+        out.low, out.high, out.scale, out.p_value = -INFINITY, INFINITY, INFINITY, 1.0
+    else:
+        out.low = issue.prediction - issue.scale * reach_of(&issue.edges, LOWER, log_tail)
+        out.high = issue.prediction + issue.scale * reach_of(&issue.edges, UPPER, log_tail)
+        # Errors as small as rounding are not learned, so they must not fall outside.
+        out.low -= RESOLUTION * fabs(out.low)
+        out.high += RESOLUTION * fabs(out.high)
+        out.scale, out.p_value = issue.scale, resolved(error, y) == 0
+        if issue.scale > 0 and not isnan(error):
+            out.p_value = two_tails_of(&issue.edges, resolved(error, y) / issue.scale)
+    if isnan(error):
+        out.p_value = NAN
+
+
+@cython.final
+cdef class Intervals(Layer):
+    """A band about each output. It never moves a prediction."""
+
+    def __init__(self, Predictor inner, lag):
+        make_band = functools.partial(Band, inner.store, lag.delay + lag.ahead + 1)
+        super().__init__(inner, "band", make_band, lag, sizeof(BandIssue))
+
+    cdef void report(self, const Row* row, const double* prediction) noexcept nogil:
+        cdef BandIssue* issues = <BandIssue*>self.backlog.newest_issue
+        cdef Py_ssize_t j
+        for j in range(self.shape.outputs):
+            (<Band>self.borrowed[j]).issue(prediction[j], issues + j)
+            if row.reports != NULL:
+                report_band(
+                    issues + j, row.level, NAN if row.y == NULL else row.y[j], row.reports + j
+                )
+
+    cdef int step(self, const Row* row, double* prediction, double* loss) except -1 nogil:
+        cdef Row due = self.backlog.due(row)
+        cdef Py_ssize_t j
+        self.inner.step(row, self.inner_prediction, loss)
+        self.report(row, self.inner_prediction)
+        for j in range(self.shape.outputs):
+            if teaches(&due, j):
+                (<Band>self.borrowed[j]).learn(<const BandIssue*>due.issued + j, due.y[j])
+        self.backlog.push(row)
+        self.pass_on(prediction)
+        return 0

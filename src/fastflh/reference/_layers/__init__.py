@@ -1,0 +1,1 @@
+"""Twins of the layers around a model: seasons, intervals and alarms."""

@@ -1,0 +1,115 @@
+"""Intervals: a forecast of the error's size, times tracked quantiles of the error over it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._base.typing import Floats
+from .._stages.moments import LabelSpread, resolved
+from .._stages.regressions import Regression
+
+TAILS = np.array([0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05, 0.025, 0.01, 0.005, 0.001, 0.0005])
+_RATES = np.array([1 / 32, 1 / 256, 1 / 2048, 1 / 4, 1])
+# The edges of asinh(2 z) for a logistic z with E|z| = 1, and 1 / their densities.
+_FIRST_EDGES = np.arcsinh(np.log2(1 / TAILS - 1))
+_SPARSITIES = 1 / (math.log(2) * TAILS * (1 - TAILS) * np.cosh(_FIRST_EDGES))
+# -ln(2 tail) at the median, at each knot, and far out on a power law of index 3.
+_FAR = 1e4
+_SURPRISES = np.array([0, *-np.log(2 * TAILS), -math.log(2 * TAILS[-1]) + 3 * _FAR])
+
+
+class Issue(NamedTuple):
+    prediction: float
+    counts: bool  # whether enough labels were known for its error to mean anything
+    scale: float  # infinite before there are errors to go by, and 0 while they have all been 0
+    edges: Floats  # outward from 0: a row for the upper side, and one for the lower
+    base: float = 0.0
+    regressors: Floats = np.zeros(8)
+
+    def report(self, y: float, level: float) -> tuple[float, float, float, float]:
+        """Return the interval, the scale, and the two-sided tail probability of y."""
+        if math.isnan(self.prediction):
+            return math.nan, math.nan, math.nan, math.nan
+        if math.isinf(self.scale):
+            return -math.inf, math.inf, math.inf, math.nan if math.isnan(y) else 1.0
+        median = (self.edges[0, 0] - self.edges[1, 0]) / 2
+        upper, lower = (
+            np.array([centre, *edges, edges[-1] + _FAR])
+            for centre, edges in zip((median, -median), self.edges, strict=True)
+        )
+        above, below = (
+            self.scale * math.sinh(np.interp(-math.log(1 - level), _SURPRISES, side)) / 2
+            for side in (upper, lower)
+        )
+        error = resolved(y - self.prediction, y)
+        p_value = float(error == 0)
+        if self.scale > 0:
+            place = math.asinh(2 * error / self.scale)
+            side, place = (upper, place) if place > median else (lower, -place)
+            p_value = math.exp(-np.interp(place, side, _SURPRISES))
+        low, high = self.prediction - below, self.prediction + above
+        low, high = low - 1e-13 * abs(low), high + 1e-13 * abs(high)
+        return low, high, self.scale, math.nan if math.isnan(y) else p_value
+
+
+class Band:
+    """The expected size is a_0 exp(w . c), with a_j the means of |error| at five rates."""
+
+    def __init__(self, horizon: int) -> None:
+        self.horizon, self.labels, self.last_label = horizon, LabelSpread(), 0.0
+        self.means, self.errors, self.rows = np.zeros(5), 0, 0
+        self.sizes = Regression(np.array([0, 0.3, 0.1, 0.2, 0, 0, 0, 0]), 0.02 / math.sqrt(horizon))
+        self.edges, self.tracked = np.array([_FIRST_EDGES, _FIRST_EDGES]), 0
+
+    def issue(self, prediction: float) -> Issue:
+        edges = self.edges.copy()
+        edges[:, 0] += max(0.0, -edges[:, 0].mean())
+        edges, base = np.maximum.accumulate(edges, axis=1), float(self.means[0])
+        if base == 0:
+            scale = math.inf if self.rows < 8 else 0.0
+            return Issue(prediction, self.labels.count >= 3, scale, edges)
+        spread = math.sqrt(self.labels.variance)
+        place = np.clip(0.6 * (prediction - self.labels.mean) / spread, -1.5, 1.5) if spread else 0
+        regressors = np.array([
+            1.0,
+            *np.clip(np.log(self.means[1:3] / base), -1, 1),
+            *np.log((self.means[3:] / base + 0.2) / 1.2),
+            place,
+            abs(place),
+            math.log1p(min(abs(prediction - self.last_label) / base, 30)) / 2,
+        ])  # fmt: skip
+        margin = 1 + 2 * self.horizon / (self.errors + self.horizon - 1)
+        scale = margin * self._expected(base, regressors)
+        return Issue(prediction, True, scale, edges, base, regressors)
+
+    def learn(self, issue: Issue, y: float) -> None:
+        self.labels.add(y)
+        self.last_label = y
+        if not issue.counts:
+            return
+        self.rows += 1
+        error = resolved(y - issue.prediction, y)
+        size = abs(error)
+        if issue.base > 0:
+            self._track(issue.edges, error / issue.scale)
+        if size == 0:
+            return
+        if issue.base > 0:
+            expected = self._expected(issue.base, issue.regressors)
+            self.sizes.forget(0.9995)
+            self.sizes.learn(issue.regressors, 1.0, min(size / expected, 10) - 1)
+            size = min(size, 10 * max(expected, self.means[0], self.means[3]))
+        self.errors += 1
+        rates = np.maximum(_RATES, 1 / self.errors)
+        self.means = (1 - rates) * self.means + rates * size
+
+    def _expected(self, base: float, regressors: Floats) -> float:
+        return base * math.exp(np.clip(self.sizes.score(regressors), -10, 10))
+
+    def _track(self, issued: Floats, z: float) -> None:
+        memories = np.minimum(25 + self.tracked / 2, np.maximum(100, 10 / TAILS))
+        steps = np.minimum(_SPARSITIES / memories, 0.5 / self.horizon)
+        missed = np.arcsinh([[2 * z], [-2 * z]]) > issued
+        self.edges = self.edges + steps * (missed - (z != 0) * TAILS)
+        self.tracked += z != 0

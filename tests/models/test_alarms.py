@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+from comparisons import assert_same_result
+from numpy.testing import assert_array_equal
+from scipy.signal import lfilter
+
+import fastflh as ff
+from fastflh import reference
+
+pytestmark = pytest.mark.engine
+
+NOISES = {
+    "gaussian": lambda rng, rows: rng.normal(size=rows),
+    "student": lambda rng, rows: rng.standard_t(3, rows) / np.sqrt(3),
+    "persistent": lambda rng, rows: lfilter([0.51**0.5], [1, -0.7], rng.normal(size=rows)),
+}
+X = np.random.default_rng(0).normal(size=(2000, 2))
+NOISE = np.random.default_rng(1).normal(size=2000)
+IS_LATE = np.arange(2000) >= 1000
+
+
+def alarms(*data, **options):
+    return (
+        (ff.Regressor if len(data) == 2 else ff.Tracker)(changes=True, **options).run(*data).changes
+    )
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("noise", NOISES)
+def test_jumps_in_a_coefficient_are_found_and_a_still_stream_is_quiet(noise, seed):
+    rng = np.random.default_rng(seed)
+    x, errors = rng.normal(size=(50_000, 4)), NOISES[noise](rng, 50_000)
+    jumps = np.repeat(rng.choice([-1, 1], 10).cumsum(), 5000)
+    found = alarms(x, x.sum(axis=1) + jumps * x[:, 0] + errors)
+    is_prompt = (found.row % 5000 < 300) & (found.row > 5000)
+    assert len(set(found.row[is_prompt] // 5000)) == np.sum(is_prompt) >= 8
+    assert np.sum(~is_prompt) <= 2
+    assert np.median(np.abs(found.start - found.row // 5000 * 5000)[is_prompt]) < 20
+    assert len(alarms(x, x.sum(axis=1) + errors)) <= 2
+
+
+@pytest.mark.parametrize("size", [2, 30, 1e6])
+@pytest.mark.parametrize("change", [X[:, 0], X.sum(axis=1), 1.0], ids=["one", "all", "level"])
+def test_one_change_gives_one_alarm(change, size):
+    (found,) = alarms(X, X[:, 1] + size * IS_LATE * change + NOISE)
+    assert abs(found.start - 1000) < 20 < 1100 - found.row
+
+
+@pytest.mark.parametrize("size", [10, 1e4, 1e25])
+def test_a_wild_value_or_more_noise_gives_none(size):
+    wild = size * (np.arange(2000) == 1000)
+    y = X.sum(axis=1) + NOISE
+    assert len(alarms(X, y + wild)) == len(alarms(X + wild[:, None], y)) == 0
+    assert len(alarms(NOISE + wild)) == len(alarms(NOISE * np.where(IS_LATE, size, 1))) == 0
+
+
+def test_the_niles_change_is_dated():
+    (found,) = alarms(ff.datasets.nile())
+    assert abs(1871 + found.start - 1899) <= 3
+
+
+def test_a_change_among_classes_is_found():
+    y = np.random.default_rng(2).logistic(size=2000) < np.where(IS_LATE, -2, 2) * X[:, 0]
+    (found,) = ff.Classifier(changes=True).run(X, y).changes
+    assert 900 < found.start < found.row
+    assert 1000 < found.row < 1100
+
+
+def test_a_season_is_no_change_and_hides_none():
+    y = 20 * np.sign(np.sin(np.arange(2000) * np.pi / 100 + 0.01)) + NOISE
+    assert len(alarms(y)) > 5
+    assert len(alarms(y, season=200)) == 0
+    (found,) = alarms(y + 3 * IS_LATE, season=200)
+    assert abs(found.start - 1000) < 10
+
+
+def test_a_delay_or_a_gap_puts_off_the_alarm_and_not_its_start():
+    y = NOISE + 5 * IS_LATE
+    (prompt,), (late,) = alarms(y), alarms(y, delay=40)
+    assert (late.row, late.start) == (prompt.row + 40, prompt.start)
+    (after_gap,) = alarms(np.insert(y, 1005, np.full(30, np.nan)), on_missing="skip")
+    assert (after_gap.row, after_gap.start) == (prompt.row + 30, prompt.start)
+
+
+def test_ticks_and_chunks_give_the_alarms_of_one_run():
+    y, model = NOISE + 5 * IS_LATE, ff.Tracker(changes=True)
+    (whole,) = alarms(y)
+    assert model.last_change is None
+    assert_array_equal(model.run(y[:1005]).predictions, ff.Tracker().run(y[:1005]).predictions)
+    (rest,) = model.copy().run(y[1005:]).changes
+    assert (rest.row, rest.start) == (whole.row - 1005, whole.start - 1005)
+    for row in range(1005, 1100):
+        model.update(y[row])
+        assert model.last_change == (whole if row >= whole.row else None)
+    with pytest.raises(AttributeError, match="changes=True"):
+        _ = ff.Tracker().last_change
+
+
+def test_an_alarm_names_its_column_its_copy_or_the_rows_of_its_key():
+    Y = np.c_[X[:, 0], NOISE + 5 * IS_LATE]
+    ((row, start),) = alarms(Y[:, 1]).tolist()
+    model = ff.Tracker(changes=True)
+    bank, panel = ff.Bank(model, 2, lockstep=True), ff.Panel(model)
+    assert model.run(Y).changes.column.tolist() == [model.last_change.column] == [1]
+    assert bank.run(Y).changes[["row", "start", "stream"]].tolist() == [(row, start, 1)]
+    keys = np.tile(["a", "b"], 2000)
+    assert panel.run(Y.ravel(), by=keys).changes.tolist() == [(2 * row + 1, 2 * start + 1)]
+    panel = ff.Panel(ff.Tracker(changes=True))
+    panel.run(Y[:1010].ravel(), by=keys[:2020])
+    assert panel.run(Y[1010:].ravel(), by=keys[2020:]).changes.start.tolist() == [start - 1010]
+
+
+@pytest.mark.parametrize("kind", ["Regressor", "Classifier", "Tracker"])
+def test_the_twin_raises_the_same_alarms(kind):
+    x, flips = X[:500], np.where(np.arange(500) < 250, 3, -3)
+    y = flips * (1 if kind == "Tracker" else x[:, 0]) + NOISE[:500]
+    data = (y,) if kind == "Tracker" else (x, y > 0 if kind == "Classifier" else y)
+    options = {"changes": True, "delay": 2} | ({"season": 5} if kind == "Tracker" else {})
+    ours, twins = (getattr(module, kind)(**options).run(*data) for module in (ff, reference))
+    assert len(ours.changes) == 1
+    assert_same_result(ours, twins, 1e-7)
