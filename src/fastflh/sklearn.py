@@ -97,7 +97,7 @@ class FLHRegressor(RegressorMixin, _Estimator):
         """Predict each row from the present state.
 
         With `return_std`, also return each error's standard deviation, as sqrt(pi / 2) times its
-        expected size, which is exact for Gaussian errors. That needs a `model` with `intervals=True`.
+        expected size, which is exact for Gaussian errors. `model` needs `intervals=True`.
         """
         predictions = self._predict(X)
         if not return_std:

@@ -6,7 +6,7 @@ import fastflh as ff
 
 pytest.importorskip("river")
 
-from river import checks, evaluate, metrics, preprocessing, time_series
+from river import checks, evaluate, metrics, preprocessing
 
 import fastflh.river
 from fastflh.river import FLHClassifier, FLHForecaster, FLHRegressor
@@ -99,13 +99,12 @@ def test_an_interval_is_the_models_at_the_confidence_level():
     assert (interval.lower, interval.upper) == model.interval(X[0], 0.8)
 
 
-def test_rivers_evaluation_of_a_forecaster():
-    y = np.resize([1.0, 5.0, 2.0, 9.0], 2000) + np.random.default_rng(0).normal(size=2000)
+def test_a_forecaster_gives_the_next_rows():
+    y = np.resize([1.0, 5.0, 2.0, 9.0], 400) + 0.1 * np.random.default_rng(0).normal(size=400)
     forecaster = FLHForecaster(ff.Tracker(season=4, horizon=3, intervals=True)).clone()
-    rows = [({}, label) for label in y.tolist()]
-    score = time_series.evaluate(rows, forecaster, metrics.MAE(), horizon=3)
-    assert len(score.get()) == 3
-    assert max(score.get()) < 0.9  # The noise alone leaves 0.8.
+    for label in y.tolist():
+        forecaster.learn_one(label)
+    assert_allclose(forecaster.forecast(3), [1, 5, 2], atol=0.05)
     path, bands = forecaster.forecast(2), forecaster.forecast(2, with_interval=True)
     assert all(band.lower < p < band.upper for p, band in zip(path, bands, strict=True))
     with pytest.raises(ValueError, match=r"Tracker\(horizon=4\)"):

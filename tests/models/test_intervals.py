@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 from catalogue import LAYERED, MODELS
+from comparisons import assert_same_result
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import fastflh as ff
+from fastflh import reference
 
 pytestmark = pytest.mark.engine
 
@@ -99,6 +101,15 @@ def test_a_wild_label_is_an_anomaly_and_is_soon_forgotten():
     assert result.scale[3100:3300].mean() == pytest.approx(clean.scale[3100:3300].mean(), rel=0.1)
 
 
+@pytest.mark.parametrize("rows", [[0], [3], [4], range(200, 205)], ids=str)
+def test_wild_errors_at_the_start_or_in_a_burst_leave_no_absurd_interval(rows):
+    y = Y[:500] - MEAN[:500]
+    y[rows] = 1e9
+    result = ff.Tracker(intervals=True).run(y)
+    assert result.scale[rows[0] + 150 :].mean() < 1.2  # and 0.8 for the noise alone
+    assert_same_result(result, reference.Tracker(intervals=True).run(y), 1e-5)
+
+
 @pytest.mark.parametrize("delay", [0, 7])
 def test_no_interval_uses_a_label_too_soon(delay):
     y = Y.copy()
@@ -159,6 +170,7 @@ def test_many_rows_get_an_interval_each_and_a_gap_gets_none():
         (lambda: ff.Regressor(1, intervals=True).interval(1.0, 95.0), ValueError, "such as 0.9"),
         (lambda: ff.Tracker(intervals=True).interval(1), ValueError, "between 0 and 1"),
         (lambda: ff.Tracker(intervals=True).run([1.0], level=np.nan), ValueError, "level"),
+        (lambda: ff.Tracker(intervals=True).interval(0.5, 0.8), TypeError, "no features"),
         (lambda: ff.Tracker(intervals=0.9), TypeError, "True or False"),
         (lambda: ff.Classifier(intervals=True), ValueError, "real labels"),
         (lambda: MODELS["aflh-portfolio"].model(intervals=True), ValueError, "real labels"),

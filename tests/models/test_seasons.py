@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 from baselines import mean_loss
-from numpy.testing import assert_allclose, assert_array_equal
-from sample_streams import with_gaps
+from numpy.testing import assert_allclose
+from sample_streams import row_weights, with_gaps
 
 import fastflh as ff
 
@@ -21,6 +21,10 @@ def error(y, **options):
 @pytest.mark.parametrize("slope", [0, 0.1])
 def test_a_season_and_a_trend_leave_only_the_noise(slope, delay):
     assert error(slope * ROWS + PATTERN + NOISE, season=12, delay=delay) < (1.3 if slope else 1.06)
+
+
+def test_a_season_of_one_row_follows_a_trend():
+    assert error(ROWS + NOISE, season=1, delay=23) < 1.5
 
 
 @pytest.mark.parametrize("delay", [0, 4])
@@ -61,7 +65,7 @@ def test_a_new_level_and_a_new_spike_are_learned():
     assert misses[3050:].max() < 5
 
 
-@pytest.mark.parametrize("season", [2, 24, 100])
+@pytest.mark.parametrize("season", [1, 2, 24, 100])
 def test_no_filter_grows_without_bound(season):
     y = np.random.default_rng(2).normal(size=300_000)
     model = ff.Tracker(season=season)
@@ -73,17 +77,19 @@ def test_no_filter_grows_without_bound(season):
 @pytest.mark.parametrize("delay", [0, 2])
 def test_each_step_is_the_model_with_that_delay(season, delay):
     (y,) = with_gaps([np.c_[NOISE.cumsum(), PATTERN + NOISE][:150]])
+    y[100:] = 1000 + 0.01 * y[100:]
+    weights = row_weights(len(y))
     options = {"season": season, "intervals": True, "on_missing": "impute"}
     y[50:53] = np.nan
     model, paths = ff.Tracker(2, horizon=6, delay=delay, **options), []
-    for row in y:
+    for row, weight in zip(y, weights, strict=True):
         paths.append(model.forecast(0.8))
-        model.update(row)
+        model.update(row, weight=weight)
     for ahead in range(6):
-        late = ff.Tracker(delay=delay + ahead, **options).run(y, level=0.8)
+        late = ff.Tracker(delay=delay + ahead, **options).run(y, weight=weights, level=0.8)
         for name in ("predictions", "low", "high", "scale"):
             steps = [getattr(path, name)[ahead] for path in paths[: len(y) - ahead]]
-            assert_array_equal(steps, getattr(late, name)[ahead:])
+            assert_allclose(steps, getattr(late, name)[ahead:], rtol=1e-9, atol=1e-9)
 
 
 def test_the_fan_of_a_random_walk_widens_as_the_root_of_the_step():

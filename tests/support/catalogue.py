@@ -184,7 +184,7 @@ _WATCHED = {"intervals": True, "changes": True}
 LAYERED = {
     "aflh-intervals": composed("AFLH", _OGD, _DISTANCE, 2, intervals=True),
     "regressor-watched": Case(streams.regression, 3, ff.Regressor, 3, **_WATCHED),
-    "tracker-seasonal": Case(streams.points, 2, ff.Tracker, 2, season=3, horizon=3, **_WATCHED),
+    "tracker-seasonal": Case(streams.points, 2, ff.Tracker, 2, season=3, horizon=4, **_WATCHED),
 }
 _ALL = MODELS | LAYERED
 every_model = pytest.mark.parametrize("case", _ALL.values(), ids=_ALL)

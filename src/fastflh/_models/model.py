@@ -317,7 +317,11 @@ class Model(core.Model):
     def _interval_converted(self, given: tuple[Any, ...], level: Any) -> tuple[Any, Any]:
         if self._has_features and not given:
             raise TypeError("this model has features: call interval(x, level)")
-        level = checks.level(given[0] if given and not self._has_features else level)
+        if given and not self._has_features:
+            if level != reports.DEFAULT_LEVEL:
+                raise TypeError("this model has no features: call interval(level)")
+            (level,) = given
+        level = checks.level(level)
         reports.require_intervals([self._settings])
         if not self._has_features:
             low, high = self._or_blank(1)._forecast(level)[1][0, :, :2].T

@@ -187,7 +187,8 @@ class Tracker(Ready):
     Args:
         season: the number of rows after which the series repeats, such as 24 for hours in a day.
             A row whose label is missing must still be given, so that it keeps its place.
-        horizon: how many rows `forecast` returns. Each takes about the time of one `Tracker`.
+            A seasonal model follows a trend too, and 1 gives that alone.
+        horizon: how many rows `forecast` returns. The time for a row grows in proportion.
 
     >>> import fastflh as ff
     >>> model = ff.Tracker()
@@ -223,7 +224,7 @@ class Tracker(Ready):
         """Return the next `horizon` rows, with intervals at `level` (0.9) if the model has them.
 
         The first is `predict()`. The one j rows on is what the model would predict for that row
-        under a delay that is j rows longer, to the bit.
+        under a delay that is j rows longer.
 
         >>> import fastflh as ff
         >>> model = ff.Tracker(season=3, horizon=4)

@@ -7,17 +7,18 @@ cdef class Options:
 
     def __init__(self, delay, on_missing, intervals=False, changes=False, season=None, horizon=1):
         self.delay, self.on_missing, self.horizon = delay, on_missing, horizon
-        self.intervals, self.changes, self.season = intervals, changes, season or 1
+        self.intervals, self.changes, self.season = intervals, changes, season
 
 
-cdef Predictor stacked(Mixer mixer, Inspector inspector, Options options, make_mixer, ahead=0):
-    """`make_mixer` takes a further delay, and is needed for the later steps of a horizon."""
-    cdef Predictor predictor = mixer
+cdef Predictor stacked(
+    Predictor predictor, Inspector inspector, Options options, make_mixer, ahead=0
+):
+    """`make_mixer` takes a further delay, and is needed for the second step of a horizon."""
     cdef Seasonal seasonal = None
     lag = Lag(options.delay, ahead)
     if lag.delay or lag.ahead:
         predictor = Delayed(predictor, lag, inspector)
-    if options.season > 1:
+    if options.season:
         predictor = seasonal = Seasonal(predictor, lag, options.season)
     if options.intervals:
         predictor = Intervals(predictor, lag)
@@ -27,8 +28,8 @@ cdef Predictor stacked(Mixer mixer, Inspector inspector, Options options, make_m
         predictor = Alarms(predictor, lag, seasonal)
     if options.horizon > 1:
         predictor = Horizon(
-            predictor, options.horizon,
-            lambda ahead: stacked(make_mixer(ahead), inspector, options, None, ahead),
+            predictor, options.horizon, make_mixer(1), options.delay,
+            lambda inner, ahead: stacked(inner, inspector, options, None, ahead),
         )
     if inspector.imputes and inspector.shape.inputs:
         predictor = Imputing(predictor)

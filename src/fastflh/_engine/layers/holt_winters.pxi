@@ -36,7 +36,7 @@ cdef class HoltWinters:
         self.phases = Ring(store, f"{name}_phases", season, sizeof(Phase) // 8, "season")
         store.keep(f"{name}_courses", <double*>&self.courses, sizeof(Courses) // 8)
         # A trend that can follow the season itself makes the filter unstable.
-        self.largest_trend_gain = math.sin(math.pi / season) ** 2
+        self.largest_trend_gain = math.sin(math.pi / max(season, 2)) ** 2
 
     cdef inline const Phase* phase(self, Py_ssize_t horizon) noexcept nogil:
         return <Phase*>self.phases.after_oldest((horizon - 1) % self.phases.length)

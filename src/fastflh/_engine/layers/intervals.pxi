@@ -9,6 +9,7 @@ FIRST_SIZE_COEF = 0.0, 0.3, 0.1, 0.2
 cdef const double SIZE_PRIOR = 0.02, SIZE_FORGET = 0.9995
 cdef const double LARGEST_SIZE = 10.0  # of an error as it is learned, in expected sizes
 cdef const double FIRST_LABELS = 3.0  # An error made with fewer says nothing of later ones.
+cdef const double NEGLIGIBLE_SIZE = 0.005  # A streak of such errors shows the means to be stale.
 
 
 cdef struct BandIssue:
@@ -24,6 +25,21 @@ cdef struct ErrorSizes:
     double means[SIZE_MEANS]
     double count  # of errors other than 0
     double rows, last_label
+    double quiet_rows, quiet_total  # of the present streak of negligible errors
+
+
+cdef inline void add_size(ErrorSizes* sizes, double size) noexcept nogil:
+    cdef double is_quiet = one_if_less(size, NEGLIGIBLE_SIZE * sizes.means[0])
+    cdef int j
+    sizes.count += 1.0
+    for j in range(SIZE_MEANS):
+        sizes.means[j] = pooled(sizes.means[j], size, larger(SIZE_RATES[j], 1.0 / sizes.count))
+    sizes.quiet_rows = is_quiet * (sizes.quiet_rows + 1.0)
+    sizes.quiet_total = is_quiet * (sizes.quiet_total + size)
+    if sizes.quiet_rows >= QUIET_STREAK:
+        for j in range(SIZE_MEANS):
+            sizes.means[j] = sizes.quiet_total / QUIET_STREAK
+        sizes.count, sizes.quiet_rows, sizes.quiet_total = QUIET_STREAK, 0.0, 0.0
 
 
 @cython.final
@@ -77,8 +93,7 @@ cdef class Band:
 
     cdef void learn(self, const BandIssue* issue, double y) noexcept nogil:
         cdef double expected, error = resolved(y - issue.prediction, y), size = fabs(error)
-        cdef double* means = self.sizes.means
-        cdef int j
+        cdef const double* means = self.sizes.means
         add_label(&self.labels, y)
         self.sizes.last_label = y
         if not issue.counts:
@@ -93,9 +108,7 @@ cdef class Band:
             self.rls.forget(1.0 / SIZE_FORGET)
             self.rls.absorb(issue.regressors, 1.0, smaller(size / expected, LARGEST_SIZE) - 1.0)
             size = smaller(size, LARGEST_SIZE * larger(expected, larger(means[0], means[3])))
-        self.sizes.count += 1.0
-        for j in range(SIZE_MEANS):
-            means[j] = pooled(means[j], size, larger(SIZE_RATES[j], 1.0 / self.sizes.count))
+        add_size(&self.sizes, size)
 
 
 cdef void report_band(const BandIssue* issue, double level, double y, Report* out) noexcept nogil:

@@ -19,6 +19,15 @@ cdef const double LARGEST_REGRESSOR = 2.4  # in standard deviations
 cdef const double LATE_PRIOR_STRENGTH = 15.0  # for each row of the horizon, as late errors overlap
 
 
+cdef struct Candidates:
+    # What there is to combine for a row.
+    double own
+    double gaps[LATE_FORECASTS]  # each forecast minus OWN
+    double label_steps[2]  # the remainder's regressors on the last labels
+    double last_label
+    bint counts  # as in `Issue`
+
+
 cdef struct Issue:
     # What was issued for a row.
     double counts  # whether enough labels were known for its error to mean anything
@@ -46,40 +55,43 @@ cdef class Combination:
     cdef double past[PAST_ERRORS]
     cdef Issue issue
 
-    def __init__(self, Store store, is_logistic, delay):
+    def __init__(self, Store store, is_logistic, delay, str prefix=""):
         self.is_logistic, self.count = is_logistic, LATE_FORECASTS if delay else PROMPT_FORECASTS
-        start_ml_poly(&self.mixer, store, "forecast", self.count)
-        store.keep("issued_errors", <double*>&self.errors, sizeof(MeanSquare) // sizeof(double))
+        start_ml_poly(&self.mixer, store, f"{prefix}forecast", self.count)
+        store.keep(f"{prefix}issued_errors", <double*>&self.errors, sizeof(MeanSquare) // 8)
         cdef double strength = LOGISTIC_PRIOR_STRENGTH if is_logistic else LATE_PRIOR_STRENGTH
         if delay:
-            start_ml_poly(&self.late_mixer, store, "late", 2)
-            self.correction = Rls(store, "late", LATE_REGRESSORS, 1 / (strength * (delay + 1)))
-            store.keep("late_errors", self.past, PAST_ERRORS)
+            name = f"{prefix}late"
+            start_ml_poly(&self.late_mixer, store, name, 2)
+            self.correction = Rls(store, name, LATE_REGRESSORS, 1 / (strength * (delay + 1)))
+            store.keep(f"{name}_errors", self.past, PAST_ERRORS)
 
-    cdef inline double forecast(
-        self, double own, double* gaps, Remainder remainder, bint counts
-    ) noexcept nogil:
-        """Return the score, given each forecast minus OWN. `gaps` is overwritten."""
+    cdef inline double forecast(self, const Candidates* given) noexcept nogil:
+        """Return the score."""
         cdef Issue* issue = &self.issue
+        cdef double gaps[LATE_FORECASTS]
         cdef double spread = 1.0 if self.is_logistic else sqrt(self.errors.value), lead = 0.0
         cdef double low = -LARGEST_GAP * spread, high = LARGEST_GAP * spread
         cdef Py_ssize_t i
         if self.correction is not None:
             # The remainder is made for the next row, so for a later one the fit is a centre too.
-            low, high = low + smaller(gaps[<int>FIT], 0.0), high + larger(gaps[<int>FIT], 0.0)
+            low += smaller(given.gaps[<int>FIT], 0.0)
+            high += larger(given.gaps[<int>FIT], 0.0)
+        gaps[<int>OWN] = 0.0
         for i in range(1, self.count):
+            gaps[i] = given.gaps[i]
             if not (self.is_logistic and i == <int>NAIVE):
                 gaps[i] = smaller(high, larger(low, gaps[i]))
             lead += self.mixer.weights[i] * gaps[i]
         for i in range(self.count):
             issue.leads[i] = gaps[i] - lead
-        issue.mixed, issue.counts = own + lead, counts
+        issue.mixed, issue.counts = given.own + lead, given.counts
         if self.correction is None:
             return issue.mixed
         memcpy(issue.regressors, self.past, sizeof(self.past))
-        memcpy(issue.regressors + PAST_ERRORS, remainder.regressors + 3, 2 * sizeof(double))
+        memcpy(issue.regressors + PAST_ERRORS, given.label_steps, sizeof(given.label_steps))
         issue.regressors[PAST_ERRORS + 2] = (
-            remainder.labels[0] - sigmoid(issue.mixed) if self.is_logistic else 0.0
+            given.last_label - sigmoid(issue.mixed) if self.is_logistic else 0.0
         )
         for i in range(LATE_REGRESSORS - <int>LATE_FORECASTS):
             issue.regressors[i] = clipped(issue.regressors[i], LARGEST_REGRESSOR * spread)

@@ -33,8 +33,11 @@ cdef class ReadyRound(Ensemble):
     cdef double own  # that and the remainder
     cdef double belief  # in the plain regression's score for what is out of reach
     cdef double excess  # the part of that score which is used
+    cdef Candidates candidates
     cdef double* point
     cdef bint has_leapt  # whether the experts' coefficients were replaced in this round
+    # Of the last row learned: the plain regression's score, and a bound on the errors' variance.
+    cdef double plain_score, error_bound
 
     def __init__(self, Store store, Loss loss, inputs, delay, min_window, is_nonlinear=False):
         self.is_logistic = is_logistic = isinstance(loss, Logistic)
@@ -69,7 +72,8 @@ cdef class ReadyRound(Ensemble):
         self.experts.start(0, 1, self.point, self.scales.columns)
 
     cdef int forecast(self, const double* x) except -1 nogil:
-        cdef double gaps[LATE_FORECASTS]
+        cdef Candidates* candidates = &self.candidates
+        cdef double* gaps = candidates.gaps
         if self.shape.inputs:
             self.scales.bound(x)
             linear_scores(&self.round, self.scales.bounded, self.round.scores)
@@ -87,17 +91,16 @@ cdef class ReadyRound(Ensemble):
         self.belief = self.excess = 0.0
         if self.scales.any_far:
             self.extrapolate()
-        gaps[<int>OWN], gaps[<int>PLAIN] = 0.0, self.gap_of(self.plain)
+        gaps[<int>PLAIN] = self.gap_of(self.plain)
         gaps[<int>NAIVE] = (0.0 if self.is_logistic else self.remainder.labels[0]) - self.own
         if self.is_late:
             gaps[<int>FIT] = self.fit - self.own
             gaps[<int>SLOW], gaps[<int>FAST] = self.gap_of(self.slow), self.gap_of(self.fast)
-        return self.play_score(
-            self.combination.forecast(
-                self.own + self.excess + self.residuals.persistence * self.residuals.jump,
-                gaps, self.remainder, self.labels_seen() >= 4 + 0.5 * self.shape.inputs,
-            )
-        )
+            memcpy(candidates.label_steps, self.remainder.regressors + 3, 2 * sizeof(double))
+            candidates.last_label = self.remainder.labels[0]
+        candidates.own = self.own + self.excess + self.residuals.persistence * self.residuals.jump
+        candidates.counts = self.labels_seen() >= 4 + 0.5 * self.shape.inputs
+        return self.play_score(self.combination.forecast(candidates))
 
     cdef void rein_in(self) noexcept nogil:
         cdef double witness = self.plain.score + self.plain.excess
@@ -148,9 +151,8 @@ cdef class ReadyRound(Ensemble):
         if row.weight > 0:
             self.round.weight = relative_weight(&self.recent_weights, row.weight)
             found = self.examine(row.y[0])
-            self.combination.learn(
-                issue, row.y[0], self.round.weight, self.plain.score + self.excess
-            )
+            self.plain_score, self.error_bound = self.plain.score + self.excess, INFINITY
+            self.combination.learn(issue, row.y[0], self.round.weight, self.plain_score)
             self.learn_experts(&found)
             adopts = self.compare(row.y[0])
             self.learn_scales(row.y[0], issue.linear)
@@ -218,6 +220,7 @@ cdef class ReadyRound(Ensemble):
         if self.filters is None:
             self.residuals.variance = min(self.residuals.variance, noise)
         self.residuals.streak = self.residuals.jump = 0.0
+        self.error_bound = noise
         self.combination.errors.value = min(self.combination.errors.value, noise)
 
     cdef inline void learn_scales(self, double y, double issued) noexcept nogil:

@@ -59,6 +59,7 @@ class Band:
     def __init__(self, horizon: int) -> None:
         self.horizon, self.labels, self.last_label = horizon, LabelSpread(), 0.0
         self.means, self.errors, self.rows = np.zeros(5), 0, 0
+        self.quiet: list[float] = []  # the present streak of errors that are tiny beside the means
         self.sizes = Regression(np.array([0, 0.3, 0.1, 0.2, 0, 0, 0, 0]), 0.02 / math.sqrt(horizon))
         self.edges, self.tracked = np.array([_FIRST_EDGES, _FIRST_EDGES]), 0
 
@@ -100,9 +101,12 @@ class Band:
             self.sizes.forget(0.9995)
             self.sizes.learn(issue.regressors, 1.0, min(size / expected, 10) - 1)
             size = min(size, 10 * max(expected, self.means[0], self.means[3]))
+        self.quiet = [*self.quiet, size] if size < 0.005 * self.means[0] else []
         self.errors += 1
         rates = np.maximum(_RATES, 1 / self.errors)
         self.means = (1 - rates) * self.means + rates * size
+        if len(self.quiet) == 16:
+            self.means, self.errors, self.quiet = np.full(5, np.mean(self.quiet)), 16, []
 
     def _expected(self, base: float, regressors: Floats) -> float:
         return base * math.exp(np.clip(self.sizes.score(regressors), -10, 10))

@@ -23,7 +23,7 @@ class Output:
         self, delay: int, period: int | None, intervals: bool, detector: Detector | None
     ) -> None:
         self.delay, self.detector = delay, detector
-        self.season = season.Season(period, delay + 1) if period and period > 1 else None
+        self.season = season.Season(period, delay + 1) if period else None
         self.band = band.Band(delay + 1) if intervals else None
         self.waiting: list[Waiting] = []
         self.rows = 0

@@ -56,7 +56,7 @@ class HoltWinters:
         level = np.maximum(level, 1 / (self.labels + 1))
         trend = np.where(trend > 0, np.maximum(trend, 6 / (self.labels + 3) ** 2), 0.0)
         self.levels += level * errors
-        self.trends += np.minimum(trend, math.sin(math.pi / self.season) ** 2) * errors
+        self.trends += np.minimum(trend, math.sin(math.pi / max(self.season, 2)) ** 2) * errors
         self.terms[phase] += np.maximum(term, (1 - level) / self.visits[phase]) * errors
 
     def _screens_out(self, phase: int, errors: Floats, y: float) -> bool:
