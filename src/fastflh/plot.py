@@ -30,6 +30,7 @@ __all__ = ["coefficients", "predictions", "regret", "timing", "weights"]
 
 _LEGEND_ENTRIES = 12
 _LONG, _MEANS = 1000, 400  # A series with more rows than the first is cut into this many stretches.
+_LOCAL_MEAN = " (local mean)"
 _WEIGHT_COLUMNS, _WEIGHT_ROWS = 600, 150
 
 
@@ -77,7 +78,8 @@ def predictions(
         _predicted_line(ax, clock, expected[:, column], colour, "prediction" if is_alone else name)
         if band:
             (rows, low), (_, high) = (_coarse(edge[:, column]) for edge in band)
-            _fill(ax, clock.at(rows), low, high, colour, "interval" if is_alone else None)
+            label = "interval" + _LOCAL_MEAN * (len(labels) > _LONG)
+            _fill(ax, clock.at(rows), low, high, colour, label if is_alone else None)
             shown += [edge[len(edge) // 10 + 1 :] for edge in (low, high)]
         shown += _fan(ax, clock, fan, column, "C1" if is_alone else colour)
     _alarms(ax, clock, getattr(result, "changes", None))
@@ -292,7 +294,7 @@ def _finite(values: Floats) -> Floats:
 def _predicted_line(ax: Axes, clock: _Clock, values: Floats, colour: str, label: str) -> None:
     rows, drawn = _coarse(values)
     if len(values) > _LONG:
-        label += " (local mean)"
+        label += _LOCAL_MEAN
         # Behind the data, where only a prediction beyond their range shows.
         _line(ax, clock, values, color=colour, linewidth=0.6, alpha=0.4, zorder=1)
     ax.plot(clock.at(rows), drawn, color=colour, linewidth=1.3, label=label, zorder=3)
@@ -313,10 +315,13 @@ def _fan(ax: Axes, clock: _Clock, fan: list[Forecast], column: int, colour: str)
     for each in fan:
         path = _columns(each.predictions, "forecast")[:, column]
         ahead = clock.after(len(path))
-        if band := [_finite(edge[:, column]) for edge in _band_of(each)]:
+        band = [_finite(edge[:, column]) for edge in _band_of(each)]
+        if band and len(path) == 1:
+            ax.vlines(ahead, band[0], band[1], color=colour, alpha=0.3, linewidth=4)
+        elif band:
             _fill(ax, ahead, band[0], band[1], colour, None)
         if each is fan[0]:
-            label = None if column else "forecast"
+            label = "forecast" if np.size(each.predictions) == len(path) else None
             ax.plot(ahead, path, ".-", color=colour, markersize=3, label=label, zorder=3)
         drawn += [path, *band]
     return drawn

@@ -92,8 +92,8 @@ class FLHForecaster(time_series.base.Forecaster):
     """
 
     def __init__(self, model: Tracker | None = None, confidence_level: float = 0.95) -> None:
-        if not isinstance(model, Tracker | None):
-            raise TypeError(f"model must be a Tracker, not {model!r:.80}")
+        if not isinstance(model, Tracker | None) or ((model and model._settings["dim"]) or 1) > 1:
+            raise TypeError(f"model must be a Tracker of one series, not {model!r:.80}")
         self.model, self.confidence_level = model, checks.level(confidence_level)
         self._tracker = Tracker(horizon=24) if model is None else model.copy()
         self._tracker.reset()
@@ -133,7 +133,7 @@ class _DictLearner:
         return float(self._model.predict(self._row(x, self._columns)))
 
     def interval(self, x: Mapping[Any, Any], level: float) -> tuple[float, float]:
-        return self._model.interval(self._row(x, self._columns), level)
+        return Model.interval(self._model, self._row(x, self._columns), level)
 
     def learn(self, x: Mapping[Any, Any], y: Any, weight: float) -> None:
         model, columns, recent = self._model, self._columns, self._recent

@@ -110,7 +110,7 @@ class FLHRegressor(RegressorMixin, _Estimator):
     def predict_interval(self, X: ArrayLike, level: float = 0.9) -> Floats:
         """Return each row's interval, in the shape (rows, 2). `model` needs `intervals=True`."""
         check_is_fitted(self)
-        return np.column_stack(self.model_.interval(self._checked(X, reset=False), level))
+        return np.column_stack(Model.interval(self.model_, self._checked(X, reset=False), level))
 
 
 class FLHClassifier(ClassifierMixin, _Estimator):

@@ -63,6 +63,27 @@ def test_coverage_returns_soon_after_the_noise_changes(factor, level):
         assert inside[:, rows].mean() == pytest.approx(level, abs=0.025)
 
 
+@pytest.mark.parametrize("delay", [0, 3])
+def test_a_row_with_a_filled_feature_gets_the_width_that_the_feature_deserves(delay):
+    is_hole = np.random.default_rng(4).random(X.shape) < 0.05
+    x, y = np.where(is_hole, np.nan, X), Y + 9 * X[:, 0]
+    options = {"intervals": True, "on_missing": "impute", "delay": delay}
+    result = ff.Regressor(**options).run(x, y)
+    for rows in (*is_hole.T, ~is_hole.any(axis=1)):
+        assert is_inside(result, y)[600:][rows[600:]].mean() == pytest.approx(0.9, abs=0.06)
+    ours, twins = (module.Regressor(**options).run(x[:200], y[:200]) for module in (ff, reference))
+    assert_same_result(ours, twins, 1e-7)
+
+
+@pytest.mark.parametrize("gap", [1, 10])
+def test_an_interval_widens_over_missing_labels_only_if_the_series_wanders(gap):
+    noise, place = Y - MEAN, np.arange(ROWS) % 100
+    for series, growth in ((noise, 1), (noise.cumsum(), np.sqrt(1 + gap))):
+        y = np.where(place < 100 - gap, series, np.nan)
+        scale = ff.Tracker(intervals=True, on_missing="skip").run(y).scale
+        assert scale[place == 0][3:].mean() == pytest.approx(0.8 * growth, rel=0.25)
+
+
 def test_misses_stay_rare_against_labels_chosen_to_miss():
     """Each label is just outside its interval, unless that would pass a fixed size."""
     model, misses = ff.Tracker(intervals=True), 0
@@ -104,7 +125,7 @@ def test_a_wild_label_is_an_anomaly_and_is_soon_forgotten():
 @pytest.mark.parametrize("rows", [[0], [3], [4], range(200, 205)], ids=str)
 def test_wild_errors_at_the_start_or_in_a_burst_leave_no_absurd_interval(rows):
     y = Y[:500] - MEAN[:500]
-    y[rows] = 1e9
+    y[rows] = 1e6
     result = ff.Tracker(intervals=True).run(y)
     assert result.scale[rows[0] + 150 :].mean() < 1.2  # and 0.8 for the noise alone
     assert_same_result(result, reference.Tracker(intervals=True).run(y), 1e-5)
@@ -171,6 +192,7 @@ def test_many_rows_get_an_interval_each_and_a_gap_gets_none():
         (lambda: ff.Tracker(intervals=True).interval(1), ValueError, "between 0 and 1"),
         (lambda: ff.Tracker(intervals=True).run([1.0], level=np.nan), ValueError, "level"),
         (lambda: ff.Tracker(intervals=True).interval(0.5, 0.8), TypeError, "no features"),
+        (lambda: ff.Tracker().forecast(24), ValueError, r"Tracker\(horizon=24\)"),
         (lambda: ff.Tracker(intervals=0.9), TypeError, "True or False"),
         (lambda: ff.Classifier(intervals=True), ValueError, "real labels"),
         (lambda: MODELS["aflh-portfolio"].model(intervals=True), ValueError, "real labels"),

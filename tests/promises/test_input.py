@@ -181,8 +181,8 @@ def test_price_relatives_are_not_negative_and_not_all_0(case, model):
 
 @every_model
 def test_a_skipped_row_is_as_if_it_had_never_come(case):
-    if "season" in case.options:
-        pytest.skip("a skipped row keeps its place in a season")
+    if case.options.keys() & {"season", "intervals"}:
+        pytest.skip("a skipped row keeps its place in a season, and widens the next interval")
     data = streams.with_gaps(case.data(40))
     gaps = [np.isnan(array.reshape(40, -1)).any(axis=1) for array in data]
     missing = np.any(gaps, axis=0)

@@ -232,6 +232,11 @@ class Tracker(Ready):
         >>> model.forecast().predictions.round().tolist()
         [10.0, 20.0, 60.0, 10.0]
         """
+        if isinstance(level, int) and level > 1:
+            raise ValueError(
+                f"forecast takes a level, such as 0.9; for {level} rows, make a "
+                f"Tracker(horizon={level})"
+            )
         request = reports.request_of([self._settings], level)
         predictions, found = self._or_blank(1)._forecast(request.level if request else 0.0)
         if predictions.shape[1] == 1:

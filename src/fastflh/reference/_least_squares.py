@@ -32,7 +32,7 @@ class RidgeExpert(Expert):
         return _clipped(float(score), self.settings.clip)
 
     def learn(self, row: Row, derivative: Floats) -> None:
-        x, y, c, _ = row
+        x, y, c, *_ = row
         if isinstance(self.settings, Ridge) and self.settings.forget < 1:
             self.matrix = faded(self.matrix, self.settings.forget, self.settings.reg)
         self.matrix = self.matrix + c * np.outer(x, x)
@@ -63,7 +63,7 @@ class KernelExpert(Expert):
         return _clipped(float(score), self.settings.clip)
 
     def learn(self, row: Row, derivative: Floats) -> None:
-        x, y, c, _ = row
+        x, y, c, *_ = row
         k, at_x = self._kernel_with(x)
         self.matrix = np.pad(self.matrix, (0, 1))
         self.matrix[-1] = self.matrix[:, -1] = np.append(k, at_x + self.settings.reg / c)

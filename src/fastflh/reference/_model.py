@@ -15,6 +15,7 @@ from .._base.typing import Floats
 from .._models import reports
 from .._models.result import Experts, Result
 from . import _rows
+from ._layers.band import Band
 from ._layers.output import Output
 from ._rows import Outcome, Row
 
@@ -93,7 +94,14 @@ class Model(abc.ABC):
         return
 
     def _layers_of_output(self) -> Output:
-        return Output(self.delay, None, self._intervals, None)
+        return Output(self.delay, None, self._band(), None)
+
+    def _band(self) -> Band | None:
+        return Band(self.delay + 1, self._inputs) if self._intervals else None
+
+    @property
+    def _inputs(self) -> int:
+        return (self.dim or 0) if self._has_features else 0
 
     def _request(self, level: float | None) -> reports.Request | None:
         return reports.request_of([{"intervals": self._intervals}], level)
@@ -144,11 +152,17 @@ class Model(abc.ABC):
             x, level = None, x
         self._request(checks.level(level))
         model = self._sized(1 if x is None else np.shape(np.atleast_1d(x))[-1])
-        own = (
-            model._link(model._play(_NO_FEATURES)) if x is None else np.atleast_1d(self.predict(x))
-        )
-        layers = model._layers if x is None else [model._layers[0]] * len(own)
-        ends = [each.report(p, math.nan, level)[:2] for each, p in zip(layers, own, strict=True)]
+        if x is None:
+            own = model._link(model._play(_NO_FEATURES))
+            layers, holes = list(model._layers), np.zeros((len(own), 0), bool)
+        else:
+            own = np.atleast_1d(self.predict(x))
+            layers = [model._layers[0]] * len(own)
+            holes = np.isnan(self._table("x", x, model.dim, np.ndim(x) < 2))
+        ends = [
+            each.report(p, np.flatnonzero(is_hole).tolist(), math.nan, level)[:2]
+            for each, p, is_hole in zip(layers, own, holes, strict=True)
+        ]
         low, high = np.reshape(ends, (-1, 2)).T
         is_one = len(own) == 1 and np.ndim(x) < 2
         return (float(low[0]), float(high[0])) if is_one else (low, high)
@@ -235,8 +249,8 @@ class Model(abc.ABC):
         if self._layers[0].season and not math.isnan(loss):
             loss = self._loss(prediction, row.y)
         for layers, p, y in zip(self._layers, own.tolist(), row.y.tolist(), strict=True):
-            band = layers.report(p, y, request.level) if request else ()
-            found.append((*band, layers.step(p, row.x, y, weight)))
+            band = layers.report(p, list(row.holes), y, request.level) if request else ()
+            found.append((*band, layers.step(p, list(row.holes), row.x, y, weight)))
         return Outcome(prediction, loss, found)
 
     def _with_seasons(self, own: Floats) -> Floats:

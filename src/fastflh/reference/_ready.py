@@ -79,9 +79,8 @@ class Ready(Model):
         self._imputer = Imputer(inputs) if inputs and self.on_missing == "impute" else None
 
     def _layers_of_output(self) -> Output:
-        inputs = (self.dim or 0) if self._has_features else 0
-        detector = Detector(inputs, self._labels.is_logistic) if self._changes else None
-        return Output(self.delay, self._season, self._intervals, detector)
+        detector = Detector(self._inputs, self._labels.is_logistic) if self._changes else None
+        return Output(self.delay, self._season, self._band(), detector)
 
     def _request(self, level: float | None) -> reports.Request | None:
         return reports.request_of([{"intervals": self._intervals, "changes": self._changes}], level)
@@ -115,7 +114,8 @@ class Ready(Model):
     def _round(self, row: Row, request: reports.Request | None) -> Outcome:
         if not self._imputer:
             return super()._round(row, request)
-        outcome = super()._round(row._replace(x=self._imputer.filled(row.x)), request)
+        holes = tuple(np.flatnonzero(np.isnan(row.x)).tolist())
+        outcome = super()._round(row._replace(x=self._imputer.filled(row.x), holes=holes), request)
         if row.weight > 0:
             self._imputer.observe(row.x)
         return outcome

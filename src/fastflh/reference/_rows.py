@@ -17,6 +17,7 @@ class Row(NamedTuple):
     y: Floats
     weight: float
     issued: Any = None  # what the model must remember of its forecast until a late label comes
+    holes: tuple[int, ...] = ()  # the features that were filled
 
     @property
     def is_complete(self) -> bool:

@@ -20,17 +20,16 @@ cdef Predictor stacked(
         predictor = Delayed(predictor, lag, inspector)
     if options.season:
         predictor = seasonal = Seasonal(predictor, lag, options.season)
-    if options.intervals:
-        predictor = Intervals(predictor, lag)
-    if ahead:
-        return predictor
-    if options.changes:
+    if options.changes and not ahead:
         predictor = Alarms(predictor, lag, seasonal)
-    if options.horizon > 1:
+    imputed = inspector.shape.inputs if inspector.imputes else 0
+    if imputed:
+        predictor = Imputing(predictor)
+    if options.intervals:
+        predictor = Intervals(predictor, lag, imputed)
+    if options.horizon > 1 and not ahead:
         predictor = Horizon(
             predictor, options.horizon, make_mixer(1), options.delay,
             lambda inner, ahead: stacked(inner, inspector, options, None, ahead),
         )
-    if inspector.imputes and inspector.shape.inputs:
-        predictor = Imputing(predictor)
     return predictor

@@ -92,6 +92,9 @@ cdef class Horizon(Wrapper):
             (<Predictor>self.borrowed[j]).step(&unreported, NULL, &unused_loss)
         return 0
 
+    cdef void report(self, const Row* row, const double* prediction) noexcept nogil:
+        self.inner.report(row, prediction)
+
     cdef bint is_new(self) noexcept:
         return (<Predictor>self.borrowed[0]).is_new()
 

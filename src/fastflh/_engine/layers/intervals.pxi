@@ -2,10 +2,9 @@
 
 cdef enum:
     SIZE_MEANS = 5
-    SIZE_REGRESSORS = 8
+    SIZE_REGRESSORS = 9
 
 cdef double[SIZE_MEANS] SIZE_RATES = [1 / 32.0, 1 / 256.0, 1 / 2048.0, 0.25, 1.0]
-FIRST_SIZE_COEF = 0.0, 0.3, 0.1, 0.2
 cdef const double SIZE_PRIOR = 0.02, SIZE_FORGET = 0.9995
 cdef const double LARGEST_SIZE = 10.0  # of an error as it is learned, in expected sizes
 cdef const double FIRST_LABELS = 3.0  # An error made with fewer says nothing of later ones.
@@ -17,6 +16,7 @@ cdef struct BandIssue:
     double counts  # whether enough labels were known for its error to mean anything
     double is_bounded
     double base, scale  # which are 0 until there has been an error
+    double widening  # for filled features. It is part of the scale, and not of the base.
     double regressors[SIZE_REGRESSORS]
     Edges edges
 
@@ -25,10 +25,12 @@ cdef struct ErrorSizes:
     double means[SIZE_MEANS]
     double count  # of errors other than 0
     double rows, last_label
+    double gap  # the rows since that label
     double quiet_rows, quiet_total  # of the present streak of negligible errors
 
 
-cdef inline void add_size(ErrorSizes* sizes, double size) noexcept nogil:
+cdef inline bint add_size(ErrorSizes* sizes, double size) noexcept nogil:
+    """Return whether the means were stale, and have started again."""
     cdef double is_quiet = one_if_less(size, NEGLIGIBLE_SIZE * sizes.means[0])
     cdef int j
     sizes.count += 1.0
@@ -40,6 +42,8 @@ cdef inline void add_size(ErrorSizes* sizes, double size) noexcept nogil:
         for j in range(SIZE_MEANS):
             sizes.means[j] = sizes.quiet_total / QUIET_STREAK
         sizes.count, sizes.quiet_rows, sizes.quiet_total = QUIET_STREAK, 0.0, 0.0
+        return True
+    return False
 
 
 @cython.final
@@ -47,55 +51,74 @@ cdef class Band:
     """With a_j the means of |error| at five rates, the expected size is a_0 exp(w . c).
 
     The regressors c are 1, four logarithms of a_j / a_0, where the prediction lies among the
-    labels, and its distance from the last one. w is fitted as in a gamma regression.
+    labels, its distance from the last one, and the rows since that. w is fitted as in a gamma
+    regression.
     """
 
-    cdef double horizon
+    cdef double horizon, first_gap_coef
     cdef ErrorSizes sizes
     cdef LabelSpread labels
     cdef Rls rls
     cdef Quantiles quantiles
+    cdef Py_ssize_t imputed  # how many features may be missing
+    cdef Hole* holes
 
-    def __init__(self, Store store, horizon, str name):
-        self.horizon = horizon
+    def __init__(self, Store store, horizon, has_features, imputed, str name):
+        self.horizon, self.imputed, self.holes = horizon, imputed, <Hole*>store.doubles(2 * imputed)
+        store.keep(f"{name}_holes", <double*>self.holes, 2 * imputed)
         self.rls = Rls(store, name, SIZE_REGRESSORS, SIZE_PRIOR / sqrt(horizon))
-        for j, coef in enumerate(FIRST_SIZE_COEF):
-            self.rls.coef[j] = splat(coef)
+        # A random walk's is 0.5. Features explain much of what a gap would otherwise hide.
+        self.first_gap_coef = 0.1 if has_features else 0.5
+        self.start_regression()
         start_quantiles(&self.quantiles)
         store.keep(f"{name}_sizes", <double*>&self.sizes, sizeof(ErrorSizes) // 8)
         store.keep(f"{name}_labels", <double*>&self.labels, sizeof(LabelSpread) // 8)
         store.keep(f"{name}_quantiles", <double*>&self.quantiles, sizeof(Quantiles) // 8)
 
-    cdef void issue(self, double prediction, BandIssue* issue) noexcept nogil:
+    cdef void start_regression(self) noexcept nogil:
+        cdef vec* w = self.rls.coef
+        self.rls.reset()
+        w[1], w[2], w[3], w[8] = splat(0.3), splat(0.1), splat(0.2), splat(self.first_gap_coef)
+
+    cdef void issue(self, const double* x, double prediction, BandIssue* issue) noexcept nogil:
         cdef const double* means = self.sizes.means
         cdef double* c = issue.regressors
-        cdef double place = 0.0
+        cdef double place = 0.0, spread = sqrt(self.labels.variance)
         if isnan(prediction) or not means[0] > 0:
             memset(issue, 0, sizeof(BandIssue))
             issue.prediction, issue.counts = prediction, self.labels.count >= FIRST_LABELS
             issue.is_bounded = self.sizes.rows >= SETTLED_ERRORS
             return
         issue.prediction, issue.counts, issue.is_bounded = prediction, True, True
-        issue.base = means[0]
-        if self.labels.variance > 0:
-            place = clipped(0.6 * (prediction - self.labels.mean) / sqrt(self.labels.variance), 1.5)
+        issue.base, issue.widening = means[0], widening(self.holes, x, self.imputed)
+        if spread > 0:
+            place = clipped(0.6 * (prediction - self.labels.mean) / spread, 1.5)
         c[0], c[5], c[6] = 1.0, place, fabs(place)
         c[1], c[2] = clipped(log(means[1] / means[0]), 1.0), clipped(log(means[2] / means[0]), 1.0)
         c[3], c[4] = log((means[3] / means[0] + 0.2) / 1.2), log((means[4] / means[0] + 0.2) / 1.2)
         c[7] = 0.5 * log(1.0 + smaller(fabs(prediction - self.sizes.last_label) / means[0], 30.0))
+        c[8] = 0.0
+        if self.sizes.gap > 0:
+            # Over a gap the error's variance grows as a random walk's, up to that of the labels.
+            spread = larger(0.8 * spread / means[0], 1.0)
+            c[8] = log(smaller(1.0 + self.sizes.gap / self.horizon, spread * spread))
         # The mean of a few errors may be too small by chance, as Student's t allows for.
         cdef double margin = 1.0 + 2.0 * self.horizon / (self.sizes.count + self.horizon - 1.0)
-        issue.scale = margin * self.expected_size(issue)
+        issue.scale = margin * issue.widening * self.expected_size(issue)
         nest_edges(&self.quantiles.edges, &issue.edges)
+
+    cdef inline void pass_over(self) noexcept nogil:
+        self.sizes.gap += 1.0
 
     cdef inline double expected_size(self, const BandIssue* issue) noexcept nogil:
         return issue.base * exp(clipped(self.rls.score(issue.regressors), 10.0))
 
-    cdef void learn(self, const BandIssue* issue, double y) noexcept nogil:
-        cdef double expected, error = resolved(y - issue.prediction, y), size = fabs(error)
+    cdef void learn(self, const BandIssue* issue, const double* x, double y) noexcept nogil:
+        cdef double error = resolved(y - issue.prediction, y), size = fabs(error)
+        cdef double surprise, expected
         cdef const double* means = self.sizes.means
         add_label(&self.labels, y)
-        self.sizes.last_label = y
+        self.sizes.last_label, self.sizes.gap = y, 0.0
         if not issue.counts:
             return
         self.sizes.rows += 1.0
@@ -104,11 +127,14 @@ cdef class Band:
         if size == 0:
             return
         if issue.scale > 0:
-            expected = self.expected_size(issue)
+            expected, size = self.expected_size(issue), size / issue.widening
+            surprise = smaller(size / expected, LARGEST_SIZE) - 1.0
+            learn_holes(self.holes, x, self.imputed, surprise)
             self.rls.forget(1.0 / SIZE_FORGET)
-            self.rls.absorb(issue.regressors, 1.0, smaller(size / expected, LARGEST_SIZE) - 1.0)
+            self.rls.absorb(issue.regressors, 1.0, surprise)
             size = smaller(size, LARGEST_SIZE * larger(expected, larger(means[0], means[3])))
-        add_size(&self.sizes, size)
+        if add_size(&self.sizes, size):
+            self.start_regression()
 
 
 cdef void report_band(const BandIssue* issue, double level, double y, Report* out) noexcept nogil:
@@ -135,15 +161,17 @@ cdef void report_band(const BandIssue* issue, double level, double y, Report* ou
 cdef class Intervals(Layer):
     """A band about each output. It never moves a prediction."""
 
-    def __init__(self, Predictor inner, lag):
-        make_band = functools.partial(Band, inner.store, lag.delay + lag.ahead + 1)
-        super().__init__(inner, "band", make_band, lag, sizeof(BandIssue))
+    def __init__(self, Predictor inner, lag, imputed):
+        """`imputed` is the number of features if `inner` fills missing ones, and otherwise 0."""
+        horizon, has_features = lag.delay + lag.ahead + 1, inner.shape.inputs > 0
+        make_band = functools.partial(Band, inner.store, horizon, has_features, imputed)
+        super().__init__(inner, "band", make_band, lag, sizeof(BandIssue), imputed)
 
     cdef void report(self, const Row* row, const double* prediction) noexcept nogil:
         cdef BandIssue* issues = <BandIssue*>self.backlog.newest_issue
         cdef Py_ssize_t j
         for j in range(self.shape.outputs):
-            (<Band>self.borrowed[j]).issue(prediction[j], issues + j)
+            (<Band>self.borrowed[j]).issue(row.x, prediction[j], issues + j)
             if row.reports != NULL:
                 report_band(
                     issues + j, row.level, NAN if row.y == NULL else row.y[j], row.reports + j
@@ -156,7 +184,9 @@ cdef class Intervals(Layer):
         self.report(row, self.inner_prediction)
         for j in range(self.shape.outputs):
             if teaches(&due, j):
-                (<Band>self.borrowed[j]).learn(<const BandIssue*>due.issued + j, due.y[j])
+                (<Band>self.borrowed[j]).learn(<const BandIssue*>due.issued + j, due.x, due.y[j])
+            else:
+                (<Band>self.borrowed[j]).pass_over()
         self.backlog.push(row)
         self.pass_on(prediction)
         return 0

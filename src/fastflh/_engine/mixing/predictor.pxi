@@ -189,9 +189,6 @@ cdef class Wrapper(Predictor):
     cdef int learn(self, const Row* row, double* loss) except -1 nogil:
         return self.inner.learn(row, loss)
 
-    cdef void report(self, const Row* row, const double* prediction) noexcept nogil:
-        self.inner.report(row, prediction)
-
     cdef void foresee(self, const double* rows, Py_ssize_t count) noexcept nogil:
         self.inner.foresee(rows, count)
 

@@ -1,6 +1,7 @@
 """Intervals: a forecast of the error's size, times tracked quantiles of the error over it."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,9 @@ class Issue(NamedTuple):
     scale: float  # infinite before there are errors to go by, and 0 while they have all been 0
     edges: Floats  # outward from 0: a row for the upper side, and one for the lower
     base: float = 0.0
-    regressors: Floats = np.zeros(8)
+    regressors: Floats = np.zeros(9)
+    widening: float = 1.0
+    holes: Sequence[int] = ()  # the features that were filled
 
     def report(self, y: float, level: float) -> tuple[float, float, float, float]:
         """Return the interval, the scale, and the two-sided tail probability of y."""
@@ -56,14 +59,17 @@ class Issue(NamedTuple):
 class Band:
     """The expected size is a_0 exp(w . c), with a_j the means of |error| at five rates."""
 
-    def __init__(self, horizon: int) -> None:
+    def __init__(self, horizon: int, inputs: int) -> None:
         self.horizon, self.labels, self.last_label = horizon, LabelSpread(), 0.0
         self.means, self.errors, self.rows = np.zeros(5), 0, 0
         self.quiet: list[float] = []  # the present streak of errors that are tiny beside the means
-        self.sizes = Regression(np.array([0, 0.3, 0.1, 0.2, 0, 0, 0, 0]), 0.02 / math.sqrt(horizon))
+        self.first_coef = np.array([0, 0.3, 0.1, 0.2, 0, 0, 0, 0, 0.1 if inputs else 0.5])
+        self.sizes, self.gap = Regression(self.first_coef, 0.02 / math.sqrt(horizon)), 0
+        # The error's variance when each feature is filled, in units of a whole row's.
+        self.hole_variances, self.hole_counts = np.ones(inputs), np.zeros(inputs)
         self.edges, self.tracked = np.array([_FIRST_EDGES, _FIRST_EDGES]), 0
 
-    def issue(self, prediction: float) -> Issue:
+    def issue(self, prediction: float, holes: list[int]) -> Issue:
         edges = self.edges.copy()
         edges[:, 0] += max(0.0, -edges[:, 0].mean())
         edges, base = np.maximum.accumulate(edges, axis=1), float(self.means[0])
@@ -79,14 +85,16 @@ class Band:
             place,
             abs(place),
             math.log1p(min(abs(prediction - self.last_label) / base, 30)) / 2,
+            math.log(min(1 + self.gap / self.horizon, max(0.8 * spread / base, 1) ** 2)),
         ])  # fmt: skip
         margin = 1 + 2 * self.horizon / (self.errors + self.horizon - 1)
-        scale = margin * self._expected(base, regressors)
-        return Issue(prediction, True, scale, edges, base, regressors)
+        widening = math.sqrt(1 + np.sum(self.hole_variances[holes] - 1))
+        scale = margin * widening * self._expected(base, regressors)
+        return Issue(prediction, True, scale, edges, base, regressors, widening, holes)
 
     def learn(self, issue: Issue, y: float) -> None:
         self.labels.add(y)
-        self.last_label = y
+        self.last_label, self.gap = y, 0
         if not issue.counts:
             return
         self.rows += 1
@@ -97,9 +105,11 @@ class Band:
         if size == 0:
             return
         if issue.base > 0:
-            expected = self._expected(issue.base, issue.regressors)
+            expected, size = self._expected(issue.base, issue.regressors), size / issue.widening
+            surprise = min(size / expected, 10) - 1
+            self._learn_holes(list(issue.holes), surprise)
             self.sizes.forget(0.9995)
-            self.sizes.learn(issue.regressors, 1.0, min(size / expected, 10) - 1)
+            self.sizes.learn(issue.regressors, 1.0, surprise)
             size = min(size, 10 * max(expected, self.means[0], self.means[3]))
         self.quiet = [*self.quiet, size] if size < 0.005 * self.means[0] else []
         self.errors += 1
@@ -107,9 +117,17 @@ class Band:
         self.means = (1 - rates) * self.means + rates * size
         if len(self.quiet) == 16:
             self.means, self.errors, self.quiet = np.full(5, np.mean(self.quiet)), 16, []
+            self.sizes.coef = self.first_coef
+            self.sizes.reset_covariance()
 
     def _expected(self, base: float, regressors: Floats) -> float:
         return base * math.exp(np.clip(self.sizes.score(regressors), -10, 10))
+
+    def _learn_holes(self, holes: list[int], surprise: float) -> None:
+        variances = self.hole_variances[holes]
+        self.hole_counts[holes] = np.minimum(self.hole_counts[holes] + 1, 50)
+        growths = 1 + surprise * variances / variances.sum() / (self.hole_counts[holes] + 1)
+        self.hole_variances[holes] = np.maximum(variances * growths**2, 1.0)
 
     def _track(self, issued: Floats, z: float) -> None:
         memories = np.minimum(25 + self.tracked / 2, np.maximum(100, 10 / TAILS))

@@ -20,11 +20,11 @@ class Output:
     """A row is predicted when it comes, and each layer learns it `delay` rows later."""
 
     def __init__(
-        self, delay: int, period: int | None, intervals: bool, detector: Detector | None
+        self, delay: int, period: int | None, bounds: band.Band | None, detector: Detector | None
     ) -> None:
         self.delay, self.detector = delay, detector
         self.season = season.Season(period, delay + 1) if period else None
-        self.band = band.Band(delay + 1) if intervals else None
+        self.band = bounds
         self.waiting: list[Waiting] = []
         self.rows = 0
         self.last_change = 0, 0  # the row and the age of the last alarm
@@ -33,15 +33,15 @@ class Output:
         issue = self.season and self.season.issue(own)
         return issue.prediction if issue else own
 
-    def report(self, own: float, y: float, level: float) -> tuple[float, ...]:
+    def report(self, own: float, holes: list[int], y: float, level: float) -> tuple[float, ...]:
         if self.band is None:
             return (math.nan,) * 4
-        return self.band.issue(self.prediction(own)).report(y, level)
+        return self.band.issue(self.prediction(own), holes).report(y, level)
 
-    def step(self, own: float, x: Floats, y: float, weight: float) -> int:
+    def step(self, own: float, holes: list[int], x: Floats, y: float, weight: float) -> int:
         """Return the age of the change that this row reveals, or 0."""
         seasonal = self.season.issue(own) if self.season else None
-        bounds = self.band.issue(self.prediction(own)) if self.band else None
+        bounds = self.band.issue(self.prediction(own), holes) if self.band else None
         self.waiting.append(Waiting(x, y, 0.0 if math.isnan(y) else weight, seasonal, bounds))
         age = self._learn(self.waiting.pop(0)) if len(self.waiting) > self.delay else 0
         if age:
@@ -58,6 +58,8 @@ class Output:
             self.season.filters.pass_over()
         if self.band and due.bounds and due.weight > 0:
             self.band.learn(due.bounds, due.y)
+        elif self.band:
+            self.band.gap += 1
         if self.detector and due.weight > 0 and not math.isnan(term):
             return self.detector.observe(due.x, due.y - term, due.weight)
         if self.detector:
