@@ -97,10 +97,11 @@ def test_settings_from_what_is_known():
     assert rivals.period_for(1000, 10) == 27  # sqrt(100 ln 1000) = 26.3
     assert rivals.period_for(1000, 10, strongly_convex=False) == 22  # 100^(2/3) = 21.5
     assert rivals.period_for(1000, 0) == 1000
-    assert rivals.discount_for(10_000, 4, D=2) == pytest.approx(0.995)
-    assert rivals.discount_for(10_000, 4, D=8) == pytest.approx(0.9975)
+    # Yuan and Lamperski's 1 - sqrt(V / (2 R T)) / 2, in balls of radius R = 2 and 8.
+    assert rivals.discount_for(10_000, 4, D=4) == pytest.approx(0.995)
+    assert rivals.discount_for(10_000, 4, D=16) == pytest.approx(0.9975)
     assert rivals.discount_for(10_000, 1e9, D=2) == 0.5
-    one, *grid, half = rivals.discount_grid(10_000, D=2)
+    one, *grid, half = rivals.discount_grid(10_000, D=4)
     assert (one, half) == (1, 0.5)
     np.testing.assert_allclose(1 - np.array(grid), math.log(1e4) / 4e4 * 2.0 ** np.arange(12))
     ader = rivals.Ader(DISTANCE, 1, horizon=21, G=4, domain=BALL)

@@ -23,7 +23,8 @@ def period_for(horizon: int, variation: float, *, strongly_convex: bool = True) 
 def discount_for(horizon: int, variation: float, *, D: float) -> float:
     """Return the discount for a known path variation V_T, in a domain of diameter D.
 
-    It is 1 - sqrt(max(V_T, ln(T)^2 / T) / (2 D T)) / 2, and at least 1/2.
+    It is 1 - sqrt(max(V_T, ln(T)^2 / T) / (D T)) / 2, and at least 1/2. Yuan and Lamperski write
+    2 D in place of D, because their D is the largest norm in the domain.
     """
     return 1 - _forgetting(horizon, variation, D)
 
@@ -31,7 +32,7 @@ def discount_for(horizon: int, variation: float, *, D: float) -> float:
 def discount_grid(horizon: int, *, D: float) -> tuple[float, ...]:
     """Return discounts to mix when V_T is unknown: 1, and a doubling grid of 1 - discount.
 
-    The grid starts at the discount for V_T = 0 and ends at 1/2.
+    The grid starts at the discount for V_T = 0 and ends at 1/2. D is the domain's diameter.
     """
     least = _forgetting(horizon, 0.0, D)
     doublings = math.ceil(math.log2(0.5 / least))
@@ -41,7 +42,7 @@ def discount_grid(horizon: int, *, D: float) -> tuple[float, ...]:
 def _forgetting(horizon: int, variation: float, D: float) -> float:
     horizon, D = checks.whole("horizon", horizon, 2), checks.positive("D", D)
     variation = max(checks.non_negative("variation", variation), math.log(horizon) ** 2 / horizon)
-    return min(0.5, math.sqrt(variation / (2 * D * horizon)) / 2)
+    return min(0.5, math.sqrt(variation / (D * horizon)) / 2)
 
 
 def check_discount(discount: float | Sequence[float], zeta: float | None) -> dict[str, Any]:
