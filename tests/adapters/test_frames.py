@@ -301,3 +301,40 @@ def test_an_alarm_is_marked_in_the_callers_column():
     marks = result.to_frame().filter(like="change")
     assert marks.sum().to_dict() == {"change_c": 0, "change_a": 1, "change_b": 0}
     assert marks["change_a"].idxmax() == 200 + result.changes.row[0]
+
+
+def test_a_pivoted_frame_matches_itself_and_its_rows():
+    names = pd.MultiIndex.from_product([["sales"], np.arange(3)])
+    wide, model = pd.DataFrame(X, columns=names), regression()
+    model.run(wide, Y)
+    assert model.columns == ("('sales', 0)", "('sales', 1)", "('sales', 2)")
+    assert model.predict(wide.iloc[0, ::-1]) == model.predict(X[0])
+    model._notes["columns"] = [f"('sales', np.int64({n}))" for n in range(3)]  # as version 1 has
+    assert_array_equal(model.predict(wide.iloc[:, ::-1]), model.predict(X))
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_rows_from_itertuples_match_their_frame(index):
+    frame, model = pd.DataFrame(X, columns=["oil price", "market", "class"]), regression()
+    model.run(frame, Y)
+    assert model.predict(next(frame.itertuples(index=index))) == model.predict(X[0])
+    with pytest.raises(ValueError, match="expected columns"):
+        model.predict(next(frame[["market", "oil price", "class"]].itertuples(index=index)))
+
+
+def test_a_pyarrow_table_gives_a_table():
+    arrow = pytest.importorskip("pyarrow")
+    table = regression().run(arrow.table(dict(zip("abc", X.T, strict=True))), Y).to_frame()
+    assert isinstance(table, arrow.Table)
+    assert_array_equal(table["prediction"], regression().run(X, Y).predictions)
+
+
+@pytest.mark.filterwarnings("error")
+def test_unordered_categories_are_read_as_numbers_with_a_warning():
+    days = np.arange(40) % 7
+    with pytest.warns(UserWarning, match="categories in the column 'day'") as caught:
+        result = ff.Regressor().run(pd.DataFrame({"day": pd.Categorical(days)}), Y)
+    assert caught[0].filename == __file__
+    assert_array_equal(result.predictions, ff.Regressor().run(days, Y).predictions)
+    harmless = {"rank": pd.Categorical(days, ordered=True), "flag": pd.Categorical(days % 2)}
+    ff.Regressor().run(pd.DataFrame(harmless), pd.Series(pd.Categorical(days)))

@@ -6,8 +6,11 @@ No frame library is imported until a frame is seen.
 import contextlib
 import dataclasses
 import itertools
+import keyword
 import re
 import sys
+import traceback
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -16,6 +19,8 @@ import numpy as np
 from .._base.extras import require
 from .._base.typing import Floats
 from . import arrays
+
+_FEATURES = ("X", "x")
 
 
 @dataclasses.dataclass
@@ -33,7 +38,13 @@ class Argument:
     def name_columns(self, notes: dict[str, Any]) -> None:
         """Keep the names of the columns among a model's notes, now that it has learned them."""
         if self.columns is not None and "columns" not in notes:
-            notes["columns"] = [str(self.columns[j]) for j in self.order]
+            notes["columns"] = self.titles
+
+    @property
+    def titles(self) -> list[str]:
+        """The names of the columns as text, in the model's order."""
+        titles = [] if self.columns is None else list(map(_title, self.columns))
+        return [titles[j] for j in self.order]
 
     def rows_like(self, values: Floats, name: str, rows: Any = slice(None)) -> Any:
         """Return a series, or a frame with the caller's columns, for these rows of the argument."""
@@ -62,7 +73,7 @@ class Argument:
         if isinstance(self.given, Mapping):
             return dict(zip(self.columns, values, strict=True))
         if isinstance(self.given, tuple):
-            return type(self.given)(*values)
+            return type(self.given)(*self.given[: -len(values)], *values)
         return type(self.given)(values, index=self.given.index, name=self.given.name)
 
     @contextlib.contextmanager
@@ -99,7 +110,7 @@ def read_rows(name: str, value: Any, known: Sequence[str] | None = None) -> Argu
     """Unwrap a frame, a series or a list of named rows. Anything else passes through."""
     if _is_list_of_named_rows(value):
         first = read_row(name, value[0], known)
-        known = known or [str(column) for column in first.columns or ()]
+        known = known or first.titles
         rows = [read_row(name, row, known).values for row in value]
         return dataclasses.replace(first, given=value, values=rows)
     polars = sys.modules.get("polars")
@@ -111,13 +122,18 @@ def read_rows(name: str, value: Any, known: Sequence[str] | None = None) -> Argu
     if not is_frame(value):
         series = _narwhals().from_native(value, series_only=True)
         values = _numbers(name, series, "0")
+        if name in _FEATURES:
+            _warn_of_categories(name, series, values)
         return Argument(name, value, values, library=series.implementation, index=index)
     columns = _columns(value)
     order = _match(name, columns, known)
     frame = _narwhals().from_native(value, eager_only=True)
     values = np.empty(frame.shape)
     for target, source in enumerate(order):
-        values[:, target] = _numbers(name, frame[:, source], f"{source} ({columns[source]!r})")
+        series = frame[:, source]
+        values[:, target] = _numbers(name, series, f"{source} ({columns[source]!r})")
+        if name in _FEATURES:
+            _warn_of_categories(name, series, values[:, target])
     return Argument(name, value, values, columns, order, frame.implementation, index)
 
 
@@ -134,6 +150,8 @@ def read_row(name: str, value: Any, known: Sequence[str] | None) -> Argument:
         columns, cells = list(value), list(value.values())
     else:
         columns, cells = list(value._fields), list(value)
+        if known and columns[:1] == ["Index"] and "Index" not in known:  # From `itertuples`.
+            del columns[0], cells[0]
     order = _match(name, columns, known)
     values = [np.nan if arrays.is_null(cells[j]) else cells[j] for j in order]
     return Argument(name, value, values, columns, order)
@@ -208,7 +226,7 @@ def _indexed(wrapped: Any, index: Any) -> Any:
 
 def _match(name: str, columns: Sequence[Any], known: Sequence[str] | None) -> list[int]:
     """Return the position among `columns` of each known column."""
-    titles = [str(column) for column in columns]
+    titles = list(map(_title, columns))
     position = {title: j for j, title in enumerate(titles)}
     if len(position) < len(titles):
         twice = next(title for j, title in enumerate(titles) if position[title] != j)
@@ -216,6 +234,10 @@ def _match(name: str, columns: Sequence[Any], known: Sequence[str] | None) -> li
     if known is None:
         return list(range(len(titles)))
     if position.keys() != set(known):
+        known = list(map(_title, known))
+    if position.keys() != set(known):
+        if len(titles) == len(known) and all(map(_may_be_same, titles, known)):
+            return list(range(len(titles)))
         faults = {
             "lacks": [title for title in known if title not in position],
             "has": [title for title in titles if title not in known],
@@ -223,6 +245,44 @@ def _match(name: str, columns: Sequence[Any], known: Sequence[str] | None) -> li
         told = " and ".join(f"{verb} {which!r:.200}" for verb, which in faults.items() if which)
         raise ValueError(f"the expected columns are {list(known)!r:.200}, but {name} {told}")
     return [position[title] for title in known]
+
+
+def _title(column: Any) -> str:
+    """Within a tuple, as in a pivoted frame's names, numpy spells its 1 as np.int64(1)."""
+    text = str(column)
+    return re.sub(r"\bnp\.\w+\(([^()]*)\)", r"\1", text) if text.startswith("(") else text
+
+
+def _may_be_same(one: str, other: str) -> bool:
+    """A named tuple, as from `itertuples`, has _0, _1 and so on for names that it cannot hold."""
+    return one == other or any(
+        re.fullmatch(r"_\d+", field)
+        and (not name.isidentifier() or keyword.iskeyword(name) or name.startswith("_"))
+        for field, name in ((one, other), (other, one))
+    )
+
+
+def _warn_of_categories(name: str, series: Any, values: Floats) -> None:
+    """Two categories make a dummy, but the codes of more claim an order and distances."""
+    narwhals = _narwhals()
+    is_nominal = series.dtype == narwhals.Categorical and not narwhals.is_ordered_categorical(
+        series
+    )
+    if is_nominal and len(np.unique(values[~np.isnan(values)])) > 2:
+        warnings.warn(
+            f"{name} has unordered categories in the column {series.name!r}, which are read as "
+            "numbers; give each a column of 0 and 1, as pandas.get_dummies does, or cast it to "
+            "numbers if they are quantities",
+            stacklevel=_depth_of_caller(),
+        )
+
+
+def _depth_of_caller() -> int:
+    """Return the `stacklevel` of the first frame outside the package."""
+    here = sys._getframe(1)
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(here))
+    ours = itertools.takewhile(lambda name: name.startswith(("fastflh.", "contextlib")), modules)
+    return len(list(ours)) + 1
 
 
 def _numbers(name: str, series: Any, column: str) -> Floats:

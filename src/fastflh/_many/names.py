@@ -24,7 +24,7 @@ def check_columns(named: frames.Argument, models: Iterable[Model]) -> None:
     """Refuse named rows if a model that was fed on its own would read them in another order."""
     if named.columns is None:
         return
-    read = [str(named.columns[j]) for j in named.order]
+    read = named.titles
     for model in models:
         if (own := model._notes.get("columns", read)) != read:
             raise ValueError(

@@ -193,6 +193,8 @@ def _frame_of(result: Result, library: str | None) -> Any:
             for title, values in _flattened(name, recorded).items():
                 columns[title] = np.full(len(source.values), np.nan)
                 columns[title][result.recorded_rows] = values
+    if library is None and type(result.losses).__module__.startswith("pyarrow"):
+        return frames.new_frame(columns, "pyarrow", None)
     if library is None and source.library is not None:
         return frames.new_frame(columns, source.library, source.index)
     library = library or "pandas"
@@ -202,8 +204,8 @@ def _frame_of(result: Result, library: str | None) -> Any:
 
 def _flattened(name: str, field: Any) -> dict[str, Floats]:
     table = frames.read_rows(name, field)
-    if table.values.ndim == 1:
-        return {name: table.values}
+    if np.ndim(table.values) == 1:
+        return {name: np.asarray(table.values)}
     if table.values.ndim == 3:  # by row, copy and coordinate
         copies = (frames.numbered(f"{name}_{k}", own) for k, own in enumerate(field.swapaxes(0, 1)))
         return {title: values for own in copies for title, values in own.items()}
