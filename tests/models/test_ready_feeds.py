@@ -266,4 +266,4 @@ def test_any_magnitudes_leave_the_state_finite(kind, seed):
     arguments = (y,) if kind is ff.Tracker else (X, y)
     result = model.run(*arguments, weight=10 ** rng.uniform(-9, 9, 400))
     assert np.isfinite(result.predictions).all()
-    assert model.copy().rounds == 400  # Copying refuses a state that is not finite.
+    assert all(np.isfinite(array).all() for array in model._dump().values())

@@ -1,5 +1,6 @@
 """A model never gives a silent NaN, and a failure keeps the rounds that were finished."""
 
+import pickle
 import warnings
 
 import catalogue
@@ -136,3 +137,16 @@ def test_divergence_names_the_round_and_keeps_those_before_it(schedule, loss, de
 
     model.reset()
     assert np.isfinite(model.run(*streams.part(data, slice(5))).predictions).all()
+
+
+@pytest.mark.parametrize("schedule", catalogue.SCHEDULES)
+def test_a_model_whose_update_overflowed_can_be_pickled_and_copied(schedule):
+    model = composed(schedule, ff.OGD(step=0.1), ff.SquaredError(), 2).model()
+    model.update([1.0, 2.0], 3.0)
+    state = model._dump()
+    state["point"][0, 0] = np.inf
+    model._restore(state)
+    for other in (pickle.loads(pickle.dumps(model)), model.copy()):
+        np.testing.assert_equal(other._dump(), state)
+        with pytest.raises(FloatingPointError):
+            other.step([1.0, 2.0], 3.0)

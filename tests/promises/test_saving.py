@@ -32,7 +32,7 @@ def test_all_the_bytes_are_synced_while_the_old_file_still_stands(model, path, m
     seen = []
     monkeypatch.setattr(os, "fsync", fsync)
     model.save(path)
-    assert seen == [(path.stat().st_ino, path.stat().st_size, b"old")]
+    assert seen[0] == (path.stat().st_ino, path.stat().st_size, b"old")
 
 
 def test_a_failed_sync_leaves_the_old_file_and_no_other(model, path, monkeypatch):
@@ -85,3 +85,20 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
             file.write(b"new")
         assert reader.read() == b"new"
     assert pipe.is_fifo()
+
+
+@posix_only
+def test_the_file_keeps_its_owner(model, path):
+    if os.geteuid():
+        pytest.skip("only root can give a file away")
+    os.chown(path, 1234, 4321)
+    model.save(path)
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 4321)
+
+
+@posix_only
+def test_the_folder_is_synced_after_the_file(model, path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+    model.save(path)
+    assert synced == [path.stat().st_ino, path.parent.stat().st_ino]

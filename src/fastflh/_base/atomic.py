@@ -2,7 +2,8 @@
 
 import contextlib
 import os
-import shutil
+import stat
+import sys
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,14 +23,34 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     try:
         with draft.open("xb") as file:
             if target.exists():
-                shutil.copymode(target, draft)
+                _inherit_access(draft, target.stat())
             yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
+        _sync(target.parent)
     except OSError as error:
         if error.filename == str(draft):
             error.filename = os.fspath(path)
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _inherit_access(draft: Path, old: os.stat_result) -> None:
+    if sys.platform != "win32":
+        # Only root may give a file away, but any member of its group may keep that.
+        for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
+            with contextlib.suppress(OSError):
+                os.chown(draft, owner, group)
+    draft.chmod(stat.S_IMODE(old.st_mode))
+
+
+def _sync(folder: Path) -> None:
+    """Make the new name survive a power cut. Windows and some file systems cannot."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -49,6 +49,9 @@ def read(file: BinaryIO, name: str, *, memory_limit: int | None = None, **functi
     allowance = memory_limit or _FREE_BYTES + _BYTES_PER_FILE_BYTE * (len(text) + len(numbers))
     try:
         header, state = envelope.parse(text, numbers)
+        for title, array in state.items():
+            if not np.isfinite(array).all():
+                raise ValueError(f"its array {title!r:.60} is not finite")
         reader = _Reader(version, functions, memory_limit)
         with _allowing(allowance):
             if header.get("model") in _MANY:
@@ -62,7 +65,7 @@ def read(file: BinaryIO, name: str, *, memory_limit: int | None = None, **functi
 def _write(file: BinaryIO, header: dict[str, Any], arrays: State) -> None:
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise FloatingPointError(
-            "the model has diverged, so a checkpoint of it could not be loaded"
+            "the model has diverged, so a checkpoint of it could not be loaded; a pickle can"
         )
     envelope.write(file, header, arrays)
 

@@ -302,8 +302,6 @@ cdef class Store:
             raise ValueError(f"the state is another model's: they differ in {odd}")
         for name, entry in self.entries.items():
             try:
-                if not np.isfinite(state[name]).all():
-                    raise ValueError("it is not finite")
                 (<Entry>entry).load(state[name], live)
             except ValueError as error:
                 raise ValueError(f"the state's {name} is invalid: {error}") from None

@@ -200,8 +200,6 @@ cdef class Lockstep(Mixer):
         given = len(state["rounds"])
         copies = np.minimum(np.arange(self.blocks * LANES), given - 1).reshape(-1, LANES)
         for name, table in self.tables().items():
-            if not np.isfinite(state[name]).all():
-                raise ValueError(f"the state's {name} is invalid: it is not finite")
             table[...] = state[name].reshape(given, -1)[copies if given > 1 else 0]
         return 0
 
