@@ -57,6 +57,7 @@ figures: $(VENV)/.bench
 	$(ONE_THREAD) $(BIN)/python bench/simulation.py
 	$(ONE_THREAD) $(BIN)/python bench/banks.py
 	$(ONE_THREAD) $(BIN)/python bench/forecasts.py
+	$(ONE_THREAD) $(BIN)/python bench/files.py
 	$(ONE_THREAD) $(BIN)/python bench/limits.py
 
 clean:

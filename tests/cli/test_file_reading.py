@@ -1,95 +1,46 @@
 """A file as people save it reads as the clean one does, or is refused with the cause."""
 
+import bz2
 import csv
-import datetime
 import gc
 import gzip
 import io
+import lzma
 import math
 import re
 import sys
 import tracemalloc
+import zipfile
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from places import DATA
+from sample_tables import (
+    CLEAN,
+    DAYS,
+    HEADER,
+    ROWS,
+    Y,
+    assert_clean,
+    changed,
+    german,
+    read_path,
+    respelled,
+    text,
+)
 
 from fastflh._cli.files import (
     Settings,
     TableStream,
     csv_writer,
-    dates,
     grid,
     numbers,
     open_table,
-    parquet,
 )
 
 PUBLISHED = DATA / "as_published"
-
-DAYS = [datetime.date(2024, 1, 10) + datetime.timedelta(days) for days in range(30)]
-X = [[1000.25 + 7 * row, -0.5 * (row % 5)] for row in range(30)]
-Y = [row % 7 + 0.125 for row in range(30)]
-ROWS = [[day.isoformat(), *map(str, [*x, y])] for day, x, y in zip(DAYS, X, Y, strict=True)]
-HEADER = ["date", "load", "wind speed", "y"]
-
-
-def text(rows=ROWS, header=HEADER, separator=",", cell=str):
-    return "".join(separator.join(map(cell, row)) + "\n" for row in [header, *rows] if row)
-
-
-def changed(row, column, cell):
-    rows = [list(each) for each in ROWS]
-    rows[row][column] = cell
-    return text(rows)
-
-
-def respelled(spelling, days=DAYS):
-    return text([[f'"{spelling(day)}"', *row[1:]] for day, row in zip(days, ROWS, strict=False)])
-
-
-CLEAN = text()
-
-
-def read_path(path, target="y", **options):
-    settings = Settings(target=target, **options)
-    with open_table(str(path), settings) as table:
-        stream = TableStream(table, settings)
-        batches = list(stream)
-    return SimpleNamespace(
-        X=np.concatenate([batch.features for batch in batches]),
-        y=np.concatenate([batch.labels for batch in batches]),
-        times=[time for batch in batches for time in batch.times],
-        features=[table.labels[column] for column in stream.roles.features],
-        left_out={table.labels[column]: why for column, why in stream.roles.left_out.items()},
-        notes="\n".join(table.notes),
-    )
-
-
-@pytest.fixture
-def read(tmp_path, monkeypatch):
-    """Reads in blocks so small that even these files take several."""
-    monkeypatch.setattr(grid, "BLOCK_CELLS", 28)
-    monkeypatch.setattr(parquet, "BLOCK_CELLS", 28)
-
-    def read(content, target="y", **options):
-        path = tmp_path / "data.csv"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_path(path, target, **options)
-
-    return read
-
-
-def assert_clean(data):
-    assert_array_equal(data.X, X)
-    assert_array_equal(data.y, Y)
-    assert data.times == [day.isoformat() for day in DAYS]
-
-
-def german(cell):
-    return cell.replace(".", ",")
 
 
 def grouped(mark, group):
@@ -99,6 +50,13 @@ def grouped(mark, group):
         return '"' + f"{float(cell):,}".translate({ord(","): group, ord("."): mark}) + '"'
 
     return spell
+
+
+def zipped(files):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return content.getvalue()
 
 
 SPELLINGS = {
@@ -129,6 +87,29 @@ SPELLINGS = {
     "big-endian utf-16 without a mark": CLEAN.encode("utf-16-be"),
     "windows-1252": CLEAN.replace("load", "coût €").encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "zip": zipped({"a/data.csv": CLEAN, "README.txt": "Hello", "__MACOSX/a/._data.csv": "0"}),
+    "zip of text": zipped({"data.txt": CLEAN}),
+    "control characters in a title": "\x1b[1mLoad\x1b[0m\n" + CLEAN,
+    "a line of JSON on top": '{"site": "north"}\n' + CLEAN,
+    "facts below the header": text(
+        [
+            ["Unit", "MW", "m/s", ""],
+            ["Decimals", "2", "1", "3"],
+            ["", "As of 3 May", "", ""],
+            ["Source: us"],
+            *ROWS,
+        ]
+    ),
+    "comments below the header": text([["# y is", " as", " it", " was"], ["#raw"], ["% 5"], *ROWS]),
+    "a row made a comment": text([*ROWS[:9], ["# 2020-01-01", "1", "2", "3"], *ROWS[9:]]),
+    "joined files with titles": "Load\n" + text(ROWS[:9]) + "\nLoad\n" + text(ROWS[9:]),
+    "a second table": CLEAN + "\nBy year\n" + text([["2024", "1", "2", "3"]] * 50),
+    "a second table with other columns": CLEAN + "\nsite,height\n" + "north,7\n" * 90,
+    "details in a table above": "lat,lon,height\n52.5,13.4,38\n\n" + CLEAN,
+    "ranges of days": respelled(lambda day: f"{day:%d.%m.%Y} - 31.12.2024"),
+    "ISO ranges": respelled(lambda day: f"{day}/2024-12-31"),
     "titles": '"Load" by day, 2024\n\nExported,2024-03-01\nRows,30\n' + CLEAN,
     "padded titles": "Load report,,,\n,,,\n" + CLEAN,
     "long preamble": "".join(f"# note {number}, of many\n" for number in range(120)) + CLEAN,
@@ -208,6 +189,7 @@ def test_narrow_and_short_files(read, content, target, values):
     [
         *[("6.63e-001", 0.663), ("1.5D+02", 150), ("+.5", 0.5), ("5.", 5), ("\u22122.5", -2.5)],
         *[("12.5%", 0.125), ("$1,200.50", 1200.5), ("(3.5)", -3.5), ("3.5 €", 3.5), ("TRUE", 1)],
+        *[("12.5K", 12_500), ("$1.20M", 1.2e6), ("(3B)", -3e9), ("7k", 7000), ("1.5m", None)],
         *[("12,34,567.5", 1234567.5), ("\uff11\uff12.5", 12.5), ("1 234", 1234), ("3.5-", -3.5)],
         *[
             (cell, None)
@@ -241,22 +223,17 @@ def test_numbers(cell, value):
         ("2024Q3", "2024-07"),
         ("2024M03", "2024-03"),
         ("18:30", "18:30:00"),
+        ("18:30 - 18:45", "18:30:00"),
+        ("31.01.2024 18:30 - 31.01.2024 19:30", "2024-01-31T18:30:00"),
+        ("2024-01-31 18:30 to 19:30", "2024-01-31T18:30:00"),
+        ("2024-01-31T18:30Z/2024-01-31T19:30Z", "2024-01-31T18:30:00Z"),
+        ("2024-01-31 - 18:30", "2024-01-31T18:30:00"),
+        ("31 - Jan - 2024", "2024-01-31"),
         ("1700000000123456789", "1700000000123456789"),
     ],
 )
 def test_times(read, cell, time):
     assert read(f'time,y\n"{cell}",1.5\n').times == [time]
-
-
-def test_the_fast_reading_of_iso_times_agrees_with_the_general_one():
-    clocks = ["", "T10:00", " 10:20:30", "T10:20:30.000Z", "T10:20:30.0500", "T10:20:30.123456789"]
-    cells = [f"{year}-10-20{clock}" for year in (1600, 2020) for clock in clocks]
-    expected = []
-    for day, clock in map(dates.split, cells):
-        start, text = dates.read_day(day, "%Y %m %d")
-        offset, time = dates.read_clock(clock) if clock else (0, "")
-        expected.append((start + offset, f"{text}T{time}".rstrip("T")))
-    assert list(zip(*dates.read_iso_column(cells), strict=True)) == expected
 
 
 def test_times_in_several_columns(read):
@@ -382,7 +359,7 @@ REFUSALS = {
     "impossible date": (changed(20, 0, "2024-02-30"), "line 22, column 1 .*not a date"),
     "impossible short date": ("d,y\n28/02/24,1\n29/02/24,2\n30/02/24,3\n", "line 4, .*not a date"),
     "missing date": (changed(0, 0, ""), "line 2, column 1 .*--time none"),
-    "out of order": (changed(20, 0, "2024-01-11"), "line 22, .*out of order.*--order file"),
+    "out of order": (changed(20, 0, "2024-01-11"), "line 22, .*out of order.*sort.*--order file"),
     "unquoted decimal commas": (text(cell=german), "line 1 has 4 cells, and the rows below"),
     "spaces in a name": (text(separator=" "), "line 1: the header has 5 cells, but the rows"),
     "twice the name": (text(header=["date", "Y", "x", "y "]).replace("Y", "y"), "columns 2 and 4"),
@@ -397,6 +374,13 @@ REFUSALS = {
     "empty": ("\n\n", "is empty"),
     "binary": (bytes(range(256)), "is not text"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-20], "not a readable gzip"),
+    "zip of two tables": (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "zip of 2 files .*'b.csv'"),
+    "JSON": ('[\n  {\n    "x": 1,\n    "y": 2\n  }\n]\n', "is JSON"),
+    "JSON lines": ('{"x":1,"y":2}\n' * 9, "is JSON"),
+    "JSON in one long line": ('{"y":[' + "1," * 600_000 + "2]}", "is JSON"),
+    "web page": ("<!DOCTYPE html>\n<p>y, 404</p>\n", "is HTML"),
+    "Feather": (b"ARROW1\0\0" + bytes(9), "is a Feather"),
+    "words after a gap": (text([*ROWS[:9], [""], ["ERR"] * 4, *ROWS[9:]]), "line 12, column"),
     "old workbook": (b"\xd0\xcf\x11\xe0" + bytes(20), "save it as xlsx"),
     "long line": (CLEAN + "1" * 1_000_001, "line 32: .*limit of 1,000,000 characters"),
     "long cell": (changed(20, 1, "1" * 200_000), "line 22: .*limit of 131,072 characters"),
@@ -496,50 +480,6 @@ def test_standard_input(monkeypatch):
     monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(b"1" * 5_000_000)))
     with pytest.raises(ValueError, match="standard input: a line is longer"):
         read_path("-")
-
-
-def workbook(**sheets):
-    book = pytest.importorskip("openpyxl").Workbook()
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save(content := io.BytesIO())
-    return content.getvalue()
-
-
-def test_xlsx(read):
-    rows = [[day, *x, y] for day, x, y in zip(DAYS, X, Y, strict=True)]
-    rows[3][1] = german(str(X[3][0]))  # Typed as text, which must not turn 3.125 into 3125.
-    content = workbook(load=[["Report"], [], HEADER, *rows, ["Total", 1, 2, 3]], other=[["y"], [7]])
-    assert_clean(read(content))
-    assert read(content, sheet="Other").y == [7]
-    assert_clean(read(workbook(notes=[["Read me"]], load=[HEADER, *rows])))
-    with pytest.raises(ValueError, match="no sheet 'x'"):
-        read(content, sheet="x")
-    with pytest.raises(ValueError, match=r"row 2, column 4 \('y'\): the cell is empty"):
-        read(workbook(load=[HEADER, rows[0][:3], *rows[1:]]))
-    with pytest.raises(ValueError, match="not a readable xlsx"):
-        read(content[:-50])
-
-
-def parquet_file(**columns):
-    table = pytest.importorskip("pyarrow").table(columns)
-    pytest.importorskip("pyarrow.parquet").write_table(table, content := io.BytesIO())
-    return content.getvalue()
-
-
-def test_parquet(read):
-    load, wind = np.transpose(X)
-    content = parquet_file(date=DAYS, load=load, wind=wind.astype("f4"), tags=[[1]] * 30, y=Y)
-    assert_clean(read(content))
-    with pytest.raises(ValueError, match="not a readable Parquet"):
-        read(content[:-50])
-    noon = [datetime.datetime(2024, 1, 1, 12, tzinfo=datetime.timezone.utc)] * 2
-    data = read(parquet_file(at=noon, on=[True, False], y=[1, None]), on_missing="skip")
-    assert (data.times[0], data.X.tolist()) == ("2024-01-01T12:00:00Z", [[1], [0]])
-    with pytest.raises(ValueError, match="row 2, column 1"):
-        read(parquet_file(y=[1, None]))
 
 
 @pytest.mark.parametrize("step", [1, -1], ids=["oldest first", "newest first"])

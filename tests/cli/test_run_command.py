@@ -1,48 +1,20 @@
 """`fastflh run`, from the command line to the files that it leaves."""
 
-import csv
 import io
-import json
 import sys
 from pathlib import Path
 from types import SimpleNamespace
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sample_runs import COLUMNS, DAYS, ROWS, TIMELESS, X, Y, command, output, predictions, write
 
 import fastflh as ff
 from fastflh._cli import main
-from fastflh._cli.files import grid
 
-ROWS = 120
-RANDOM = np.random.default_rng(0)
-X = RANDOM.normal(size=(ROWS, 2)) * [1, 1e4] + [0, 1e6]
-Y = np.where(np.arange(ROWS) < 60, 1, -1) * X[:, 0] + RANDOM.normal(size=ROWS) / 10 + 50
-DAYS = (np.datetime64("2024-01-01") + np.arange(ROWS)).astype(str)
-COLUMNS = {"day": DAYS, "a": X[:, 0], "b": X[:, 1], "y": Y}
-TIMELESS = {name: COLUMNS[name] for name in "aby"}
-
-
-@pytest.fixture(autouse=True)
-def _small_blocks_in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(grid, "BLOCK_CELLS", 100)
-
-
-def write(columns=COLUMNS, rows=slice(None)):
-    cells = [np.asarray(column)[rows].tolist() for column in columns.values()]
-    with Path("in.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([columns, *zip(*cells, strict=True)])
-
-
-def output():
-    with Path("out.csv").open(newline="", encoding="utf-8") as file:
-        return {name: cells for name, *cells in zip(*csv.reader(file), strict=True)}
-
-
-def predictions():
-    return np.array([float(cell or "nan") for cell in output()["prediction"]])
+pytestmark = pytest.mark.usefixtures("scratch_folder")
 
 
 def least_squares(labels, rows, delay=0):
@@ -50,35 +22,6 @@ def least_squares(labels, rows, delay=0):
     design = np.column_stack([np.ones(ROWS), X - X.mean(axis=0)])
     fits = [np.linalg.lstsq(design[: t - delay], labels[: t - delay], rcond=None)[0] for t in rows]
     return (design[rows] * fits).sum(axis=1)
-
-
-def command(options):
-    return main(["run", "in.csv", "--target", "y", "--output", "out.csv", *options.split()])
-
-
-@pytest.fixture
-def run(capsys):
-    def run(options=""):
-        status = command(f"--json {options}")
-        printed = capsys.readouterr()
-        assert (status, printed.err) == (0, "")
-        return json.loads(printed.out)
-
-    return run
-
-
-@pytest.fixture
-def refusal(capsys):
-    """The one line of a failed run, which must leave every file as it was."""
-
-    def refusal(options=""):
-        before = {path: path.read_bytes() for path in Path().iterdir()}
-        assert command(options) == 2
-        assert {path: path.read_bytes() for path in Path().iterdir()} == before
-        (line,) = capsys.readouterr().err.splitlines()
-        return line
-
-    return refusal
 
 
 @pytest.mark.parametrize(
@@ -173,6 +116,23 @@ def test_rows_with_gaps_keep_their_place(run, refusal):
     assert output()["y"][40] == ""
 
 
+@pytest.mark.parametrize("lost", ["b", "y"])
+def test_a_run_that_learns_nothing_fails(refusal, lost):
+    is_early = np.arange(ROWS) < 50
+    write(COLUMNS | {"a": np.where(is_early, np.nan, Y), lost: np.where(is_early, Y, np.nan)})
+    assert "nothing is learned" in refusal("--on-missing skip --state state")
+
+
+def test_the_summary_says_how_far_ahead_the_scored_predictions_were(run, capsys):
+    write()
+    assert (run()["rows_ahead"], run()["notes"], run("--delay 23")["rows_ahead"]) == (1, [], 24)
+    write(COLUMNS | {"y": np.where(np.arange(ROWS) < 96, Y, np.nan)})
+    assert command("--on-missing skip") == 0
+    printed = capsys.readouterr().out
+    assert "predictions made 1 row ahead" in printed
+    assert "not those of the forecasts beyond the last label" in printed
+
+
 def test_copied_text_stays_text(run):
     write(COLUMNS | {"=note": ["=cmd()"] * ROWS, "Prediction": ["x"] * ROWS})
     run("--keep =note prediction")
@@ -202,6 +162,9 @@ def test_plot(run, refusal):
     assert ".png" in refusal("--plot picture")
     run("--plot picture.png")
     assert Path("picture.png").read_bytes().startswith(b"\x89PNG")
+    write({"time\x07": DAYS, "key": ["\x01"] * ROWS, "y\x1b[0m": Y})
+    run("--plot picture.svg --target 3 --time 1 --by key")
+    assert ElementTree.parse("picture.svg").getroot().tag.endswith("svg")
 
 
 @pytest.mark.parametrize(
@@ -214,6 +177,10 @@ def test_plot(run, refusal):
         ("--model classifier", "line 2, column 4 ('y'): a classifier's labels are 0 and 1"),
         ("--model kernel --exclude a b", "needs features"),
         ("--delay -1", "delay"),
+        ("--season 7 --features a", "--season is for --model tracker"),
+        ("--model classifier --interval 0.9", "has no --interval"),
+        ("--by y", "cannot also be a key"),
+        ("--order sort --time none", "no time to sort by"),
     ],
 )
 def test_refusals(run, refusal, options, message):
@@ -229,7 +196,13 @@ def test_a_negative_sentinel_is_not_an_option(run, sentinel):
 
 
 @pytest.mark.parametrize(
-    ("options", "message"), [("--missing -99,-999", "not commas"), ("--delay soon", "--delay")]
+    ("options", "message"),
+    [
+        ("--missing -99,-999", "not commas"),
+        ("--delay soon", "--delay"),
+        ("--interval 90", "such as 0.9"),
+        ("--horizon 0", "rows from 1"),
+    ],
 )
 def test_a_bad_option_is_one_line(capsys, options, message):
     with pytest.raises(SystemExit, match="2"):
@@ -249,6 +222,15 @@ class TestState:
             disk = FullDisk()
             patch.setattr(sys, "stdout", SimpleNamespace(buffer=disk, flush=disk.flush))
             assert "no space" in refusal("--state state --output -")
+
+    def test_it_stays_if_the_summary_cannot_be_written(self, refusal, monkeypatch):
+        def fail(text):
+            raise OSError("no space left")
+
+        write()
+        with monkeypatch.context() as patch:
+            patch.setattr(sys, "stdout", SimpleNamespace(encoding="utf-8", write=fail))
+            assert "no space" in refusal("--state state")
 
     def test_the_order_of_rows_is_remembered(self, run):
         write(TIMELESS, slice(49, None, -1))

@@ -53,6 +53,8 @@ ADDED = {
     *(f"fastflh.Result({name}=)" for name in (*BAND, "p_value", "changes")),
     *(f"fastflh.{name}(min_window=)" for name in READY),
     *(f"fastflh.reference.{name}(min_window=)" for name in READY),
+    *(f"run --{flag}" for flag in ("by", "interval", "season", "horizon", "changes")),
+    *("run --on-missing impute", "run --order sort", "compare --order sort"),
     "fastflh.FLH(lazy=)",
     "fastflh.reference.FLH(lazy=)",
     "fastflh.Result(blind=)",

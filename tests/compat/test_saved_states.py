@@ -9,7 +9,7 @@ import stored
 from checkpoint_files import take_apart
 from stored import every_version, files
 
-from fastflh._cli.run_state import _FIELDS, State
+from fastflh._cli.run_state import _FIELDS, Series, State
 
 
 def table(content):
@@ -49,7 +49,7 @@ def test_a_new_state_has_the_first_versions_keys(tmp_path):
 
 
 def test_every_field_of_a_state_has_a_key():
-    for part in dataclasses.fields(State):
+    for part in (*dataclasses.fields(State), *dataclasses.fields(Series)):
         if dataclasses.is_dataclass(part.type):
             fields = {field.name for field in dataclasses.fields(part.type)} - {"regression"}
             assert fields == set(_FIELDS[part.name].values())

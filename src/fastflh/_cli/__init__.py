@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from .. import __version__
-from . import compare, reproduce, run
+from . import compare, reproduce, run, signals
 
 _COMMANDS: dict[str, ModuleType] = {"compare": compare, "reproduce": reproduce, "run": run}
 
@@ -20,8 +20,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a sub-command and return its exit status. An error is one line, and status 2."""
     options = _parser().parse_args(arguments)
     try:
-        status: int = _COMMANDS[options.command].main(options)
-        sys.stdout.flush()
+        # As a program, it keeps its handlers to the end: a late signal must not fail a saved run.
+        with signals.unwinding(restore=arguments is not None):
+            status: int = _COMMANDS[options.command].main(options)
+            sys.stdout.flush()
     except BrokenPipeError:
         # The reader has left, as `head` does. Python's last flush must not complain of it.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

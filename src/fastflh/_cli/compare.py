@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, help="seed of the simulated stream")
     parser.add_argument("--json", action="store_true", help="print JSON in place of a table")
     parser.add_argument("--plot", metavar="PICTURE", help="draw time and loss to this file")
-    add_file_options(parser, needs_target=False)
+    add_file_options(parser, for_run=False)
 
 
 def main(options: argparse.Namespace) -> int:
@@ -101,7 +101,8 @@ def _file_task(options: argparse.Namespace) -> tuple[Learner, Task, dict[str, An
             raise ValueError("--learner ogd tracks the target, and takes no --features")
         settings = dataclasses.replace(settings, features=[])
     with open_table(options.file, settings) as table:
-        settings = dataclasses.replace(settings, target=options.target or table.labels[-1])
+        stored = [name for j, name in enumerate(table.labels) if j not in table.index]
+        settings = dataclasses.replace(settings, target=options.target or (stored or ["1"])[-1])
         stream = TableStream(table, settings)
         width = len(stream.roles.features)
         learner = LEARNERS[options.learner or ("ridge" if width else "ogd")]

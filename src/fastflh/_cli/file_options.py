@@ -9,10 +9,10 @@ from .files import Settings, TableStream, is_number
 _LISTED = 12
 
 
-def add_file_options(parser: argparse.ArgumentParser, *, needs_target: bool = True) -> None:
+def add_file_options(parser: argparse.ArgumentParser, *, for_run: bool = True) -> None:
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME"}
     add = parser.add_argument_group("columns, by name or by number from 1").add_argument
-    add("--target", metavar="NAME", required=needs_target, help="the column to predict")
+    add("--target", metavar="NAME", required=for_run, help="the column to predict")
     add("--features", **several, help="the columns to predict it from (default: all numbers)")
     add("--exclude", **several, default=[], help="columns to leave out")
     add("--time", **several, help="the time column or columns, or 'none' (default: detected)")
@@ -29,14 +29,16 @@ def add_file_options(parser: argparse.ArgumentParser, *, needs_target: bool = Tr
     )
     add(
         "--on-missing",
-        choices=("raise", "skip"),
+        choices=("raise", "skip", "impute") if for_run else ("raise", "skip"),
         default="raise",
-        help="stop at a missing value (default), or go on without learning its row",
+        help="stop at a missing value (default), or go on without learning its row"
+        + ", or fill a missing feature" * for_run,
     )
     add(
         "--order",
-        choices=("time", "file", "reverse"),
-        help="learn oldest first (default), as the rows stand, or last row first",
+        choices=("time", "file", "reverse", "sort"),
+        help="check the order of time (default), learn the rows as they stand or last row first, "
+        "or sort them by time",
     )
 
     add = parser.add_argument_group("spelling, detected unless given").add_argument
@@ -78,7 +80,7 @@ def description_lines(description: dict[str, Any]) -> list[str]:
         ("left out", _listed(left_out)),
         *(("note", note) for note in description["notes"]),
     ]
-    return [f"{title:<9} {_printable(fact)}" for title, fact in facts if fact]
+    return [f"{title:<9} {printable(fact)}" for title, fact in facts if fact]
 
 
 def _listed(names: list[str]) -> str:
@@ -87,8 +89,8 @@ def _listed(names: list[str]) -> str:
     return f"{', '.join(names[:_LISTED])} and {len(names) - _LISTED:,} more (--json lists all)"
 
 
-def _printable(text: str) -> str:
-    """A name in a file must not be able to drive the terminal."""
+def printable(text: str) -> str:
+    """A name in a file must not be able to drive the terminal, or to break an SVG file."""
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 

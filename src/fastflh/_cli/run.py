@@ -2,26 +2,25 @@
 
 import argparse
 import contextlib
-import copy
 import dataclasses
 import itertools
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from .._base.atomic import replacing
 from .._base.typing import Floats
 from .._models.model import Model
 from .._models.ready import Classifier, KernelRegressor, Regressor, Tracker
-from .file_options import add_file_options, describe, description_lines, file_settings
-from .files import Bookmark, Chunk, Settings, TableStream, counted, csv_writer, name_key, open_table
+from . import run_summary, signals
+from .file_options import add_file_options, file_settings
+from .files import Chunk, Settings, TableStream, counted, name_key, open_table
+from .run_output import open_output
 from .run_picture import Picture
-from .run_scores import FORECASTS, Baselines, Scores, new_regression
-from .run_state import ColumnChoice, State
+from .run_series import Run
+from .run_state import ColumnChoice, State, locked
 
 _MODELS: dict[str, Callable[..., Model]] = {
     "regressor": Regressor,
@@ -46,144 +45,79 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="raise",
         help="what to do with rows that the state has learned already (default: stop)",
     )
-    add(
-        "--keep",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="NAME",
-        help="further columns to copy to the output",
-    )
+    several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "NAME"}
+    add("--keep", **several, help="further columns to copy to the output")
+    add("--by", **several, help="the key columns of a table of many series; each gets a model")
+    add("--interval", type=_level, metavar="LEVEL", help="add low and high at a level such as 0.9")
+    add("--changes", action="store_true", help="raise alarms, and add the column change")
+    add("--season", type=_rows, metavar="ROWS", help="track a series that repeats after this many")
+    add("--horizon", type=_rows, metavar="ROWS", help="track a series, and forecast this many more")
     add_file_options(parser)
 
 
 def main(options: argparse.Namespace) -> int:
     _check_paths(options)
     picture = Picture(options.plot) if options.plot else None
-    saved = None
-    if options.state and Path(options.state).exists():
-        saved = State.read(Path(options.state))
-    settings = _settings(options, saved)
     with contextlib.ExitStack() as files:
+        saved = None
+        if options.state:
+            files.enter_context(locked(options.state))
+            saved = State.read(Path(options.state)) if Path(options.state).exists() else None
+        settings = _settings(options, saved)
         table = files.enter_context(open_table(options.file, settings))
         stream = TableStream(table, settings, earlier=saved.spelling if saved else None)
         state = _start(stream, settings, options, saved)
+        run = Run(state, stream, on_repeat=options.on_repeat, saves=bool(options.state))
         # All are opened first and replaced last, the state very last: a failure changes none.
         state_file = files.enter_context(replacing(options.state)) if options.state else None
         picture_file = files.enter_context(replacing(options.plot)) if options.plot else None
-        write = None
+        output = None
         if options.output:
-            write = files.enter_context(csv_writer(options.output, _output_header(stream)))
-        run = _Run(state, stream, saves=state_file is not None)
-        for chunk in _with_progress(run.new_chunks(options.on_repeat)):
-            predictions = run.advance(chunk)
-            if write:
-                times = [chunk.times.tolist()] if stream.time else []
-                write([*times, *chunk.kept.T.tolist()], [chunk.labels, predictions])
+            output = files.enter_context(open_output(options.output, stream, state.outputs))
+        for chunk, columns in _with_progress(run):
+            if output:
+                output.add(chunk, columns)
             if picture:
-                picture.add(chunk, predictions)
+                picture.add(chunk, columns)
+        _check_use(run, is_continued=saved is not None)
+        run.forecast()
+        if output:
+            output.add_forecasts(run.tracks.values())
         if picture and picture_file:
-            picture.save(picture_file, stream)
+            picture.save(picture_file, run)
             picture_file.flush()
         if state_file:
             state_file.write(run.state_to_save().to_bytes())
             state_file.flush()
-    summary = run.summary()
-    text = json.dumps(summary, indent=2) if options.json else _as_text(summary)
-    _print(text, sys.stderr if options.output == "-" else sys.stdout)
+        facts = run_summary.summary(run)
+        as_text = run_summary.as_text
+        text = json.dumps(facts, indent=2) if options.json else as_text(facts, table.line_word)
+        _print(text, sys.stderr if options.output == "-" else sys.stdout)
+        signals.ignore_endings()
     return 0
 
 
-class _Run:
-    """Feeds chunks to the model and the baselines, and keeps their scores."""
+def _level(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"takes a level between 0 and 1, such as 0.9, not {text}")
 
-    def __init__(self, state: State, stream: TableStream, *, saves: bool) -> None:
-        self._state, self._stream, self._saves = state, stream, saves
-        self._at_last_label: State | None = None
-        self._scores = Scores(of_classes=state.kind == "classifier")
-        self._rows = self._skipped = self._repeated = 0
-        self._only_zeros_and_ones = True
 
-    def new_chunks(self, on_repeat: str) -> Iterator[Chunk]:
-        stream, bookmark = self._stream, self._state.bookmark
-        if self._saves:
-            self._repeated = 0 if on_repeat == "learn" else bookmark.count_learned(stream)
-            bookmark.open(stream, self._repeated)
-        if self._repeated and on_repeat == "raise":
-            until = f", up to {bookmark.time}" if bookmark.key is not None else ""
-            raise ValueError(
-                f"{stream.table.source} starts with {counted(self._repeated, 'row')} that the "
-                f"state has passed already{until}; pass --on-repeat skip to go on after them, "
-                "or --on-repeat learn if they are new"
-            )
-        to_skip = self._repeated
-        for chunk in stream:
-            if to_skip < len(chunk):
-                yield chunk[to_skip:]
-            to_skip = max(to_skip - len(chunk), 0)
+def _rows(text: str) -> int:
+    if not (text.isdecimal() and int(text) > 0):
+        raise argparse.ArgumentTypeError(f"takes a number of rows from 1, not {text}")
+    return int(text)
 
-    def advance(self, chunk: Chunk) -> Floats:
-        """Return the predictions. Rows after the last label stay out of the saved state.
 
-        They are forecasts, and tomorrow's file may bring them again with their labels.
-        """
-        self._check_labels(chunk)
-        end = int(np.flatnonzero(~np.isnan(chunk.labels)).max(initial=-1)) + 1
-        parts = []
-        if end:
-            self._at_last_label = None
-            parts.append(self._step(chunk[:end]))
-        if end < len(chunk):
-            if self._saves and self._at_last_label is None:
-                self._at_last_label = copy.deepcopy(self._state)
-            parts.append(self._step(chunk[end:]))
-        return np.concatenate(parts)
-
-    def state_to_save(self) -> State:
-        return self._at_last_label or self._state
-
-    def _step(self, chunk: Chunk) -> Floats:
-        state = self._state
-        data = (chunk.labels,) if state.kind == "tracker" else (chunk.features, chunk.labels)
-        try:
-            result = state.model.run(*data)
-        except MemoryError as error:
-            raise MemoryError(
-                f"{counted(chunk.features.shape[1], 'feature')} are more than the model has "
-                "memory for; choose fewer with --features"
-            ) from error
-        predictions: Floats = result.predictions
-        *plain, scored = state.baselines.step(chunk.features, chunk.labels)
-        self._scores.add(np.array([predictions, *plain])[:, scored], chunk.labels[scored])
-        if self._saves:
-            state.bookmark.advance(chunk)
-        self._rows += len(chunk)
-        self._skipped += result.skipped
-        return predictions
-
-    def _check_labels(self, chunk: Chunk) -> None:
-        others = np.flatnonzero(~np.isin(chunk.labels, (0, 1)) & ~np.isnan(chunk.labels))
-        self._only_zeros_and_ones &= not len(others)
-        if len(others) and self._state.kind == "classifier":
-            problem = f"a classifier's labels are 0 and 1, not {chunk.labels[others[0]]:g}"
-            line = chunk.lines[others[0]]
-            raise self._stream.table.error(line, self._stream.roles.target, problem)
-
-    def summary(self) -> dict[str, Any]:
-        if self._only_zeros_and_ones and self._scores.rows and self._state.kind == "regressor":
-            self._stream.table.note(
-                "the labels are 0 and 1: --model classifier gives probabilities"
-            )
-        return {
-            "model": type(self._state.model).__name__,
-            "delay": self._state.delay,
-            **describe(self._stream),
-            "rows": self._rows,
-            "skipped": self._skipped,
-            "repeated": self._repeated,
-            "scored": self._scores.rows,
-            "errors": self._scores.summary(),
-        }
+def _check_use(run: Run, *, is_continued: bool) -> None:
+    """A state may be given only rows to forecast, or a single row that happens to have a gap."""
+    if run.rows == run.skipped and not (is_continued and (run.predicted or run.rows < 2)):
+        hints = [note for note in run.stream.table.notes if "gaps" in note]
+        raise ValueError(
+            f"all {counted(run.rows, 'row')} of {run.stream.table.source} have a missing value, "
+            f"so nothing is learned; {'; '.join([*hints, '--on-missing impute fills features'])}"
+        )
 
 
 def _check_paths(options: argparse.Namespace) -> None:
@@ -199,86 +133,96 @@ def _check_paths(options: argparse.Namespace) -> None:
 
 def _settings(options: argparse.Namespace, saved: State | None) -> Settings:
     settings = file_settings(options)
+    if tracking := [f"--{name}" for name in ("season", "horizon") if getattr(options, name)]:
+        if options.model not in (None, "tracker") or settings.features:
+            raise ValueError(f"{tracking[0]} is for --model tracker, which takes no --features")
+        options.model = "tracker"
     if options.model == "tracker":
         if settings.features:
             raise ValueError("--model tracker takes no --features")
         settings = dataclasses.replace(settings, features=[])
+    if options.model == "classifier" and options.interval:
+        raise ValueError("--model classifier gives probabilities, and has no --interval")
     if saved is None:
         return settings
-    for name, kept in (("model", saved.kind), ("delay", saved.delay)):
-        if getattr(options, name) not in (None, kept):
-            raise ValueError(
-                f"the state has --{name} {kept}; keep that, or use another --state file"
-            )
-    return dataclasses.replace(saved.columns.complete(settings), order=options.order or saved.order)
+    _check_continuation(options, saved)
+    order, by = options.order or saved.order, settings.by or saved.by
+    return dataclasses.replace(saved.columns.complete(settings), order=order, by=by)
+
+
+def _check_continuation(options: argparse.Namespace, saved: State) -> None:
+    """What shapes the model may be left out, but not changed."""
+    model, advice = saved.template._settings, "keep that, or use another --state file"
+    kept = {"model": saved.kind, "delay": saved.delay, "season": model.get("season")}
+    for name, value in (kept | {"horizon": saved.horizon}).items():
+        if getattr(options, name) not in (None, value):
+            has = f"no --{name}" if value is None else f"--{name} {value}"
+            raise ValueError(f"the state has {has}; {advice}")
+    imputes = model["on_missing"] == "impute"
+    for flag, is_asked, is_kept in (
+        ("--by", options.by, saved.by),
+        ("--interval", options.interval, saved.level),
+        ("--changes", options.changes, model["changes"]),
+        ("--on-missing impute", options.on_missing == "impute", imputes),
+    ):
+        if is_asked and not is_kept:
+            raise ValueError(f"the state has no {flag}; {advice}")
+    if imputes and options.on_missing == "skip":
+        raise ValueError(f"the state has --on-missing impute; {advice}")
 
 
 def _start(
     stream: TableStream, settings: Settings, options: argparse.Namespace, saved: State | None
 ) -> State:
     columns = ColumnChoice.of(stream, settings)
+    by = [stream.table.labels[column] for column in stream.roles.by]
+    today: dict[str, Any] = {
+        "order": settings.order,
+        "columns": columns,
+        "spelling": stream.spelling,
+        "by": by,
+    }
     if saved is not None:
         saved.columns.check(columns)
-        return dataclasses.replace(
-            saved, order=settings.order, columns=columns, spelling=stream.spelling
-        )
-    width, delay = len(columns.features), options.delay or 0
+        if list(map(name_key, by)) != list(map(name_key, saved.by)):
+            raise ValueError(
+                f"the state has --by {saved.by}; keep that, or use another --state file"
+            )
+        return dataclasses.replace(saved, **today, level=options.interval or saved.level)
+    width = len(columns.features)
     kind = options.model or ("regressor" if width else "tracker")
     if not width and kind != "tracker":
         raise ValueError(f"--model {kind} needs features, and there is no other column of numbers")
-    # The stream refuses missing values if it should, for it knows their line.
-    model = _MODELS[kind](width or 1, delay=delay, on_missing="skip")
-    baselines = Baselines(new_regression(width, delay), [None] * (delay + 1))
-    return State(kind, settings.order, model, baselines, columns, stream.spelling, Bookmark())
+    paths = {name: rows for name in ("season", "horizon") if (rows := getattr(options, name))}
+    template = _MODELS[kind](
+        width or 1,
+        delay=options.delay or 0,
+        # The stream refuses missing values if it should, for it knows their line.
+        on_missing="impute" if options.on_missing == "impute" else "skip",
+        intervals=bool(options.interval),
+        changes=options.changes,
+        **paths,
+    )
+    asked = {"level": options.interval, "horizon": options.horizon}
+    return State(kind=kind, template=template, series={}, **today, **asked)
 
 
-def _output_header(stream: TableStream) -> list[str]:
-    labels, roles = stream.table.labels, stream.roles
-    time = ["time"] if len(roles.time) > 1 else [labels[column] for column in roles.time]
-    header = []
-    for name in [*time, *(labels[column] for column in [*roles.keep, roles.target])]:
-        while name_key(name) == "prediction" or name in header:
-            name += " (input)"
-        header.append(name)
-    return [*header, "prediction"]
-
-
-def _with_progress(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+def _with_progress(run: Run) -> Iterator[tuple[Chunk, dict[str, Floats]]]:
     """Draw a bar on a terminal, and erase it at the end, so that an error is the only line."""
     if not sys.stderr.isatty():
-        yield from chunks
+        yield from run
         return
-    rows = 0
     try:
-        for chunk in chunks:
-            rows += len(chunk)
+        for chunk, columns in run:
             bar = "#" * round(30 * chunk.progress)
-            print(f"\r[{bar:<30}] {chunk.progress:4.0%} {rows:,} rows", end="", file=sys.stderr)
+            print(f"\r[{bar:<30}] {chunk.progress:4.0%} {run.rows:,} rows", end="", file=sys.stderr)
             sys.stderr.flush()
-            yield chunk
+            yield chunk, columns
     finally:
         print(f"\r{'':60}\r", end="", file=sys.stderr, flush=True)
 
 
-def _as_text(summary: dict[str, Any]) -> str:
-    counts = [f"{summary['rows']:,}"]
-    if summary["skipped"]:
-        counts.append(f"of which {summary['skipped']:,} with missing values were not learned")
-    if summary["repeated"]:
-        counts.append(f"after {summary['repeated']:,} that the state had passed")
-    lines = [*description_lines(summary), f"{'rows':<9} {', '.join(counts)}", ""]
-    if summary["errors"] is None:
-        return "\n".join([*lines, "There are too few complete rows to measure an error."])
-    heads = {"rmse": "RMSE", "mae": "MAE", "error_rate": "error rate"}
-    title = f"error over {counted(summary['scored'], 'row')}"
-    lines.append(f"{title:<30}" + "".join(f"{heads[n]:>12}" for n in summary["errors"]["model"]))
-    for name, errors in summary["errors"].items():
-        figures = "".join(f"{value:>12.5g}" for value in errors.values())
-        lines.append(f"{FORECASTS[name] or summary['model']:<30}{figures}")
-    return "\n".join(lines)
-
-
 def _print(text: str, file: Any) -> None:
-    """The files are saved by now, so a name that the terminal cannot show must not fail the run."""
+    """A name that the terminal cannot show must not fail the run."""
     encoding = file.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), file=file)
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=file, flush=True)

@@ -93,3 +93,23 @@ class Scores:
             name: {measure: float(values[index]) for measure, values in measures.items()}
             for index, name in enumerate(FORECASTS)
         }
+
+
+class Coverage:
+    """How many labels lay in their intervals, once those were finite, and how wide they were."""
+
+    def __init__(self) -> None:
+        self._rows = self._held = 0
+        self._width = 0.0
+
+    def add(self, low: Floats, high: Floats, labels: Floats) -> None:
+        counts = np.isfinite(high - low) & ~np.isnan(labels)
+        self._rows += int(counts.sum())
+        self._held += int((counts & (low <= labels) & (labels <= high)).sum())
+        self._width += float((high - low)[counts].sum())
+
+    def summary(self) -> dict[str, float | None]:
+        means = {"coverage": self._held, "mean_width": self._width}
+        return {"rows": self._rows} | {
+            name: total / self._rows if self._rows else None for name, total in means.items()
+        }

@@ -1,19 +1,27 @@
 """What `fastflh run --state` keeps: a saved model, with notes on the files that it has learned."""
 
 import base64
+import contextlib
 import dataclasses
 import io
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from .._checkpoint import codec
+from .._many.panel import Panel
 from .._models.loading import load
 from .._models.model import Model
-from .files import Bookmark, Order, Settings, Spelling, TableStream, name_key
-from .run_scores import Baselines
+from .files import Order, Settings, Spelling, TableStream, name_key
+from .run_bookmark import Bookmark
+from .run_scores import Baselines, new_regression
+
+Key: TypeAlias = tuple[str, ...]
+"""A series' cells in the columns of --by. Without those, the one series has the key ()."""
 
 _NOTE = "run"
+_ASKED: dict[str, Any] = {"by": [], "level": None, "horizon": None}  # Stored only if they are set.
 
 # The file's keys, which never change, and the fields that they fill.
 _FIELDS = {
@@ -27,7 +35,7 @@ _FIELDS = {
     },
     "spelling": {"decimal": "decimal", "date_order": "date_order"},
     "bookmark": {
-        "scale": "scale", "key": "key", "time": "time", "rows_at_key": "rows_at_key",
+        "scale": "scale", "key": "instant", "time": "time", "rows_at_key": "rows_at_instant",
         "has_ties": "has_ties", "last_row": "last_row", "file_rows": "file_rows",
         "openings": "openings",
     },
@@ -82,53 +90,136 @@ class ColumnChoice:
 
 
 @dataclass
-class State:
-    kind: str
-    order: Order
+class Series:
     model: Model
     baselines: Baselines
+    bookmark: Bookmark
+
+
+@dataclass
+class State:
+    """`template` has the models' settings, and with `by` it is what a new series starts from."""
+
+    kind: str
+    order: Order
+    template: Model
     columns: ColumnChoice
     spelling: Spelling
-    bookmark: Bookmark
+    by: list[str]
+    level: float | None
+    horizon: int | None
+    series: dict[Key, Series]
 
     @property
     def delay(self) -> int:
-        return int(self.model._settings["delay"])
+        return int(self.template._settings["delay"])
+
+    @property
+    def outputs(self) -> list[str]:
+        """The names of the columns that the model gives."""
+        band = ["low", "high"] if self.level else []
+        return ["prediction", *band, *["change"] * self.template._settings["changes"]]
+
+    def new_series(self) -> Series:
+        baselines = Baselines(self._new_regression(), [None] * (self.delay + 1))
+        return Series(self.template.copy(), baselines, Bookmark())
+
+    def _new_regression(self) -> Model:
+        return new_regression(len(self.columns.features), self.delay)
 
     def to_bytes(self) -> bytes:
-        """A file that `fastflh.load` reads as the model."""
-        notes: dict[str, Any] = {
-            part: {key: getattr(getattr(self, part), field) for key, field in fields.items()}
-            for part, fields in _FIELDS.items()
-        }
-        regression = base64.b64encode(_saved(self.baselines.regression)).decode()
-        notes["baselines"]["regression"] = regression
-        self.model._notes[_NOTE] = {"kind": self.kind, "order": self.order, **notes}
-        return _saved(self.model)
+        """A file that `fastflh.load` reads as the model, or with `by` as a panel."""
+        notes = {"kind": self.kind, "order": self.order, **_as_notes(self, "columns", "spelling")}
+        notes |= {name: value for name in _ASKED if (value := getattr(self, name))}
+        own = [_as_notes(series, "baselines", "bookmark") for series in self.series.values()]
+        if not self.by:
+            (series,) = self.series.values()
+            own[0]["baselines"]["regression"] = _as_text(series.baselines.regression)
+            series.model._notes[_NOTE] = notes | own[0]
+            return _saved(series.model)
+        regressions = {key: series.baselines.regression for key, series in self.series.items()}
+        plain = _as_text(self._panel(self._new_regression(), regressions))
+        panel = self._panel(self.template, {key: each.model for key, each in self.series.items()})
+        panel._template._notes[_NOTE] = notes | {"series": own, "regressions": plain}
+        return _saved(panel)
+
+    def _panel(self, template: Model, models: dict[Key, Model]) -> Panel:
+        panel = Panel(template)
+        panel._models = {key if len(key) > 1 else key[0]: model for key, model in models.items()}
+        return panel
 
     @classmethod
     def read(cls, path: Path) -> "State":
-        model = load(path)
+        stored = load(path)
         try:
-            notes = (model._notes if isinstance(model, Model) else {}).pop(_NOTE)
-
-            def fields(part: str) -> dict[str, Any]:
-                return {field: notes[part][key] for key, field in _FIELDS[part].items()}
-
-            regression = io.BytesIO(base64.b64decode(notes["baselines"]["regression"]))
-            return cls(
-                notes["kind"],
-                notes["order"],
-                model,
-                Baselines(codec.read(regression, str(path)), **fields("baselines")),
-                ColumnChoice(**fields("columns")),
-                Spelling(**fields("spelling")),
-                Bookmark(**fields("bookmark")),
-            )
-        except (KeyError, TypeError):
+            template = stored._template if isinstance(stored, Panel) else stored
+            notes = template._notes.pop(_NOTE)
+            if isinstance(stored, Panel):
+                plain = _from_text(notes["regressions"], path)
+                series = {
+                    key if isinstance(key, tuple) else (key,): _series(stored[key], plain[key], own)
+                    for key, own in zip(stored, notes["series"], strict=True)
+                }
+            else:
+                plain = _from_text(notes["baselines"]["regression"], path)
+                series = {(): _series(stored, plain, notes)}
+            columns = ColumnChoice(**_fields(notes, "columns"))
+            spelling = Spelling(**_fields(notes, "spelling"))
+            asked = {name: notes.get(name, default) for name, default in _ASKED.items()}
+            kind, order = notes["kind"], notes["order"]
+            return cls(kind, order, template, columns, spelling, series=series, **asked)
+        except (AttributeError, KeyError, TypeError):
             raise ValueError(f"{path} is a saved model, but not a state of `fastflh run`") from None
 
 
-def _saved(model: Model) -> bytes:
-    codec.write(model, file := io.BytesIO())
+@contextlib.contextmanager
+def locked(path: str) -> Iterator[None]:
+    """Keep other runs from this state. The system frees the lock of a run that is killed."""
+    import portalocker  # It takes a sixth of the command's time to start.
+
+    state = Path(path).resolve()
+    state.parent.stat()  # The error for a missing folder should name that, and not the lock.
+    lock = portalocker.TemporaryFileLock(str(state.with_name(f".{state.name}.lock")))
+    try:
+        lock.acquire()
+    except portalocker.AlreadyLocked:
+        raise ValueError(f"another run is using {path}; try again when it has ended") from None
+    except portalocker.LockException as error:
+        raise OSError(f"{path} cannot be locked: {error}") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _as_notes(owner: object, *parts: str) -> dict[str, Any]:
+    return {
+        part: {key: getattr(getattr(owner, part), field) for key, field in _FIELDS[part].items()}
+        for part in parts
+    }
+
+
+def _fields(notes: dict[str, Any], part: str) -> dict[str, Any]:
+    return {field: notes[part][key] for key, field in _FIELDS[part].items()}
+
+
+def _series(model: Model, regression: Model, notes: dict[str, Any]) -> Series:
+    baselines = Baselines(regression, **_fields(notes, "baselines"))
+    return Series(model, baselines, Bookmark(**_fields(notes, "bookmark")))
+
+
+def _saved(stored: Model | Panel) -> bytes:
+    file = io.BytesIO()
+    if isinstance(stored, Panel):
+        stored._write(file)
+    else:
+        codec.write(stored, file)
     return file.getvalue()
+
+
+def _as_text(stored: Model | Panel) -> str:
+    return base64.b64encode(_saved(stored)).decode()
+
+
+def _from_text(text: str, path: Path) -> Any:
+    return codec.read(io.BytesIO(base64.b64decode(text)), str(path))

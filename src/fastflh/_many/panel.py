@@ -5,7 +5,7 @@ import copy
 import os
 import threading
 from collections.abc import Hashable, Iterable, Iterator, KeysView, Mapping
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -139,9 +139,7 @@ class Panel:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a checkpoint for `fastflh.load`. If that fails, an older file stays whole."""
         with self._using(), replacing(path) as file:
-            notes = {"keys": list(map(keys.spelled, self._models)), "by": self._key_columns}
-            stacks = map(members.stack_of, (self._template, *self._models.values()))
-            codec.write_many(self, {"memory_limit": self._budget.limit}, notes, stacks, file)
+            self._write(file)
 
     def __len__(self) -> int:
         return len(self._models)
@@ -243,6 +241,11 @@ class Panel:
             self._lock.release()
 
     # Storing
+
+    def _write(self, file: BinaryIO) -> None:
+        notes = {"keys": list(map(keys.spelled, self._models)), "by": self._key_columns}
+        stacks = map(members.stack_of, (self._template, *self._models.values()))
+        codec.write_many(self, {"memory_limit": self._budget.limit}, notes, stacks, file)
 
     def __copy__(self) -> "Panel":
         # Two panels that shared their models would advance each other.

@@ -1,22 +1,21 @@
 """Reading a user's table as chunks of numbers in time order, and writing results.
 
 `source` opens a file with the reader of its format (`text`, `excel`, `parquet`) as a `Table`.
-`header` and `grid` find the table among titles and footers, `columns` gives each column its role,
-`numbers` and `dates` read cells, `times` reads the time column, and `stream` joins them.
+`header` and `grid` find the table among titles and footers, and `batches` parses its body.
+`columns` gives each column its role, `numbers` and `dates` read cells, `times` reads the time
+column, `order` follows it, and `stream` joins them.
 
 A table can be read again and again. So a spelling that the first rows leave open is settled by
 reading on, never by a guess, and memory does not grow with the file.
 """
 
-from .bookmark import Bookmark
-from .numbers import is_number
+from .numbers import is_number, spell_all
 from .output import csv_writer
 from .source import open_table
-from .stream import Chunk, Spelling, TableStream
-from .table import Order, Settings, counted, name_key
+from .stream import Spelling, TableStream
+from .table import Chunk, Order, Settings, counted, name_key
 
 __all__ = [
-    "Bookmark",
     "Chunk",
     "Order",
     "Settings",
@@ -27,4 +26,5 @@ __all__ = [
     "is_number",
     "name_key",
     "open_table",
+    "spell_all",
 ]

@@ -2,7 +2,8 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+import statistics
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,7 +12,7 @@ import numpy as np
 from . import dates
 from .header import is_blank
 from .numbers import is_missing, is_number, parse
-from .table import Settings, Table, name_key, shown
+from .table import Block, Request, Settings, Table, name_key, shown
 
 Kind = Literal["numbers", "dates", "times of day", "text", "empty"]
 
@@ -21,6 +22,9 @@ _COUNTER_NAMES = {"t", "ts", "day", "step"}
 _ROW_NUMBER_NAMES = {"", "#", "no", "no.", "nr", "nr.", "n", "id", "index", "idx", "obs", "row"}
 _ROW_NUMBER_NAMES |= {"rowid", "rownames", "rownumber", "unnamed:0", "instant"}
 _SAMPLE_CELLS = 100
+# From the year and month to the second. Then a year, and a count from 1970 in s, ms, µs or ns.
+_PACKED_TIME = re.compile(r"(1[6-9]|20)\d\d(0[1-9]|1[0-2])([0-3]\d([0-2]\d([0-5]\d){0,2})?)?")
+_UNNAMED_TIME = re.compile(r"(1[6-9]|20)\d\d|([6-9]|[12]\d)\d{8}(\d{3}){0,3}(\.\d+)?")
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Roles:
     target: int
     features: list[int]
     time: list[int]
+    by: list[int]
     keep: list[int]
     left_out: dict[int, str]
     kinds: list[Kind]
@@ -39,27 +44,33 @@ def assign_roles(table: Table, settings: Settings) -> Roles:
     target = find_column(table, settings.target, "--target")
     excluded = find_columns(table, settings.exclude, "--exclude")
     chosen = find_columns(table, settings.features or (), "--features")
-    keep = find_columns(table, settings.keep, "--keep")
+    by = find_columns(table, settings.by, "--by")
+    keep = [j for j in find_columns(table, settings.keep, "--keep") if j not in by]
     samples = _samples(table, settings.missing)
     kinds = [_kind(cells) for cells in samples]
-    if target in chosen:
-        raise ValueError(f"the target {shown(table.labels[target])} cannot also be a feature")
+    if target in (*chosen, *by):
+        role = "a key" if target in by else "a feature"
+        raise ValueError(f"the target {shown(table.labels[target])} cannot also be {role}")
     if settings.time is None:
-        free = [j for j in range(len(kinds)) if j != target and j not in excluded]
-        time = _find_time(table, free, kinds, samples)
+        free = [j for j in range(len(kinds)) if j not in (target, *excluded, *by)]
+        time = _find_time(table, free, kinds, _in_one_series(table, samples, kinds, by, settings))
     else:
         time = find_columns(table, settings.time, "--time")
 
     def reason_to_leave_out(column: int) -> str | None:
         if column in excluded:
             return "excluded"
+        if kinds[column] == "empty" and column in table.formulas:
+            return "formulas without values"
         if kinds[column] != "numbers":
             return kinds[column]
-        if name_key(table.names[column]) in _ROW_NUMBER_NAMES and _counts_rows(samples[column]):
+        if _is_row_number(table.names[column], samples[column]):
             return "row number"
+        if column in table.index and (not table.names[column] or _moves_one_way(samples[column])):
+            return "index"
         return None if settings.features is None else "not chosen"
 
-    rest = [j for j in range(len(kinds)) if j != target and j not in time]
+    rest = [j for j in range(len(kinds)) if j not in (target, *time, *by)]
     reasons = {column: reason_to_leave_out(column) for column in rest}
     if settings.features is None:
         features = [column for column in rest if reasons[column] is None]
@@ -68,7 +79,7 @@ def assign_roles(table: Table, settings: Settings) -> Roles:
     left_out = {j: reason for j, reason in reasons.items() if reason and j not in features}
     if not time and settings.order == "time":
         _warn_of_order(table, rest, kinds, samples)
-    return Roles(target, features, time, keep, left_out, kinds)
+    return Roles(target, features, time, by, keep, left_out, kinds)
 
 
 def _warn_of_order(
@@ -79,10 +90,8 @@ def _warn_of_order(
         name, cells = shown(table.labels[column]), samples[column]
         if kinds[column] == "numbers" and _counts_down(cells):
             sign = f"{name} counts down"
-        elif (
-            kinds[column] == "text"
-            and _mentions_time(table.names[column])
-            and re.search(r"\d", cells[0])
+        elif kinds[column] == "text" and re.search(
+            r"\d" if _mentions_time(table.names[column]) else r"^(19|20)\d\d[-/]", cells[0]
         ):
             sign = f"{name} has {shown(cells[0])}, which was not understood as a time"
         else:
@@ -126,7 +135,7 @@ def find_column(table: Table, request: str, option: str) -> int:
     advice = [table.header_advice] if table.header_advice else []
     if table.separator and len(table.names) == 1:
         advice.append("if it has more than one column, pass --separator")
-    if table.separator and not "".join(table.names).isascii():
+    if table.separator and re.search(r"[^\0-\x7f]|\\x", "".join(table.names)):
         advice.append("if the names look garbled, pass --encoding")
     problem = f"{table.source} has no column {shown(request)} for {option}"
     raise ValueError("; ".join([problem, f"its columns are {listed}", *advice]))
@@ -147,15 +156,21 @@ def _samples(table: Table, sentinels: Sequence[str]) -> list[list[str]]:
     def is_present(cell: str) -> bool:
         return not (is_missing(cell) or is_blank(cell) or cell.strip().lower() in absent)
 
-    samples: list[list[str]] = [[] for _ in table.names]
-    rows = 0
-    for block in table.blocks():
-        for sample, cells in zip(samples, block.columns, strict=True):
-            sample += itertools.islice(filter(is_present, cells), _SAMPLE_CELLS - len(sample))
-        rows += len(block.lines)
-        if rows >= _SAMPLE_CELLS and all(samples):
-            break
-    return samples
+    def sampled(blocks: Iterable[Block], columns: Sequence[int]) -> dict[int, list[str]]:
+        samples: dict[int, list[str]] = {column: [] for column in columns}
+        rows = 0
+        for block in blocks:
+            for column, sample in samples.items():
+                present = filter(is_present, filter(None, block.columns[column]))
+                sample += itertools.islice(present, _SAMPLE_CELLS - len(sample))
+            rows += len(block.lines)
+            if rows >= _SAMPLE_CELLS and all(samples.values()):
+                break
+        return samples
+
+    first = sampled([table.first_block], range(len(table.names)))
+    short = [j for j in first if not first[j] or len(table.first_block.lines) < _SAMPLE_CELLS]
+    return list((first | sampled(table.blocks(Request(short)) if short else (), short)).values())
 
 
 def _kind(cells: list[str]) -> Kind:
@@ -169,6 +184,22 @@ def _kind(cells: list[str]) -> Kind:
     if 2 * max(days, clocks) < len(cells):
         return "text"
     return "dates" if days >= clocks else "times of day"
+
+
+def _in_one_series(
+    table: Table, samples: list[list[str]], kinds: list[Kind], by: list[int], settings: Settings
+) -> list[list[str]]:
+    """Samples in which a column of times would move one way."""
+    columns = table.first_block.columns
+    keys = list(zip(*(columns[j] for j in by), strict=True))
+    usual = statistics.mode(keys) if keys else None
+    rows = [row for row, key in enumerate(keys) if key == usual][:_SAMPLE_CELLS]
+    samples = list(samples)
+    for j in (j for j, kind in enumerate(kinds) if kind == "numbers"):
+        samples[j] = [columns[j][row] for row in rows if columns[j][row]] or samples[j]
+        if settings.order == "sort" and _without_unit(table.names[j]) in _TIME_NAMES:
+            samples[j] = samples[j][:1]
+    return samples
 
 
 def _find_time(
@@ -190,22 +221,36 @@ def _find_time(
     if len(calendar) > 1:
         return calendar
     numeric = [column for column in free if kinds[column] == "numbers"]
-    return [j for j in numeric if _is_numeric_time(table.names[j], samples[j])][:1] or clocks[:1]
+    named = [j for j in numeric if _is_named_time(table.names[j], samples[j])]
+    others = [j for j in numeric if _looks_like_time(table.names[j], samples[j], j in table.index)]
+    return named[:1] or clocks[:1] or others[:1]
 
 
-def _is_numeric_time(name: str, cells: list[str]) -> bool:
+def _is_named_time(name: str, cells: list[str]) -> bool:
     """By name and by moving one way. The plainer the name, the more stray steps are forgiven."""
     key = _without_unit(name)
     is_packed_day = all(
         len(cell) == 8 and cell.isdecimal() and dates.is_date(cell) for cell in cells
     )
-    is_plain = key in _TIME_NAMES or is_packed_day
-    if not (is_plain or _mentions_time(name) or (key in _COUNTER_NAMES and name != "T")):
+    if key in _TIME_NAMES or is_packed_day:
+        return _moves_one_way(cells) or len(set(cells)) == 1
+    if not (_mentions_time(name) or (key in _COUNTER_NAMES and name != "T")):
         return False
     steps = np.sign(np.diff(_values(cells)))
-    if is_plain:
-        return bool(abs(steps.sum()) >= 0.6 * np.count_nonzero(steps))
     return bool(abs(steps.sum()) == len(steps) > 1)
+
+
+def _looks_like_time(name: str, cells: list[str], is_index: bool) -> bool:
+    """Such as 199001 under any name, a year or an epoch under none, or a frame's index."""
+    is_unnamed = name_key(name) in ("", "unnamed:0", "index")
+    patterns = [_PACKED_TIME, _UNNAMED_TIME] if is_unnamed else [_PACKED_TIME]
+    fits = any(all(pattern.fullmatch(cell.strip()) for cell in cells) for pattern in patterns)
+    return (fits or (is_index and not _is_row_number(name, cells))) and _moves_one_way(cells)
+
+
+def _moves_one_way(cells: list[str]) -> bool:
+    steps = np.sign(np.diff(_values(cells)))
+    return bool(abs(steps.sum()) >= 0.6 * np.count_nonzero(steps) > 0)
 
 
 def _mentions_time(name: str) -> bool:
@@ -226,9 +271,9 @@ def _values(cells: list[str]) -> list[float]:
     return [value for value in values if np.isfinite(value)]
 
 
-def _counts_rows(cells: list[str]) -> bool:
+def _is_row_number(name: str, cells: list[str]) -> bool:
     """Whether the values are whole and move one way, mostly by 1: filtering leaves gaps."""
-    values = np.array(_values(cells))
+    values = np.array(_values(cells) if name_key(name) in _ROW_NUMBER_NAMES else [])
     steps = np.diff(values)
     one_way = len(steps) > 1 and abs(np.sign(steps).sum()) == len(steps)
     return bool(one_way and (values % 1 == 0).all() and np.median(np.abs(steps)) == 1)

@@ -7,6 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from ..._base.typing import Ints
+
 YEAR_ONE = np.datetime64("0001-01-01", "us")
 
 _CLOCK = re.compile(
@@ -21,9 +23,11 @@ _CLOCK_START = re.compile(
     r"(?=\d\d?(?::\d\d|\.\d\d(?:\.\d\d)?(?![.\d])| ?[ap]\.?m))",
     re.IGNORECASE,
 )
-_PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?Z?)?", re.ASCII)
-_NO_SECONDS = re.compile(r"T\d\d:\d\d(?!:)")
-_TRAILING_ZEROS = re.compile(r"\.(?:0+|\d*[1-9]0+)(?!\d)")
+_RANGE = re.compile(r"(.{5,}?)(?: [-\N{EN DASH}] | to |/(?=\d{4}-\d\d))(\d.{4,})")
+_ZEROED = str.maketrans("123456789 ", "000000000T")
+_PLAIN_ISO = re.compile(r"0000-00-00(T00:00(:00(\.0{1,9})?)?(Z|[+-]00:?00)?)?")
+_NO_SECONDS = re.compile(r"(?<=T\d\d:\d\d)(?!:)")
+_TRAILING_ZEROS = re.compile(r"\.\d*0(?!\d)")
 _PACKED = re.compile(r"(\d{8})[T_ ](\d\d)(\d\d)(\d\d)?(.*)")
 _YEAR_LAST = re.compile(r"([A-Za-z ]+ \d\d?) (\d\d:.*) (\d{4})")  # As C's ctime writes it.
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*")
@@ -45,7 +49,7 @@ Moment = tuple[int, str]
 
 def split(cell: str) -> tuple[str, str]:
     """A cell's date and its time of day, which may be empty."""
-    text = " ".join(cell.split())
+    text = _start(cell)
     if found := _PACKED.fullmatch(text):
         return found[1], f"{found[2]}:{found[3]}:{found[4] or '00'}{found[5]}"
     if found := _YEAR_LAST.fullmatch(text):
@@ -54,12 +58,19 @@ def split(cell: str) -> tuple[str, str]:
     return day, "".join(clock)
 
 
+def _start(cell: str) -> str:
+    """The cell with single spaces, or the start of a range. A dash may also join date and clock."""
+    found = _RANGE.fullmatch(text := " ".join(cell.split()))
+    is_range = found and re.search(r"\d\W\d|\d{4}", found[1]) and (":" in found[1]) >= (":" in text)
+    return found[1] if found and is_range else text
+
+
 def is_clock(cell: str) -> bool:
     return (":" in cell or cell.count(".") == 2 or "m" in cell.lower()) and bool(read_clock(cell))
 
 
 def is_date(cell: str) -> bool:
-    if len(cell) > 60 or not re.search(r"\d\d", cell):
+    if len(cell) > 80 or not re.search(r"\d\d", cell):
         return False
     day, clock = split(cell)
     return bool(spellings(day)) and (not clock or read_clock(clock) is not None)
@@ -67,7 +78,8 @@ def is_date(cell: str) -> bool:
 
 def spellings(day: str) -> list[str]:
     """Every spelling under which `day` is a date."""
-    return [spelling for spelling in _SPELLINGS if read_day(day, spelling)]
+    spaces = _fields(day).count(" ")
+    return [each for each in _SPELLINGS if each.count(" ") == spaces and read_day(day, each)]
 
 
 def field_order(spelling: str) -> str:
@@ -109,7 +121,7 @@ def day_moment(day: date, *, whole_month: bool = False) -> Moment:
 @lru_cache(maxsize=2048)
 def read_clock(clock: str) -> Moment | None:
     """A time of day, counted from midnight, or None if `clock` is not one."""
-    match = _CLOCK.fullmatch(" ".join(clock.split()))
+    match = _CLOCK.fullmatch(_start(clock)) if len(clock) <= 80 else None
     if match is None:
         return None
     hour, minute, second = (int(match[field] or 0) for field in ("hour", "minute", "second"))
@@ -130,15 +142,27 @@ def read_clock(clock: str) -> Moment | None:
     return (60 * minutes + second) * 1_000_000 + int(fraction[:6].ljust(6, "0")), text
 
 
-def read_iso_column(cells: Sequence[str]) -> tuple[list[int], list[str]] | None:
-    """The moments of a whole column at once, or None unless all cells are plain ISO 8601."""
-    if not all(map(_PLAIN_ISO.fullmatch, cells)):
+def read_iso_column(cells: Sequence[str]) -> tuple[Ints, list[str]] | None:
+    """The moments of a column at once, or None unless all are plain ISO 8601 with one offset."""
+    text = "\n".join(cells).replace(" ", "T") + "\n"
+    shapes = set(text.translate(_ZEROED).split("\n", len(cells))[:-1])
+    if not all(map(_PLAIN_ISO.fullmatch, shapes)) or text.count("\n") != len(cells):
         return None
+    zone = "".join(re.findall(r"T.*([+-].*)", text[: len(cells[0])]))
+    midnight = read_clock(f"00:00{zone}")
+    if not midnight or text.count(f"{zone}\n") != len(cells):
+        return None
+    if not zone and any(re.search("T.*[+-]", shape) for shape in shapes):
+        return None
+    text = text.replace(f"{zone}\n", "\n") if zone else text
     try:
-        moments = np.array([cell.removesuffix("Z") for cell in cells], "datetime64[us]")
+        moments = np.array(text.replace("Z", "").split(), "datetime64[us]")
     except ValueError:
         return None
-    text = "\n".join(cells).replace(" ", "T")
-    text = _NO_SECONDS.sub(r"\g<0>:00", text)
-    text = _TRAILING_ZEROS.sub(lambda fraction: fraction[0].rstrip("0").rstrip("."), text)
-    return (moments - YEAR_ONE).astype(np.int64).tolist(), text.split("\n")
+    if any("T00:00:" not in shape for shape in shapes):
+        is_uniform = len(shapes) == 1 and "T" in text and "Z" not in text
+        text = text.replace("\n", ":00\n") if is_uniform else _NO_SECONDS.sub(":00", text)
+    if "." in text:
+        text = _TRAILING_ZEROS.sub(lambda fraction: fraction[0].rstrip("0").rstrip("."), text)
+    text = text.replace("\n", f"{midnight[1][8:]}\n")
+    return (moments - YEAR_ONE).astype(np.int64) + midnight[0], text.split()

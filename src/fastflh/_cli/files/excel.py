@@ -3,51 +3,88 @@
 import contextlib
 import datetime
 import itertools
+import re
 import warnings
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ..._base.extras import require
-from .grid import Grid, Row
+from .grid import Grid, Plan
+from .header import Row
 from .numbers import TypedNumber
-from .table import Settings, Table, name_key, shown
+from .table import Settings, Table, check_unpacked, name_key, reading, shown
 
-_TOP_ROWS = 100
+_LAST_ROW = 1_048_576
+_TOP_ROWS = 5000  # Among which a table must start.
+_MARGIN = 20  # The columns beside a table that are still read.
+_FORMULA = re.compile(  # Its column and its value, unless that is text, which may be empty.
+    rb'<c r="([A-Z]{1,3})\d+"(?![^<>]*t="str")[^<>]*><f[ >][^<]*(?:</f>)?(?:<v>([^<]*))?'
+)
 
 
-def open_excel(path: Path, source: str, settings: Settings, cleanup: contextlib.ExitStack) -> Table:
+@contextlib.contextmanager
+def open_excel(path: Path, source: str, packed_size: int, settings: Settings) -> Iterator[Table]:
     openpyxl = require("openpyxl", extra="excel")
-    # It warns of charts and styles that it would lose on saving, also while it reads rows.
-    cleanup.enter_context(warnings.catch_warnings())
-    warnings.filterwarnings("ignore", module="openpyxl")
-    file = cleanup.enter_context(path.open("rb"))
-    with _reading(source):
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-    cleanup.callback(book.close)
-    titles = [sheet.title for sheet in book.worksheets]
-    if not titles:
-        raise ValueError(f"{source} has no sheet of cells")
-    sheet = _choose_sheet(book.worksheets, settings, source)
-    height = sheet.max_row or 0
-    sheet.reset_dimensions()  # Some programs declare too few rows, and the rest would be lost.
+    with path.open("rb") as file, warnings.catch_warnings():
+        # It warns of charts and styles that it would lose on saving, also while it reads rows.
+        warnings.filterwarnings("ignore", module="openpyxl")
+        with reading(source, "xlsx workbook"):
+            parts = zipfile.ZipFile(file).infolist()
+        check_unpacked(sum(part.file_size for part in parts), packed_size, source)
+        with reading(source, "xlsx workbook"):
+            sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+        heights = {sheet: sheet.max_row or 0 for sheet in sheets}
+        for each in sheets:
+            each.reset_dimensions()  # Some programs declare too few, and the rest would be lost.
+        sheet = _choose_sheet(sheets, settings, source)
+        with reading(source, "xlsx workbook"):
+            letters = _uncalculated(sheet)
+        warning = (
+            f"the formulas in column {', '.join(letters[:5])} have no saved values; "
+            "open the workbook in a spreadsheet and save it again"
+        )
 
-    def rows_from(first: int) -> Iterator[Row]:
-        with _reading(source):
-            for line, values in enumerate(sheet.iter_rows(min_row=first, values_only=True), first):
-                cells = [_cell(value) for value in values]
-                while cells and not cells[-1]:
-                    cells.pop()
+        def rows_from(first: int, plan: Plan) -> Iterator[Row]:
+            return _rows(sheet, source, first, plan.width + _MARGIN, heights[sheet])
+
+        try:
+            top = itertools.islice(_rows(sheet, source, settings.header or 1), _TOP_ROWS)
+            table = Grid(source, top, rows_from, settings, separator=None)
+            if len(sheets) > 1 and settings.sheet is None:
+                title = shown(sheet.title)
+                table.note(f"read the sheet {title} of {len(sheets)}; --sheet picks another")
+            if letters:
+                table.note(f"warning: {warning}")
+            table.formulas = {openpyxl.utils.column_index_from_string(c) - 1 for c in letters}
+            yield table
+        except ValueError as error:
+            raise ValueError(f"{error}; {warning}" if letters else str(error)) from None
+
+
+def _rows(
+    sheet: Any, source: str, first: int = 1, width: int | None = None, height: int = 0
+) -> Iterator[Row]:
+    previous = None
+    with reading(source, "xlsx workbook"):
+        rows = sheet.iter_rows(min_row=first, max_col=width, values_only=True)
+        for line, values in enumerate(rows, first):
+            if line > _LAST_ROW:
+                raise ValueError(f"it has a row beyond the limit of {_LAST_ROW:,}")
+            if values is not previous:  # The absent rows of a gap are all one object.
+                previous, cells = values, list[str]()
+                filled = len(values) - values.count(None) - values.count("")
+                while filled:  # Thousands of empty cells may follow.
+                    cells.append(_cell(values[len(cells)]))
+                    filled -= bool(cells[-1])
                 yield line, cells, line / max(height, line)
-
-    table = Grid(source, rows_from(1), rows_from, settings, from_sheet=True)
-    if len(titles) > 1 and settings.sheet is None:
-        table.note(f"read the sheet {shown(sheet.title)} of {len(titles)}; --sheet picks another")
-    return table
 
 
 def _choose_sheet(sheets: list[Any], settings: Settings, source: str) -> Any:
     """The sheet asked for, or else the first that names the target, or the first with content."""
+    if not sheets:
+        raise ValueError(f"{source} has no sheet of cells")
     if settings.sheet is not None:
         by_name = [sheet for sheet in sheets if name_key(sheet.title) == name_key(settings.sheet)]
         by_number = [sheet for n, sheet in enumerate(sheets, 1) if str(n) == settings.sheet]
@@ -56,31 +93,25 @@ def _choose_sheet(sheets: list[Any], settings: Settings, source: str) -> Any:
         titles = ", ".join(shown(sheet.title) for sheet in sheets)
         raise ValueError(f"{source} has no sheet {shown(settings.sheet)}; it has {titles}")
     filled = []
-    for sheet in sheets:
-        with _reading(source):
-            top = [value for row in itertools.islice(sheet.values, _TOP_ROWS) for value in row]
-        if sheet.sheet_state == "visible" and any(value is not None for value in top):
-            if name_key(settings.target) in {name_key(v) for v in top if isinstance(v, str)}:
-                return sheet
-            filled.append(sheet)
+    for sheet in (sheet for sheet in sheets if sheet.sheet_state == "visible"):
+        top = {cell for row in itertools.islice(_rows(sheet, source), 100) for cell in row[1]}
+        if name_key(settings.target) in {name_key(cell) for cell in top if type(cell) is str}:
+            return sheet
+        filled += [sheet] * bool(top)
     return (filled or sheets)[0]
 
 
+def _uncalculated(sheet: Any) -> list[str]:
+    """The columns whose formulas lack values. Libraries save them without any, or all with 0."""
+    with sheet._get_source() as xml:
+        found = _FORMULA.findall(xml.read(1 << 22))
+    all_zero = len(found) > 2 and all(value == b"0" for _, value in found)
+    return sorted({letters.decode() for letters, value in found if all_zero or not value})
+
+
 def _cell(value: object) -> str:
-    if value is None:
-        return ""
     if isinstance(value, int | float) and not isinstance(value, bool):
         return TypedNumber(value)
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()  # Excel keeps a date as its midnight.
-    return str(value)
-
-
-@contextlib.contextmanager
-def _reading(source: str) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError:
-        raise
-    except Exception as error:  # A damaged workbook raises whatever zip, zlib or XML parsing do.
-        raise ValueError(f"{source} is not a readable xlsx workbook: {error}") from error
+    return "" if value is None else str(value)

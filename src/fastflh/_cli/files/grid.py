@@ -2,25 +2,44 @@
 
 import itertools
 import re
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import TypeVar
 
-from .header import Layout, find_layout, is_blank, is_value
+from .header import (
+    COMMENT_MARK,
+    Layout,
+    Row,
+    find_layout,
+    find_second_table,
+    first_table,
+    has_values,
+    is_blank,
+    is_value,
+)
 from .numbers import is_missing
-from .table import BLOCK_CELLS, Block, Settings, Table, check_width, counted, shown
+from .table import BLOCK_CELLS, Block, Request, Settings, Table, check_width, counted, shown
 
-Row = tuple[int, list[str], float]
-"""A row's line, its cells, and the share of the file read so far."""
-
+FOOTER_ROWS = 20
 _Item = TypeVar("_Item")
-_FOOTER_ROWS = 20
 _YEARS = range(1900, 2100)
 _SUMMARY = re.compile(
-    r"\s*((grand )?totals?\b.*|sum|summe|gesamt|average|avg|mean|median|min(imum)?|max(imum)?|count"
-    r"|std|st(d|andard)?\.? ?dev(iation|\.)?|variance)\s*:?\s*",
+    r"((grand )?totals?\b.*|sum|summe|gesamt|average|avg|mean|median|min(imum)?|max(imum)?|count"
+    r"|std|st(d|andard)?\.? ?dev(iation|\.)?|variance)\s*:?",
     re.IGNORECASE,
 )
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a source needs to know to hand over ordinary rows as blocks, so many `rows` each."""
+
+    request: Request
+    rows: int
+    width: int
+    cells: int  # In a usual row, which may end with empty ones.
+    header: list[str]
+    rough: set[int]  # The columns of numbers that have shown other cells, and so come as text.
 
 
 def sample_of(items: Iterable[_Item], characters: Callable[[_Item], int]) -> list[_Item]:
@@ -35,17 +54,18 @@ def sample_of(items: Iterable[_Item], characters: Callable[[_Item], int]) -> lis
 
 
 class Grid(Table):
-    """`top` yields the rows from the first on, and `rows_from(line)` those from that line on."""
+    """`top` yields the rows from the first on, and `rows_from` those from a line on."""
 
     def __init__(
         self,
         source: str,
         top: Iterable[Row],
-        rows_from: Callable[[int], Iterable[Row]],
+        rows_from: Callable[[int, Plan], Iterable[Row | Block]],
         settings: Settings,
         *,
-        from_sheet: bool = False,
+        separator: str | None,
     ) -> None:
+        from_sheet = separator is None
         self.source, self.line_word = source, "row" if from_sheet else "line"
         self._rows_from = rows_from
         self._possible_header: int | None = None
@@ -53,16 +73,18 @@ class Grid(Table):
         if from_sheet:  # Its cells cannot slip into another column, so a short row is no fault.
             widest = max(map(len, rows))
             rows = [row + [""] * (widest - len(row)) for row in rows]
-        layout = find_layout(rows, settings)
+        self._layout = layout = find_layout(rows, settings, is_spaced=separator == " ")
         if layout.start >= len(rows):
             raise ValueError(f"{source} has no data rows")
         self._header = None if layout.header is None else rows[layout.header]
         self._first_line = lines[layout.start]
-        self._fewest_cells = 0 if from_sheet else layout.values_end
-        self._usual_cells = layout.width
+        self._fewest_cells = 0 if from_sheet else layout.shape.values_end
+        self._above = {tuple(row) for row in rows[: layout.start] if not has_values(row)}
+        self._above |= {tuple(self._header or ())}
         data = rows[layout.start :]
-        super().__init__(source, _names(self._header, data, layout))
-        self._words = {cell for row in data[:-3] for cell in row if _SUMMARY.fullmatch(cell)}
+        super().__init__(source, _names(self._header, data, layout.shape.width))
+        self.separator = separator
+        self._words = {cell for row in data[:-3] for cell in row if _is_summary(cell)}
         if titles := layout.start if layout.header is None else layout.header:
             self.note(f"left out {counted(titles, self.line_word)} above the table")
         if layout.header is None:
@@ -72,18 +94,19 @@ class Grid(Table):
             self._explain_header(above, data, is_guess=settings.header is None)
 
     def _sample(self, top: Iterable[Row], settings: Settings) -> tuple[list[int], list[list[str]]]:
-        def filled() -> Iterator[tuple[int, list[str]]]:
-            for line, cells, _ in top:
+        def filled() -> Iterator[Row]:
+            for line, cells, progress in top:
                 check_width(len(cells), f"{self.source}, {self.line_word} {line}")
                 if line >= (settings.header or 1) and not all(map(is_blank, cells)):
-                    yield line, cells
+                    yield line, cells, progress
 
         sample = sample_of(filled(), lambda row: sum(map(len, row[1])) + len(row[1]))
         if settings.header and (not sample or sample[0][0] != settings.header):
             raise self.error(settings.header, None, "--header names it, but it is empty")
         if not sample:
             raise ValueError(f"{self.source} is empty")
-        return [line for line, _ in sample], [cells for _, cells in sample]
+        sample = first_table(sample, settings.target)
+        return [row[0] for row in sample], [row[1] for row in sample]
 
     def _explain_header(self, lines: list[int], data: list[list[str]], *, is_guess: bool) -> None:
         """`lines` are the header's, and those between it and the data."""
@@ -99,8 +122,11 @@ class Grid(Table):
             self.note(f"warning: {problem}")
         if len(self.names) > len(self._header or ()):
             self.note("the header is a cell short, so column 1 was taken for row numbers")
-        for line in units:
-            self.note(f"left out {word} {line}, which looks like units")
+        if units:
+            span = f"{word} {units[0]}" if len(units) == 1 else f"{word}s {units[0]} to {units[-1]}"
+            self.note(f"left out {span} below the header, as units or remarks")
+        if self.separator == " " and COMMENT_MARK.fullmatch((self._header or [""])[0]):
+            self.note(f"took the names from the comment in {word} {header}")
         self.header_advice = f"if {word} {header} is not the header, pass --header"
 
     def _explain_no_header(
@@ -113,7 +139,7 @@ class Grid(Table):
         if start:
             self.header_advice += (
                 f" ({word} {lines[start - 1]} has {counted(len(rows[start - 1]), 'cell')}, "
-                f"and the rows below it have {layout.width})"
+                f"and the rows below it have {layout.shape.width})"
             )
         if not is_guess:
             return
@@ -128,38 +154,56 @@ class Grid(Table):
             problem += f"; if this is the header, pass --header {line}"
         return super().error(line, column, problem)
 
-    def blocks(self) -> Iterator[Block]:
-        rows = self._data_rows()
-        while block := list(itertools.islice(rows, max(BLOCK_CELLS // len(self.names), 1))):
-            lines, cells, progress = zip(*block, strict=True)
-            yield Block(lines, list(zip(*cells, strict=True)), progress[-1])
+    def blocks(self, request: Request) -> Iterator[Block]:
+        """The last few rows are held back, for they may be a footer or head another table."""
+        width, shape = len(self.names), self._layout.shape
+        size = max(BLOCK_CELLS // width, 1)
+        plan = Plan(request, size, width, shape.width, self._header or [], set())
+        held: list[Row] = []
+        last_line, gap = self._first_line - 1, 0
+        for part in self._rows_from(self._first_line, plan):
+            if isinstance(part, tuple):
+                cells = part[1]
+                # In a table of one column, "" is how a missing value is written.
+                if is_blank("".join(cells)) and not len(cells) == width == 1:
+                    gap = gap or part[0]
+                    continue
+                if cells[0].startswith(("#", "%", "//")) and shape.is_comment(cells):
+                    self.note("left out comments")
+                    continue
+                held.append(part)
+                if len(held) < size + FOOTER_ROWS:
+                    continue
+            if find_second_table(held, last_line, self._above) is not None:
+                break
+            done = size if isinstance(part, tuple) else len(held)
+            yield from self._as_blocks(self._without_repeats(held[:done]))
+            last_line, held = held[done - 1][0] if done else last_line, held[done:]
+            if isinstance(part, Block):
+                yield part
+                last_line = part.lines[-1]
+        if (start := find_second_table(held, last_line, self._above)) is not None:
+            self.note(f"warning: left out a second table, from {self.line_word} {held[start][0]}")
+            del held[start:]
+        held = self._without_repeats(held)
+        for _ in range(FOOTER_ROWS):
+            if held and self._is_footer(held[-1][1]):
+                line, cells, _ = held.pop()
+                self.note(f"left out {self.line_word} {line}, a footer: {shown(' '.join(cells))}")
+        if gap and gap < (held[-1][0] if held else last_line):
+            self.note("left out empty rows inside the table")
+        yield from self._as_blocks(held)
 
-    def _data_rows(self) -> Iterator[Row]:
-        """Rows of the table's width. The last few are held back, for they may be a footer."""
-        width = len(self.names)
-        held: deque[Row] = deque()
-        empty = gaps = 0
-        for row in self._rows_from(self._first_line):
-            line, cells, _ = row
-            # In a table of one column, "" is how a missing value is written.
-            if is_blank("".join(cells)) and not len(cells) == width == 1:
-                empty += 1
-            elif cells == self._header:
-                self.note("left out repeats of the header")
-            elif len(cells) != width and cells[0].startswith("# "):
-                self.note("left out comments")
-            else:
-                gaps = empty
-                held.append(row)
-                if len(held) > _FOOTER_ROWS:
-                    row = held.popleft()
-                    yield row if len(row[1]) == width else self._fitted(row)
-        while held and self._is_footer(held[-1][1]):
-            line, cells, _ = held.pop()
-            self.note(f"left out {self.line_word} {line}, a footer: {shown(' '.join(cells))}")
-        yield from map(self._fitted, held)
-        if gaps:
-            self.note(f"left out {counted(gaps, 'empty row')} inside the table")
+    def _without_repeats(self, rows: list[Row]) -> list[Row]:
+        data = [row for row in rows if tuple(row[1]) not in self._above]
+        if len(data) < len(rows):
+            self.note("left out repeats of the header")
+        return data
+
+    def _as_blocks(self, rows: list[Row]) -> Iterator[Block]:
+        if rows:
+            lines, cells, progress = zip(*map(self._fitted, rows), strict=True)
+            yield Block(lines, dict(enumerate(zip(*cells, strict=True))), progress[-1])
 
     def _is_footer(self, cells: list[str]) -> bool:
         filled = [cell for cell in cells if not is_blank(cell)]
@@ -167,7 +211,7 @@ class Grid(Table):
             return bool(filled)
         if len(self.names) == 1:
             return False  # A word here is as likely to be a faulty value.
-        if _SUMMARY.fullmatch(filled[0]):
+        if _is_summary(filled[0]):
             return filled[0] not in self._words
         is_prose = not any(is_value(cell) or is_missing(cell) for cell in filled)
         has_words = re.search(r"[^\W\d]{3}", filled[0]) is not None
@@ -175,11 +219,12 @@ class Grid(Table):
 
     def _fitted(self, row: Row) -> Row:
         """Drop empty cells beyond the last column, or add them for text columns at the end."""
-        line, cells, progress = row
-        width = len(self.names)
+        (line, cells, progress), width = row, len(self.names)
+        if len(cells) == width:
+            return row
         check_width(len(cells), f"{self.source}, {self.line_word} {line}")
         # A stray separator pushes the last number into the text columns that follow it.
-        has_slipped = len(cells) > max(width, self._usual_cells) and any(
+        has_slipped = len(cells) > max(width, self._layout.shape.width) and any(
             map(is_value, cells[self._fewest_cells :])
         )
         if len(cells) < self._fewest_cells or has_slipped or not all(map(is_blank, cells[width:])):
@@ -187,6 +232,10 @@ class Grid(Table):
             advice = "mend the row" + (", or pass --separator" if self.separator else "")
             raise self.error(line, None, f"{problem}; {advice}")
         return line, cells[:width] + [""] * (width - len(cells)), progress
+
+
+def _is_summary(cell: str) -> bool:
+    return bool(_SUMMARY.fullmatch(cell.strip()))
 
 
 def _numbers_columns(first: list[str], later: list[list[str]]) -> bool:
@@ -207,17 +256,17 @@ def _numbers_columns(first: list[str], later: list[list[str]]) -> bool:
     return len(run) > 1 and (has_fractions or run[0] in _YEARS) and not any(map(run_in, later))
 
 
-def _names(header: list[str] | None, data: list[list[str]], layout: Layout) -> list[str]:
+def _names(header: list[str] | None, data: list[list[str]], width: int) -> list[str]:
     """A name for each column up to the last that has a name or content."""
     if header is None:
-        names = [""] * layout.width
+        names = [""] * width
     else:
         names = ["" if is_blank(cell) else cell for cell in header]
-        if names[0].strip() == "#" and len(names) == layout.width + 1:
+        if COMMENT_MARK.fullmatch(names[0].strip()) and len(names) == width + 1:
             del names[0]
         elif names[0].startswith("# "):  # As numpy.savetxt writes it.
             names[0] = names[0][2:]
-        elif len(names) == layout.width - 1 and _starts_with_row_numbers(data):
+        elif len(names) == width - 1 and _starts_with_row_numbers(data):
             names.insert(0, "")  # R and pandas print row numbers without a header cell.
     while len(names) > 1 and not names[-1]:
         if not all(is_blank(row[len(names) - 1]) for row in data if len(row) >= len(names)):

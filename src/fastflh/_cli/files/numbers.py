@@ -9,16 +9,21 @@ from typing import overload
 import numpy as np
 
 from ..._base.typing import Floats
-from .table import Table, shown
+from .table import Request, Table, shown
 
 _MISSING = frozenset(
     {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "?"}
     | {"na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing", "\\n"}
     | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+    | {"\\x96", "\\x97"}  # The dashes of Windows-1252, in a file that is read as UTF-8.
 )
+_GAPS = {spelled: "nan" for word in _MISSING for spelled in (word, word.upper())}
+_POWERS = {"%": -2, "k": 3, "m": 6, "b": 9}
 _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _WORDS |= {text: float(text) for text in ("inf", "+inf", "-inf", "infinity", "-infinity")}
 _CURRENCIES = "$€£¥₹"
+# A currency sign or a space in the encoding that the file is not read with.
+_STRAY_BYTES = {"$": re.compile(r"\\x(80|a3|a5)|â\u201a¬|Â[£¥]"), " ": re.compile(r"\\xa0|Â\xa0")}
 _OTHER_MARK = {".": ",", ",": "."}
 _MARK_NAMES = {".": "point", ",": "comma"}
 
@@ -30,7 +35,7 @@ def _pattern(mark: str) -> re.Pattern[str]:
     return re.compile(
         rf"(?P<sign>[+-]?)[{_CURRENCIES}]? ?(?=[{mark}]?\d)(?P<whole>\d*|{grouped})"
         rf"(?:[{mark}](?P<fraction>\d{'*' if mark == '.' else '+'}))?"
-        rf"(?:[ed](?P<exponent>[+-]?\d{{1,4}}))? ?(?P<unit>[%{_CURRENCIES}]?)",
+        rf"(?:[ed](?P<exponent>[+-]?\d{{1,4}}))?(?P<unit>[kmb]?) ?(?P<symbol>[%{_CURRENCIES}]?)",
         re.ASCII,
     )
 
@@ -68,12 +73,19 @@ def spell(value: float) -> str:
     return "" if math.isnan(value) else repr(value).removesuffix(".0")
 
 
+def spell_all(values: Floats) -> list[str]:
+    text = repr(values.tolist())[1:-1] + ", "
+    return text.replace(".0,", ",").replace("nan", "").split(", ")[: len(values)]
+
+
 def is_missing(cell: str) -> bool:
     return cell.strip().lower() in _MISSING
 
 
 def is_number(cell: str) -> bool:
-    """Whether the cell is a number under either decimal mark."""
+    """Whether the cell is a number under either decimal mark. 12B alone is as likely a name."""
+    if re.fullmatch(r"\s*\d+[KMBk]\s*", cell):
+        return False
     return parse(cell, ".") is not None or parse(cell, ",") is not None
 
 
@@ -81,6 +93,9 @@ def parse(cell: str, mark: str) -> float | None:
     """The cell's value if `mark` is the decimal mark, or None if it is then not a number."""
     if isinstance(cell, TypedNumber):
         return float(cell) if cell else None
+    if "\\" in cell or not cell.isascii():
+        for meant, stray in _STRAY_BYTES.items():
+            cell = stray.sub(meant, cell)
     text = cell.strip().lower()
     if not text.isascii():
         if any(unicodedata.category(character) == "No" for character in text):
@@ -93,10 +108,10 @@ def parse(cell: str, mark: str) -> float | None:
     elif text.endswith("-"):
         text = "-" + text[:-1]
     match = _PATTERNS[mark].fullmatch(text)
-    if match is None:
+    if match is None or "m" in cell or "b" in cell:  # Metres or bytes, and not millions.
         return None
     whole = re.sub(r"\D", "", match["whole"])
-    exponent = int(match["exponent"] or 0) - 2 * (match["unit"] == "%")
+    exponent = int(match["exponent"] or 0) + _POWERS.get(match["unit"] or match["symbol"], 0)
     return float(f"{match['sign']}{whole}.{match['fraction'] or 0}e{exponent}")
 
 
@@ -117,21 +132,23 @@ class NumberReader:
             pairs = zip(cells, lines, strict=True)
             values = np.array([self._read_cell(cell, line, column) for cell, line in pairs])
         if self._sentinels:
-            values = np.where(np.isin(values, self._sentinels), np.nan, values)
-        return values
+            with np.errstate(over="ignore"):  # In float32, -99.9 is -99.900002.
+                codes = np.array(self._sentinels, values.dtype)
+            values = np.where(np.isin(values, codes), np.nan, values)
+        return values.astype(float, copy=False)
 
     def _read_plain(self, cells: Sequence[str]) -> Floats | None:
         """Convert a whole column at once, unless some cell needs care."""
         if isinstance(cells, TypedNumbers):
             return cells.values
-        joined = "".join(cells)
+        joined = "\0".join(cells)
         # float() takes 1_000 and the digits of any script.
         if "_" in joined or _OTHER_MARK[self._mark] in joined or not joined.isascii():
             return None
         if self._mark == ",":
-            cells = [cell.replace(",", ".") for cell in cells]
+            cells = joined.replace(",", ".").split("\0", len(cells) - 1)
         try:
-            return np.array([float(cell or "nan") for cell in cells])
+            return np.array(list(map(float, map(_GAPS.get, cells, cells))))
         except ValueError:
             return None
 
@@ -140,6 +157,10 @@ class NumberReader:
             return math.nan
         value = parse(cell, self._mark)
         if value is not None:
+            if re.search("[KMBk]", cell):
+                self._table.note(
+                    "read K, M and B after a number as thousands, millions and billions"
+                )
             return value
         if is_number(cell):
             problem = (
@@ -179,10 +200,8 @@ def find_decimal_mark(
 def refuse_hidden_thousands(table: Table, columns: Iterable[int], mark: str) -> None:
     """Refuse a column such as 950, 1,020, 987, though other columns have decimal commas."""
     block = table.first_block
-    for column in columns:
-        cells = [
-            cell.strip() for cell in block.columns[column] if not isinstance(cell, TypedNumber)
-        ]
+    for column in (j for j in columns if not isinstance(block.columns[j], TypedNumbers)):
+        cells = [cell.strip() for cell in block.columns[column] if type(cell) is str]
         marked = [cell for cell in cells if mark in cell]
         if not marked or not all(re.fullmatch(r"-?[1-9][.,]\d{3}", cell) for cell in marked):
             continue
@@ -199,10 +218,10 @@ def refuse_hidden_thousands(table: Table, columns: Iterable[int], mark: str) -> 
 
 
 def _first_evidence(
-    table: Table, columns: Iterable[int]
+    table: Table, columns: Sequence[int]
 ) -> tuple[str | None, tuple[int, int, str] | None]:
     doubt = None
-    for block in table.blocks():
+    for block in table.blocks(Request(columns, mark=None)):
         votes = {".": 0, ",": 0}
         for column in columns:
             cells = block.columns[column]

@@ -1,6 +1,6 @@
-"""A Parquet file, read chunk by chunk by pyarrow."""
+"""A Parquet file, read by pyarrow, with the index that pandas keeps in it."""
 
-import contextlib
+import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,54 +8,119 @@ from typing import Any
 
 from ..._base.extras import require
 from .numbers import TypedNumber, TypedNumbers
-from .table import BLOCK_CELLS, Block, Table, check_width
+from .table import BLOCK_CELLS, Block, Request, Table, check_unpacked, check_width, reading
 
 _EXACT_INTEGERS = 2**53
-_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")  # As pandas stores it.
+_BLOCK_BYTES = 1 << 24
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 
 class Parquet(Table):
     line_word = "row"
 
-    def __init__(self, path: Path, source: str) -> None:
+    def __init__(self, path: Path, source: str, packed_size: int) -> None:
         self._arrow = require("pyarrow", extra="parquet")
         self._parquet = require("pyarrow.parquet", extra="parquet")
-        self._path, self.source = path, source
-        with self._opened() as file:
-            names = file.schema_arrow.names
+        self._path, self._packed_size = path, packed_size
+        with reading(source, "Parquet file"), self._open() as file:
+            self._schema, self._metadata = file.schema_arrow, file.metadata
+            index = (self._schema.pandas_metadata or {}).get("index_columns", [])
+            names = ["" if _UNNAMED_INDEX.fullmatch(name) else name for name in self._schema.names]
+            self._range: range | None = None
+            for level in index:  # Of a range, only its ends and its step are stored.
+                if isinstance(level, dict) and (level["name"] or level["step"] < 0):
+                    self._range = range(level["start"], level["stop"], level["step"])
+                    names.append(str(level["name"] or ""))
+        if len(self._range or ()) != self._metadata.num_rows:  # Rows were dropped or added since.
+            del names[len(self._schema) :]
         check_width(len(names), source)
-        super().__init__(source, ["" if _UNNAMED_INDEX.fullmatch(name) else name for name in names])
+        super().__init__(source, names)
+        stored = self._schema.names
+        self.index = {j for j in range(len(names)) if j >= len(stored) or stored[j] in index}
 
-    @contextlib.contextmanager
-    def _opened(self) -> Iterator[Any]:
-        try:
-            # Without a buffer, or with reading ahead, a whole row group is held in memory.
-            with self._parquet.ParquetFile(
-                self._path, buffer_size=1 << 16, pre_buffer=False
-            ) as file:
-                yield file
-        except (self._arrow.ArrowException, OSError) as error:
-            raise ValueError(f"{self.source} is not a readable Parquet file: {error}") from error
+    def _open(self, **options: Any) -> Any:
+        # Without a buffer, or with reading ahead, a whole row group is held in memory.
+        return self._parquet.ParquetFile(
+            self._path, buffer_size=1 << 16, pre_buffer=False, **options
+        )
 
-    def blocks(self) -> Iterator[Block]:
-        size, done = max(BLOCK_CELLS // max(len(self.names), 1), 1), 0
-        with self._opened() as file:
-            for chunk in file.iter_batches(size, use_threads=False):
-                lines = range(done + 1, done + 1 + len(chunk))
-                done += len(chunk)
-                if lines:
-                    columns = [self._cells(column) for column in chunk.columns]
-                    yield Block(lines, columns, done / file.metadata.num_rows)
+    def blocks(self, request: Request) -> Iterator[Block]:
+        wanted = sorted({*request.texts, *request.numbers})
+        fields = {j: self._schema[j] for j in wanted if j < len(self._schema)}
+        read = {j: field for j, field in fields.items() if self._is_readable(field)}
+        names = list(dict.fromkeys(field.name for field in read.values()))
+        size, done = self._block_rows(names), 0
+        with reading(self.source, "Parquet file"), self._open() as file:
+            for batch in filter(len, file.iter_batches(size, columns=names, use_threads=False)):
+                start, done = done, done + len(batch)
+                columns: dict[int, Sequence[str]] = {
+                    j: [f"<{field.type}>"] * len(batch) for j, field in fields.items()
+                }
+                for j, field in read.items():
+                    namesakes = self._schema.names[:j].count(field.name)
+                    place = batch.schema.get_all_field_indices(field.name)[namesakes]
+                    columns[j] = self._cells(batch[place], field)
+                if self._range:
+                    columns[len(self._schema)] = list(map(str, self._range[start:done]))
+                yield Block(range(start + 1, done + 1), columns, done / file.metadata.num_rows)
 
-    def _cells(self, column: Any) -> Sequence[str]:
-        types = self._arrow.types
-        if types.is_floating(column.type) or types.is_integer(column.type):
+    def _is_readable(self, field: Any) -> bool:
+        is_nested = self._arrow.types.is_nested(getattr(field.type, "storage_type", field.type))
+        return not is_nested or _extension(field)[0] == "pandas.interval"
+
+    def _block_rows(self, names: list[str]) -> int:
+        """Few if a text is long: a dictionary holds it once, however many rows repeat it."""
+        metadata, wanted, longest, unpacked = self._metadata, set(names), 1, 0
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        texts = []
+        for number, group in enumerate(groups):
+            for part in map(group.column, range(group.num_columns)):
+                if part.path_in_schema in wanted:
+                    unpacked += max(part.total_uncompressed_size, part.num_values)
+                    if part.physical_type == "BYTE_ARRAY" and part.total_uncompressed_size > 1000:
+                        texts.append((number, part.path_in_schema, part.has_dictionary_page))
+        check_unpacked(unpacked, self._packed_size, self.source)
+        with reading(self.source, "Parquet file"):
+            for number, name, is_coded in texts:
+                with self._open(metadata=metadata, read_dictionary=[name] * is_coded) as file:
+                    (first,) = next(file.iter_batches(1, [number], [name])).columns
+                cells = getattr(first, "dictionary", first).cast("large_binary")
+                lengths = require("pyarrow.compute", extra="parquet").binary_length(cells)
+                longest = max(longest, lengths.fill_null(0).to_numpy().max(initial=0))
+        return max(min(BLOCK_CELLS, _BLOCK_BYTES // int(longest)) // max(len(names), 1), 1)
+
+    def _cells(self, column: Any, field: Any) -> Sequence[str]:
+        types, (kind, details) = self._arrow.types, _extension(field)
+        column = getattr(column, "storage", column)
+        if kind == "pandas.interval":
+            column = column.field("left")
+        elif kind == "pandas.period":
+            periods = require("pandas", extra="pandas").PeriodIndex.from_ordinals
+            ordinals = column.fill_null(-(2**63)).to_numpy()
+            starts = periods(ordinals, freq=json.loads(details)["freq"]).to_timestamp()
+            return list(starts.astype(str).fillna(""))
+        if types.is_floating(column.type):
+            return TypedNumbers(column.to_numpy(zero_copy_only=False))
+        if types.is_integer(column.type):
             values = column.cast("float64", safe=False).to_numpy(zero_copy_only=False)
             # Times in nanoseconds and identifiers must keep all their digits.
-            if types.is_floating(column.type) or not (abs(values) > _EXACT_INTEGERS).any():
+            if not (abs(values) > _EXACT_INTEGERS).any():
                 return TypedNumbers(values)
         try:
             cells = column.cast("string").fill_null("").to_pylist()
         except (self._arrow.ArrowNotImplementedError, self._arrow.ArrowInvalid):
-            return [f"<{column.type}>"] * len(column)
+            if not types.is_timestamp(column.type):
+                return [f"<{column.type}>"] * len(column)
+            # This machine lacks its zone, but the instants are stored in UTC.
+            times = column.cast(self._arrow.timestamp(column.type.unit)).cast("string")
+            return [f"{time}Z" if time else "" for time in times.to_pylist()]
         return list(map(TypedNumber, cells) if types.is_decimal(column.type) else cells)
+
+
+def _extension(field: Any) -> tuple[str, bytes]:
+    """The name and settings of pandas' own types. Arrow knows them only once pandas tells it."""
+    if hasattr(field.type, "extension_name"):
+        return field.type.extension_name, getattr(field.type, "__arrow_ext_serialize__", bytes)()
+    notes = field.metadata or {}
+    name = notes.get(b"ARROW:extension:name", b"").decode()
+    return name, notes.get(b"ARROW:extension:metadata", b"")

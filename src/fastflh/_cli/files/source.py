@@ -1,20 +1,32 @@
 """Opening a file or standard input as a table. Its content tells the format, not its name."""
 
 import contextlib
-import gzip
+import math
+import re
 import sys
 import tempfile
-import zlib
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
+from xopen import xopen
+
 from .excel import open_excel
 from .parquet import Parquet
-from .table import Settings, Table
-from .text import MAX_LINE, line_too_long, open_text
+from .table import Settings, Table, check_unpacked, reading, shown
+from .text import line_too_long, open_text
 
-_GZIP, _PARQUET, _XLSX, _XLS = b"\x1f\x8b", b"PAR1\x15", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_ZIP, _PARQUET = b"PK\x03\x04", b"PAR1\x15"
+_PIECE = 1 << 22  # More bytes than the longest line has.
+_UNREAD_FORMATS = {
+    rb"\xd0\xcf\x11\xe0": "an old or encrypted workbook",
+    rb"PK\x03\x04.{26}mimetype": "an OpenDocument file",
+    rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18|.{257}ustar[\0 ]": "a 7z, RAR, LZ4 or tar archive",
+    rb"ARROW1\0|\x89HDF|SQLite format 3\0|\x93NUMPY": "a Feather, HDF5, SQLite or NumPy file",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml|table)": "HTML or XML",
+    rb"%PDF-\d": "a PDF",
+}
 
 
 @contextlib.contextmanager
@@ -22,43 +34,60 @@ def open_table(file: str, settings: Settings) -> Iterator[Table]:
     """Open `file`, which is "-" for standard input."""
     source, path = "standard input" if file == "-" else file, Path(file)
     with contextlib.ExitStack() as cleanup:
-        if file == "-":
-            path = _copied(sys.stdin.buffer, source, cleanup)
-        elif not path.is_file():
-            with path.open("rb") as pipe:
-                path = _copied(pipe, source, cleanup)
-        if _start(path).startswith(_GZIP):
-            try:
-                with gzip.open(path) as unpacked:
-                    path = _copied(unpacked, source, cleanup)
-            except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-                raise ValueError(f"{source} is not a readable gzip file: {error}") from error
+        if not path.is_file() or file == "-":
+            pipe = sys.stdin.buffer if file == "-" else cleanup.enter_context(path.open("rb"))
+            path = _copied(pipe, source, cleanup)
+        size = path.stat().st_size
+        path = _unpacked(path, source, size, cleanup)
         start = _start(path)
-        if start.startswith(_XLS):
-            raise ValueError(f"{source} is an old or encrypted workbook; save it as xlsx or CSV")
+        for pattern, kind in _UNREAD_FORMATS.items():
+            if re.match(pattern, start, re.DOTALL):
+                raise ValueError(f"{source} is {kind}; save it as xlsx, CSV or Parquet")
         if start.startswith(_PARQUET):
-            yield Parquet(path, source)
-        elif start.startswith(_XLSX):
-            yield open_excel(path, source, settings, cleanup)
+            yield Parquet(path, source, size)
+        elif start.startswith(_ZIP):
+            yield cleanup.enter_context(open_excel(path, source, size, settings))
         else:
             yield open_text(path, source, settings)
 
 
 def _start(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(8)
+        return file.read(512)
 
 
-def _copied(stream: IO[bytes] | gzip.GzipFile, source: str, cleanup: contextlib.ExitStack) -> Path:
+def _unpacked(path: Path, source: str, size: int, cleanup: contextlib.ExitStack) -> Path:
+    """The content of a compressed file, or the one table in a zip that is no workbook."""
+    # Opened again by its descriptor, the file has no name for xopen to go by.
+    with path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as file:
+        if not _start(path).startswith(_ZIP):
+            with xopen(file, "rb", threads=0) as content:
+                return path if content is file else _copied(content, source, cleanup, size)
+        with reading(source, "xlsx workbook or zip archive"):
+            archive = zipfile.ZipFile(file)
+        if {"[Content_Types].xml", "mimetype"}.intersection(archive.namelist()):
+            return path
+        names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)[._]{1,2}", name)]
+        tables = [name for name in names if re.search(r"(?i)\.([ct]sv|xlsx|parquet)$", name)]
+        if len(names := tables or names or archive.namelist()) != 1:
+            listed = ", ".join(map(shown, names[:5]))
+            raise ValueError(f"{source} is a zip of {len(names)} files ({listed}); unpack one")
+        with reading(source, "zip archive"):
+            member = archive.open(names[0])
+        return _copied(member, source, cleanup, size)
+
+
+def _copied(
+    stream: IO[bytes], source: str, cleanup: contextlib.ExitStack, packed_size: float = math.inf
+) -> Path:
     """Copy to a temporary file, which unlike a pipe can be read twice."""
     path = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="fastflh-"))) / "input"
     with path.open("wb") as copy:
-        chunk = stream.read(1 << 16)
-        is_text, unbroken = not chunk.startswith((_GZIP, _PARQUET, _XLSX, _XLS)), 0
-        while chunk:
-            unbroken = 0 if b"\n" in chunk or b"\r" in chunk else unbroken + len(chunk)
-            if is_text and unbroken > 4 * MAX_LINE:  # A character has four bytes at most.
+        while True:
+            with reading(source, "gzip, bzip2, xz, Zstandard or zip file"):
+                piece = stream.read(_PIECE)
+            if not copy.tell() and len(piece) == _PIECE and not re.search(rb"[\n\r]", piece):
                 raise line_too_long(source)
-            copy.write(chunk)
-            chunk = stream.read(1 << 16)
-    return path
+            if not copy.write(piece):
+                return path
+            check_unpacked(copy.tell(), packed_size, source)

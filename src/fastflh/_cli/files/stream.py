@@ -1,45 +1,21 @@
 """A table as checked chunks of features and labels, oldest first."""
 
-import dataclasses
-import pickle
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..._base.checks import LARGEST
 from ..._base.typing import Floats, Ints
+from . import order
 from .columns import assign_roles
-from .numbers import NumberReader, find_decimal_mark, refuse_hidden_thousands, spell
-from .table import Block, Settings, Table, counted, shown
+from .numbers import NumberReader, TypedNumber, find_decimal_mark, refuse_hidden_thousands, spell
+from .table import Block, Chunk, Request, Settings, Table, counted, shown
 from .times import TimeReader
 
 _USUAL_SENTINELS = np.array(
     [-99, -99.9, -99.99, -200, -999, -999.25, -999.9, -999.99, -9999, -99999, -32768, 9999, 99999]
 )
-
-
-@dataclass(frozen=True)
-class Chunk:
-    """Consecutive rows. `keys` grow with time; without a time column they are all 0."""
-
-    lines: Ints
-    features: Floats
-    labels: Floats
-    keys: NDArray[Any]
-    times: NDArray[np.object_]
-    kept: NDArray[np.object_]
-    progress: float
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def __getitem__(self, rows: slice) -> "Chunk":
-        arrays = {name: value for name, value in vars(self).items() if name != "progress"}
-        return dataclasses.replace(self, **{name: array[rows] for name, array in arrays.items()})
 
 
 @dataclass(frozen=True)
@@ -86,57 +62,97 @@ class TableStream:
                 earlier_order=earlier.date_order,
             )
         self.spelling = Spelling(decimal, (self.time or earlier).date_order)
-        self.by_time = self.time is not None and settings.order == "time"
+        self.keys: dict[tuple[str, ...], int] = {} if roles.by else {(): 0}
+        texts = {*roles.time, *roles.by, *roles.keep}
+        self._request = Request(texts, set(self._used) - texts, decimal or ".")
+        self.by_time = self.time is not None and settings.order in ("time", "sort")
         self._reversed = settings.order == "reverse"
+        if settings.order == "sort" and not self.time:
+            raise ValueError(f"{table.source} has no time to sort by; name it with --time")
         if self._reversed:
             table.note("rows are learned and written last to first (--order reverse)")
-        elif self.by_time and self._is_newest_first():
+        elif self.time and settings.order == "time" and self._is_newest_first(self.time):
             self._reversed = True
             table.note("the file is newest first: rows are learned and written oldest first")
+        if advice := self._advise_key(table.first_block):
+            table.note(f"warning: times repeat, and all rows are learned as one series; {advice}")
 
     def __iter__(self) -> Iterator[Chunk]:
         chunks = self._in_file_order()
-        return _backwards(chunks) if self._reversed else chunks
+        if self._settings.order == "sort":
+            return order.by_time(chunks)
+        chunks = order.backwards(chunks) if self._reversed else chunks
+        return self._checked(chunks) if self.by_time else chunks
 
-    def _is_newest_first(self) -> bool:
+    def _is_newest_first(self, time: TimeReader) -> bool:
         """By most of the first steps in time, so that one stray row gets the blame."""
-        assert self.time is not None
-        previous: Sequence[float] = []
-        for block in self.table.blocks():
-            keys = [*previous, *self.time.read(block)[0]]
-            steps = np.sign(np.diff(keys))
+        last: dict[int, float] = {}
+        for block in self.table.blocks(Request({*self.roles.time, *self.roles.by})):
+            series = [*last, *self._read_series(block).tolist()]
+            instants = [*last.values(), *time.read(block)[0].tolist()]
+            steps = order.steps_within(np.array(series), np.array(instants))
             if steps.any():
+                if steps.sum() < 0 and not steps.all():
+                    self.table.note(
+                        "rows that share a time are reversed too; if they stand oldest first, "
+                        "pass --order sort"
+                    )
                 return bool(steps.sum() < 0)
-            previous = keys[-1:]
+            last.update(zip(series, instants, strict=True))
         return False
 
     def _in_file_order(self) -> Iterator[Chunk]:
         watch = _SentinelWatch(len(self._used))
         gaps = np.zeros(len(self._used), dtype=np.int64)
-        previous = None
-        for block in self.table.blocks():
+        for block in self.table.blocks(self._request):
             values = self._read_values(block)
             watch.see(values)
-            gaps += np.isnan(values).sum(axis=0)
-            size = len(values)
-            keys, times = self.time.read(block) if self.time else ([0] * size, [""] * size)
+            gaps += np.isnan(values).sum(axis=1)
+            size = len(block.lines)
+            instants, times = self.time.read(block) if self.time else (np.zeros(size), [""] * size)
             kept = np.empty((size, len(self.roles.keep)), dtype=object)
             for position, column in enumerate(self.roles.keep):
                 kept[:, position] = list(block.columns[column])
-            chunk = Chunk(
-                np.array(block.lines),
-                values[:, :-1],
-                values[:, -1],
-                np.array(keys),
-                np.array(times, dtype=object),
-                kept,
-                block.progress,
-            )
-            if self.by_time:
-                self._check_order(chunk, previous)
-                previous = chunk[-1:]
-            yield chunk
+                name = shown(self.table.labels[column])
+                self.table.check_spelling(f"a cell of {name}", kept[:, position])
+            lines, series = np.array(block.lines), self._read_series(block)
+            rows = lines, values[:-1].T, values[-1], instants, series, np.array(times, object), kept
+            yield Chunk(*rows, block.progress)
         self._advise(watch, gaps)
+
+    def _read_series(self, block: Block) -> Ints:
+        if not self.roles.by:
+            return np.zeros(len(block.lines), np.int64)
+        columns = [list(map(str.strip, block.columns[column])) for column in self.roles.by]
+        for column, cells in zip(self.roles.by, columns, strict=True):
+            self.table.check_spelling(f"a key in {shown(self.table.labels[column])}", cells)
+            if "" in cells:
+                problem = "the key is empty; give the row one, or leave it out"
+                raise self.table.error(block.lines[cells.index("")], column, problem)
+        keys = self.keys
+        return np.array([keys.setdefault(key, len(keys)) for key in zip(*columns, strict=True)])
+
+    def _checked(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        latest: dict[int, tuple[float, str]] = {}
+        for chunk in chunks:
+            if (stray := order.first_out_of_order(chunk, latest, self.table)) is None:
+                yield chunk
+                continue
+            line, side = int(chunk.lines[stray[0]]), "before" if self._reversed else "after"
+            blocks = self.table.blocks(Request(range(len(self.table.names))))
+            advice = self._advise_key(next(block for block in blocks if block.lines[-1] >= line))
+            advice = advice or "pass --order sort, or --order file to learn the rows as they stand"
+            problem = f"{chunk.times[stray[0]]} is out of order {side} {stray[1]}; {advice}"
+            raise self.table.error(line, self.roles.time[0], problem)
+
+    def _advise_key(self, block: Block) -> str | None:
+        if not self.time or self.roles.by:
+            return None
+        free = [j for j in block.columns if j not in (self.roles.target, *self.roles.time)]
+        key = order.find_key(self.table, block, self.time.read(block)[0], free)
+        names = [shown(self.table.labels[column]) for column in key]
+        advice = f"if each {' and '.join(names)} has its own series, pass --by {' '.join(names)}"
+        return advice if key else None
 
     def _advise(self, watch: "_SentinelWatch", gaps: Ints) -> None:
         if (worst := gaps.argmax()) < len(gaps) - 1 and gaps[worst] > gaps[-1]:
@@ -151,7 +167,8 @@ class TableStream:
             )
 
     def _read_values(self, block: Block) -> Floats:
-        values = np.column_stack(
+        """A row for each feature, and last the labels."""
+        values = np.array(
             [self._numbers.read(block.columns[j], block.lines, j) for j in self._used]
         )
         faulty = np.abs(values) > LARGEST  # The models check too, but do not know the line.
@@ -159,43 +176,16 @@ class TableStream:
             faulty |= np.isnan(values)
         if not faulty.any():
             return values
-        row, position = np.argwhere(faulty)[0]
+        row, position = np.argwhere(faulty.T)[0]
         column = self._used[position]
         cell = block.columns[column][row]
-        if np.isnan(values[row, position]):
+        if np.isnan(values[position, row]):
             problem = f"{shown(cell)} is a missing value" if cell.strip() else "the cell is empty"
+            problem += " or NaN" * isinstance(cell, TypedNumber) * (not cell)
             problem += "; pass --on-missing skip to go on without learning such rows"
         else:
             problem = f"{shown(cell)} is beyond {LARGEST:g}; mend it, or name it with --missing"
         raise self.table.error(block.lines[row], column, problem)
-
-    def _check_order(self, chunk: Chunk, previous: Chunk | None) -> None:
-        start = previous or chunk[:1]
-        steps = np.diff(chunk.keys, prepend=start.keys)
-        if self._reversed and not steps[0 if previous else 1 :].all():
-            self.table.note(
-                "rows that share a time are reversed too; if they stand oldest first, sort the file"
-            )
-        for row in np.flatnonzero(steps > 0 if self._reversed else steps < 0):
-            before = chunk.times[row - 1] if row else start.times[0]
-            raise self.table.error(
-                chunk.lines[row],
-                self.roles.time[0],
-                f"{chunk.times[row]} is out of order after {before}; "
-                "sort the file by time, or pass --order file to learn the rows as they stand",
-            )
-
-
-def _backwards(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-    """The rows last to first, by way of a private temporary file to keep memory flat."""
-    with tempfile.TemporaryFile() as spool:
-        starts = []
-        for chunk in chunks:
-            starts.append(spool.tell())
-            pickle.dump(chunk, spool)
-        for done, start in enumerate(reversed(starts), 1):
-            spool.seek(start)
-            yield dataclasses.replace(pickle.load(spool)[::-1], progress=done / len(starts))
 
 
 class _SentinelWatch:
@@ -206,11 +196,14 @@ class _SentinelWatch:
         self._low, self._high = np.full(width, np.nan), np.full(width, np.nan)
 
     def see(self, values: Floats) -> None:
-        hits = values == _USUAL_SENTINELS[:, None, None]
-        self._counts += hits.sum(axis=1)
-        others = np.where(hits.any(axis=0), np.nan, values)
-        self._low = np.fmin(self._low, np.fmin.reduce(others))
-        self._high = np.fmax(self._high, np.fmax.reduce(others))
+        others = values.copy()
+        rounded = values.astype(np.float32)  # As a file may have stored them.
+        for value, counts in zip(_USUAL_SENTINELS.tolist(), self._counts, strict=True):
+            if (hits := rounded == value).any():
+                counts += hits.sum(axis=1)
+                others[hits] = np.nan
+        self._low = np.fmin(self._low, np.fmin.reduce(others, axis=1))
+        self._high = np.fmax(self._high, np.fmax.reduce(others, axis=1))
 
     def suspects(self) -> Iterator[tuple[float, list[int]]]:
         spread = self._high - self._low

@@ -1,18 +1,25 @@
 """What every file format is read as: named columns of cells, in blocks of rows."""
 
+import contextlib
 import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
-Order = Literal["time", "file", "reverse"]
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._base.typing import Floats, Ints
+
+Order = Literal["time", "file", "reverse", "sort"]
 
 MAX_COLUMNS = 10_000
 BLOCK_CELLS = 50_000
+_FREE_BYTES, _MOST_EXPANSION = 2**24, 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,8 +31,9 @@ class Settings:
     exclude: Sequence[str] = ()
     time: Sequence[str] | None = None
     keep: Sequence[str] = ()
+    by: Sequence[str] = ()
     missing: Sequence[str] = ()
-    on_missing: Literal["raise", "skip"] = "raise"
+    on_missing: Literal["raise", "skip", "impute"] = "raise"
     order: Order = "time"
     header: int | None = None  # Its line, or 0 if there is none.
     separator: str | None = None
@@ -36,12 +44,52 @@ class Settings:
 
 
 @dataclass(frozen=True)
+class Request:
+    """The columns to read. `numbers` may come converted, with `mark` as their decimal mark.
+
+    With no `mark`, a column may come empty if no cell of it has a point or a comma.
+    """
+
+    texts: Collection[int]
+    numbers: Collection[int] = ()
+    mark: str | None = "."
+
+
+@dataclass(frozen=True)
 class Block:
     """Consecutive data rows, by column. `progress` is the share of the file read, from 0 to 1."""
 
     lines: Sequence[int]
-    columns: Sequence[Sequence[str]]
+    columns: Mapping[int, Sequence[str]]
     progress: float
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Rows as numbers. `instants` grow with time, or are all 0. `series` numbers each row's key."""
+
+    lines: Ints
+    features: Floats
+    labels: Floats
+    instants: NDArray[Any]
+    series: Ints
+    times: NDArray[np.object_]
+    kept: NDArray[np.object_]
+    progress: float
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> "Chunk":
+        return replace(self, **{name: getattr(self, name)[rows] for name in _BY_ROW})
+
+    @staticmethod
+    def joined(chunks: Sequence["Chunk"]) -> "Chunk":
+        arrays: Any = {name: np.concatenate([vars(c)[name] for c in chunks]) for name in _BY_ROW}
+        return replace(chunks[-1], **arrays)
+
+
+_BY_ROW = [field.name for field in fields(Chunk) if field.name != "progress"]
 
 
 class Table(ABC):
@@ -55,14 +103,16 @@ class Table(ABC):
         self.notes: list[str] = []
         self.separator: str | None = None
         self.header_advice = ""
+        self.index: set[int] = set()  # The columns that pandas stored as its index.
+        self.formulas: set[int] = set()  # Those with formulas that were saved without values.
 
     @abstractmethod
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, request: Request) -> Iterator[Block]:
         """Read the rows from the start. No block is empty."""
 
     @cached_property
     def first_block(self) -> Block:
-        for block in self.blocks():
+        for block in self.blocks(Request(range(len(self.names)))):
             return block
         raise ValueError(f"{self.source} has no data rows")
 
@@ -83,6 +133,13 @@ class Table(ABC):
         if text not in self.notes:
             self.notes.append(text)
 
+    def check_spelling(self, what: str, texts: Iterable[str]) -> None:
+        """Warn of a byte that did not fit the encoding, or of UTF-8 read as Windows-1252."""
+        if self.separator and re.search(
+            r"\\x[89a-f][0-9a-f]|[ÂÃ][^\0-\x7fÀ-ÿ]|â€", "\n".join(texts)
+        ):
+            self.note(f"warning: {what} does not fit the file's encoding; pass --encoding")
+
     def error(self, line: int, column: int | None, problem: str) -> ValueError:
         place = f"{self.source}, {self.line_word} {line}"
         if column is not None:
@@ -96,9 +153,28 @@ def check_width(width: int, place: str) -> None:
         raise ValueError(f"{place}: {width:,} columns are more than the limit of {MAX_COLUMNS:,}")
 
 
+def check_unpacked(size: int, packed_size: float, source: str) -> None:
+    if size > _FREE_BYTES + _MOST_EXPANSION * packed_size:
+        raise ValueError(
+            f"{source} unpacks to more than the limit of {_FREE_BYTES >> 20} MiB plus "
+            f"{_MOST_EXPANSION} times its size; if that is meant, save it as plain CSV"
+        )
+
+
+@contextlib.contextmanager
+def reading(source: str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, ImportError):
+        raise
+    except Exception as error:  # A damaged file raises whatever the libraries beneath do.
+        raise ValueError(f"{source} is not a readable {kind}: {error}") from error
+
+
 def name_key(name: str) -> str:
-    """A column's name without regard to letter case, spaces, hyphens and underscores."""
-    return re.sub(r"[\s_\-\u200b\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
+    """A column's name without regard to case, spaces, hyphens, underscores and a comment mark."""
+    text = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"^[#%/]{1,2} ?(?=\w)|[\s_\-\u200b\ufeff]+", "", text)
 
 
 def shown(cell: str) -> str:

@@ -1,59 +1,48 @@
-"""Delimited text: its encoding and separator, and its rows by the standard library's reader."""
+"""Delimited text: its encoding, its separator and its rows."""
 
-import codecs
 import csv
+import io
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
-from .grid import Grid, Row, sample_of
-from .header import is_value
-from .table import Settings, Table, check_width, name_key
+from charset_normalizer import from_bytes
 
-MAX_LINE = 1_000_000
+from .batches import parse_batch
+from .grid import FOOTER_ROWS, Grid, Plan, sample_of
+from .header import COMMENT_MARK, Row, has_values, is_value
+from .table import Block, Settings, Table, check_width, name_key
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+_MAX_LINE = 1_000_000
+_PIECE, _SAMPLE = 1 << 12, 1 << 16
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
 _SEPARATORS = "\t;|,"
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
-_ELSE_WINDOWS = "fastflh.else_windows"
-
-
-def _as_windows(error: UnicodeError) -> tuple[str, int]:
-    """Decode what is not UTF-8 as Windows-1252, however late in the file it comes."""
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error(_ELSE_WINDOWS, _as_windows)
+_JSON_START = r'\s*[\[{]\s*(["\[{]|-?[\d.]+\s*,)'
+_JSON_LINE = r'\s*([\[\]{}]|"[^"]*"\s*:)|\s\s'
 
 
 def open_text(path: Path, source: str, settings: Settings) -> Table:
     text = _Text(path, source, settings)
-    table = Grid(source, text.rows(strict=False), text.rows, settings)
-    table.separator = text.separator
+    table = Grid(source, text.top(), text.rows_from, settings, separator=text.separator)
+    table.check_spelling("a column's name", table.names)
     return table
 
 
 def line_too_long(place: str) -> ValueError:
-    return ValueError(f"{place}: a line is longer than the limit of {MAX_LINE:,} characters")
+    return ValueError(f"{place}: a line is longer than the limit of {_MAX_LINE:,} characters")
 
 
 class _Text:
     def __init__(self, path: Path, source: str, settings: Settings) -> None:
-        self._path = path
-        self._source = source
+        self._path, self._source = path, source
         self._encoding = _find_encoding(path, source, settings.encoding)
-        guessed = settings.encoding is None and self._encoding == "utf-8"
-        self._errors = _ELSE_WINDOWS if guessed else "replace"
-        self._spaced_width = 0
+        self._progress, self._spaced_width = 0.0, 0
+        with self._open() as file:
+            _check_format(file.read(4096), source)
         if settings.separator is None:
             self.separator = self._find_separator(settings)
         else:
@@ -61,47 +50,70 @@ class _Text:
             if len(self.separator) != 1 or self.separator in '"\r\n':
                 raise ValueError("--separator takes one character, or 'tab' or 'space'")
 
-    def rows(self, first_line: int = 1, *, strict: bool = True) -> Iterator[Row]:
-        """The rows from `first_line` on. Titles may misuse quotes, but the table may not."""
-        size = max(self._path.stat().st_size, 1)
-        with self._open() as file:
-            lines = self._lines(file, first_line)
-            if self.separator == " " and not strict:
-                lines = (_with_names_quoted(line, self._spaced_width) for line in lines)
-            reader = csv.reader(
-                _tidied(lines, self.separator),
-                delimiter=self.separator,
-                skipinitialspace=True,
-                strict=strict,
-            )
-            line, progress = first_line, 0.0
-            try:
-                for cells in reader:
-                    if (line - first_line) % 256 == 0:
-                        progress = file.buffer.tell() / size
-                    yield line, cells, progress
-                    line = first_line + reader.line_num
-            except csv.Error as error:
-                raise ValueError(f"{self._source}, line {line}: {_explain(error)}") from None
+    def top(self) -> Iterator[Row]:
+        """The rows from the first on. Titles may misuse quotes, though the table may not."""
+        lines = self._lines(1)
+        if self.separator == " ":
+            lines = (_with_names_quoted(line, self._spaced_width) for line in lines)
+        return (row for row, _ in self._rows(lines, 1, strict=False))
+
+    def rows_from(self, line: int, plan: Plan) -> Iterator[Row | Block]:
+        """Ordinary stretches come as blocks. The last lines come as rows, for a footer's sake."""
+        lines, size = self._lines(line), plan.rows + FOOTER_ROWS
+        batch: list[str] = []
+        while batch := batch + list(itertools.islice(lines, size - len(batch))):
+            if len(batch) == size and (
+                columns := parse_batch(batch[: plan.rows], self.separator, plan)
+            ):
+                yield Block(range(line, line + plan.rows), columns, self._progress)
+                line, batch = line + plan.rows, batch[plan.rows :]
+                continue
+            end, rows = line + len(batch), self._rows(itertools.chain(batch, lines), line)
+            batch = []
+            for row, following in rows:
+                yield row
+                line = following
+                if line >= end and has_values(row[1]):
+                    break
+
+    def _rows(
+        self, lines: Iterable[str], first_line: int, *, strict: bool = True
+    ) -> Iterator[tuple[Row, int]]:
+        """Each row, and the line after it."""
+        reader, line = _reader(lines, self.separator, strict=strict), first_line
+        try:
+            for cells in reader:
+                yield (line, cells, self._progress), (line := first_line + reader.line_num)
+        except csv.Error as error:
+            raise ValueError(f"{self._source}, line {line}: {_explain(error)}") from None
 
     def _open(self) -> TextIO:
-        return self._path.open(encoding=self._encoding, errors=self._errors)
+        try:
+            return self._path.open(encoding=self._encoding, errors="backslashreplace")
+        except LookupError:
+            raise ValueError(f"--encoding {self._encoding} is not a known text encoding") from None
 
-    def _lines(self, file: TextIO, first_line: int) -> Iterator[str]:
-        number = 0
-        while line := file.readline(MAX_LINE + 1):
-            number += 1
-            if len(line) > MAX_LINE and not line.endswith("\n"):
-                raise line_too_long(f"{self._source}, line {number}")
-            if number >= first_line:
-                # Joined files have a byte-order mark inside, and DOS ends a file with Ctrl-Z.
+    def _lines(self, first_line: int) -> Iterator[str]:
+        return itertools.islice(itertools.chain.from_iterable(self._pieces()), first_line - 1, None)
+
+    def _pieces(self) -> Iterator[list[str]]:
+        count, size = 0, self._path.stat().st_size
+        with self._open() as file:
+            while text := file.read(_PIECE) + file.readline(_MAX_LINE + 1):
                 # Python 3.10's reader refuses a zero byte, which only a number needs to.
-                yield line.strip("\ufeff\x1a").replace("\0", "\N{REPLACEMENT CHARACTER}")
+                lines = io.StringIO(text.replace("\0", "\N{REPLACEMENT CHARACTER}")).readlines()
+                count += len(lines)
+                if len(lines[-1].rstrip("\n")) > _MAX_LINE:
+                    raise line_too_long(f"{self._source}, line {count}")
+                # Joined files have a byte-order mark inside, and DOS ends a file with Ctrl-Z.
+                if "\ufeff" in text or "\x1a" in text:
+                    lines = [line.strip("\ufeff\x1a") for line in lines]
+                self._progress = file.buffer.tell() / size
+                yield lines
 
     def _find_separator(self, settings: Settings) -> str:
         first_line = settings.header or 1
-        with self._open() as file:
-            lines = sample_of(self._lines(file, first_line), len)
+        lines = sample_of(self._lines(first_line), len)
         if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.IGNORECASE)):
             return declared[1]
         for number, line in enumerate(lines, first_line):
@@ -152,48 +164,69 @@ class _Text:
         )
 
 
-def _find_encoding(path: Path, source: str, given: str | None) -> str:
+def _sample(path: Path) -> bytes:
+    """The start of the file, with its first line beyond ASCII, which speaks for the others.
+
+    Later ones are masked, so that a stray byte cannot overrule it, and so are control characters.
+    A short sample fits too many encodings, so a short file is repeated.
+    """
     with path.open("rb") as file:
-        start = file.read(4096)
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if start.startswith(mark):
-            return encoding
-    if given is not None:
-        try:
-            b"\n\n\n\n".decode(given, "replace")
-        except LookupError:
-            raise ValueError(f"--encoding {given} is not a known text encoding") from None
+        head = re.sub(rb"[\x01-\x08\x0b\x0c\x0e-\x1f\x7f]", b"0", file.read(_SAMPLE) or b" ")
+    end = found.end() if (found := re.search(rb"[\x80-\xff].*", head)) else 0
+    masked = re.sub(rb"[\x80-\xff]", b"0", head) * -(-_SAMPLE // len(head))
+    return head[:end] + masked[end:_SAMPLE]
+
+
+def _find_encoding(path: Path, source: str, given: str | None) -> str:
+    found = from_bytes(_sample(path), cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if given and not (found and found.bom):
         return given
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) / 4 > 10 * min(even, odd):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    if len(re.findall(rb"[\x00-\x08\x0e-\x19]", start)) > len(start) / 20:
+    if found is None:
+        raise ValueError(f"{source} is not text, Parquet or xlsx; if it is text, pass --encoding")
+    return found.encoding.replace("latin_1", "cp1252")
+
+
+def _check_format(start: str, source: str) -> None:
+    if len(re.findall(r"[\x00-\x08\x0e-\x19]", start)) > len(start) / 20:
         raise ValueError(f"{source} is not text, Parquet or xlsx")
-    return "utf-8"
+    lines = start.strip("\ufeff\n").split("\n")
+    if re.match(_JSON_START, "\n".join(lines)) and re.match(_JSON_LINE, lines[len(lines) // 2]):
+        raise ValueError(f"{source} is JSON; save it as CSV, xlsx or Parquet")
+
+
+def _reader(lines: Iterable[str], separator: str, *, strict: bool = False) -> Any:
+    tidy = _tidied(lines, separator)
+    return csv.reader(tidy, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _tidied(lines: Iterable[str], separator: str) -> Iterator[str]:
-    if separator == " ":
-        return (line.strip().replace("\t", " ") for line in lines)
-    padding = re.compile(rf'" +(?={re.escape(separator)}|$)')
-    return (
-        "" if line.isspace() else padding.sub('"', line) if '" ' in line else line for line in lines
-    )
+    """Without the spaces after a closing quote, which the reader would refuse."""
+    mark, is_open = re.escape(separator), False
+    quoted = re.compile(rf'(?<![^{mark}])( *"(?:[^"]|"")*)(?:(")(?: +(?={mark}|$))?|\Z)')
+    for line in lines:
+        if separator == " ":
+            line = line.strip().replace("\t", " ")
+        elif '"' in line:
+            text = '"' * is_open + line
+            line = quoted.sub(r"\1\2", text)[is_open:] if '" ' in line else line
+            is_open = text.count('"') % 2 == 1 and not (quoted.findall(text) or ["__"])[-1][1]
+        elif line.isspace() and not is_open:
+            line = ""
+        yield line
 
 
 def _with_names_quoted(line: str, width: int) -> str:
     """In an aligned table, a name may have single spaces inside it."""
     names = re.split(r"\s{2,}|\t", line.strip())
-    if len(names) == width < len(line.split()) and '"' not in line:
-        return " ".join(f'"{name}"' for name in names)
+    marks = bool(COMMENT_MARK.fullmatch(names[0]))
+    if len(names) - marks <= width <= len(names) < len(line.split()) != width + marks:
+        return line if '"' in line else " ".join(f'"{name}"' for name in names)
     return line
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:
     try:
-        return list(
-            csv.reader(_tidied(lines, separator), delimiter=separator, skipinitialspace=True)
-        )
+        return list(_reader(lines, separator))
     except csv.Error:
         return []
 

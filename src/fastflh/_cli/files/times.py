@@ -3,14 +3,16 @@
 import math
 from collections.abc import Sequence
 from datetime import date
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..._base.typing import Floats
 from . import dates
 from .columns import Kind
-from .numbers import NumberReader, is_missing, spell
-from .table import Block, Table, shown
+from .numbers import NumberReader, TypedNumbers, is_missing, spell, spell_all
+from .table import Block, Request, Table, shown
 
 _WITHOUT = "mend it, or pass --time none to learn the rows in the file's order"
 _FIELDS = {"d": "day", "m": "month", "y": "year"}
@@ -18,10 +20,10 @@ _TELLING_DAYS = 100
 
 
 class TimeReader:
-    """Gives each row a key that grows with time, and a text for the output.
+    """Gives each row an instant that grows with time, and a text for the output.
 
     The columns are a date, a date and a time of day, a time of day, a number, or the numbers year,
-    month and so on. `scale` says which keys can be compared with another file's.
+    month and so on. `scale` says which instants can be compared with another file's.
     """
 
     def __init__(
@@ -54,26 +56,41 @@ class TimeReader:
                 "--time takes one column, a date and a time of day, or year, month, day and so on"
             )
 
-    def read(self, block: Block) -> tuple[Sequence[float], list[str]]:
-        """The keys and texts. The keys of dates are integers, so that they stay exact."""
+    def read(self, block: Block) -> tuple[NDArray[Any], list[str]]:
+        """The instants and texts. The instants of dates are integers, so that they stay exact."""
+        columns = [block.columns[column] for column in self._columns]
         if self.scale == "numbers":
-            keys = self._read_numbers(block, self._columns[0]).tolist()
-            cells = (cell.strip() for cell in block.columns[self._columns[0]])
+            values = self._read_numbers(block, self._columns[0])
+            if isinstance(columns[0], TypedNumbers):
+                return values, spell_all(values)
             # A count of nanoseconds has more digits than a float.
-            pairs = zip(cells, keys, strict=True)
-            return keys, [cell if cell.isdecimal() else spell(key) for cell, key in pairs]
+            cells = list(map(str.strip, columns[0]))
+            if "".join(cells).isdecimal():
+                return values, cells
+            pairs = zip(cells, spell_all(values), strict=True)
+            return values, [cell if cell.isdecimal() else text for cell, text in pairs]
         if self.scale == "times of day":
-            pairs_of_cells = zip(block.lines, block.columns[self._columns[0]], strict=True)
-            moments = [self._read_clock(line, cell) for line, cell in pairs_of_cells]
+            moments = list(map(self._read_clock, block.lines, columns[0]))
         elif self._spelling:
-            columns = [block.columns[column] for column in self._columns]
-            if len(columns) == 1 and (whole := dates.read_iso_column(columns[0])):
+            if whole := dates.read_iso_column(self._in_iso(*columns)):
                 return whole
-            moments = [self._read_date(*row) for row in zip(block.lines, *columns, strict=True)]
+            moments = list(map(self._read_date, block.lines, *columns))
         else:
             fields = np.column_stack([self._read_numbers(block, j) for j in self._columns])
             moments = list(map(self._read_calendar, block.lines, fields.tolist()))
-        return [key for key, _ in moments], [text for _, text in moments]
+        return np.array([instant for instant, _ in moments]), [text for _, text in moments]
+
+    def _in_iso(self, days: Sequence[str], clocks: Sequence[str] = ()) -> Sequence[str]:
+        """The cells with their days in ISO 8601, if the clocks can be cut off. Most days recur."""
+        if not clocks and self._spelling == "%Y %m %d" and days[0][4:5] == "-":
+            return days
+        if not clocks and (clock := dates.split(days[0])[1]):
+            cut = -1 - len(clock)
+            days, clocks = [cell[:cut] for cell in days], [cell[cut:] for cell in days]
+        else:
+            clocks = [f"T{clock}" for clock in clocks] or [""] * len(days)
+        iso = {day: (dates.read_day(day, self._spelling) or (0, "?"))[1] for day in set(days)}
+        return [iso[day] + clock for day, clock in zip(days, clocks, strict=True)]
 
     def _starts_with_packed_day(self) -> bool:
         return dates.is_date(self._table.first_block.columns[self._columns[0]][0])
@@ -133,7 +150,7 @@ class TimeReader:
             earlier == "ymd" or self._may_be_year_first(candidates)
         ):
             candidates.remove(dates.SHORT_YEAR_FIRST)
-        for block in table.blocks() if len(candidates) > 1 else ():
+        for block in table.blocks(Request([column])) if len(candidates) > 1 else ():
             for day in dict.fromkeys(dates.split(each)[0] for each in block.columns[column]):
                 # A cell that fits none is refused when its row is read.
                 candidates = [
@@ -162,8 +179,8 @@ class TimeReader:
         days = list(dict.fromkeys(dates.split(cell)[0] for cell in cells))[:_TELLING_DAYS]
 
         def usual_step(spelling: str) -> float:
-            keys = [moment[0] for day in days if (moment := dates.read_day(day, spelling))]
-            return float(np.median(np.abs(np.diff(keys)))) if len(keys) > 1 else math.inf
+            starts = [moment[0] for day in days if (moment := dates.read_day(day, spelling))]
+            return float(np.median(np.abs(np.diff(starts)))) if len(starts) > 1 else math.inf
 
         ours = usual_step(dates.SHORT_YEAR_FIRST)
         others = (each for each in candidates if each != dates.SHORT_YEAR_FIRST)

@@ -1,0 +1,150 @@
+"""Where a series stopped, so that tomorrow's run can tell which rows it has learned already."""
+
+import dataclasses
+import hashlib
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .._base.typing import Floats
+from .files import Chunk, TableStream, counted
+
+_OPENING_ROWS = 64
+_TELLING_ROWS = 8  # Fewer rows than this may well equal those of some older file by chance.
+_FILES = 100
+
+
+@dataclass(frozen=True)
+class Bookmark:
+    """The last row learned. Its fields are plain data, for JSON.
+
+    With a time column, that row is found by its time. Otherwise a file is recognised by its first
+    rows, which covers a file that is given twice and one that has grown.
+    """
+
+    scale: str | None = None  # Of the time column, if it can be compared between files.
+    instant: float | None = None
+    time: str = ""
+    rows_at_instant: int = 0
+    has_ties: bool = False
+    last_row: str = ""
+    file_rows: int = 0
+    openings: list[tuple[int, str]] = field(default_factory=list)
+
+
+class Reading:
+    """A series' rows in today's file, from the first on, and where they leave its bookmark."""
+
+    def __init__(self, mark: Bookmark, stream: TableStream) -> None:
+        scale = _scale(stream)
+        if scale != mark.scale:
+            mark = dataclasses.replace(mark, scale=scale, instant=None)
+        self._mark = mark
+        # Times tell the files of a key apart, and thousands of keys must not keep a hundred each.
+        self._files = 0 if scale and stream.roles.by else _FILES
+        self._rows = 0
+        self._opening = np.empty((0, len(stream.roles.features) + 1))
+        self._last: Chunk | None = None
+
+    def pass_over(self, chunk: Chunk) -> None:
+        if self._rows < _OPENING_ROWS:
+            first = _values(chunk[: _OPENING_ROWS - self._rows])
+            self._opening = np.concatenate([self._opening, first])
+        self._rows += len(chunk)
+
+    def learn(self, chunk: Chunk) -> None:
+        self.pass_over(chunk)
+        self._last, mark, instants = chunk[np.array([-1])], self._mark, chunk.instants
+        if mark.scale is not None:
+            instant = instants[-1].item()
+            has_ties = bool(instants[0] == mark.instant or (np.diff(instants) == 0).any())
+            earlier = mark.rows_at_instant if instant == mark.instant else 0
+            self._mark = dataclasses.replace(
+                mark,
+                instant=instant,
+                time=chunk.times[-1],
+                rows_at_instant=earlier + int((instants == instant).sum()),
+                has_ties=mark.has_ties or has_ties,
+            )
+
+    def bookmark(self) -> Bookmark:
+        if self._last is None:
+            return self._mark
+        openings = [*self._mark.openings, (len(self._opening), _digest(self._opening))]
+        return dataclasses.replace(
+            self._mark,
+            last_row=_digest(_values(self._last)),
+            file_rows=self._rows,
+            openings=openings[-1 - self._files :],
+        )
+
+
+class Overlap(Reading):
+    """Counts the rows at the start of a series that its bookmark has passed."""
+
+    def __init__(self, mark: Bookmark, stream: TableStream) -> None:
+        self._source, scale = stream.table.source, _scale(stream)
+        if mark.instant is not None and scale not in (None, mark.scale):
+            raise ValueError(
+                f"the state's times are {mark.scale}, but those of {self._source} are {scale}; "
+                "pass --on-repeat learn if all its rows are new"
+            )
+        super().__init__(mark, stream)
+        self._before = self._same = 0
+        self._last_rows: set[int] = set()  # The numbers of rows that equal the last one learned.
+
+    def pass_over(self, chunk: Chunk) -> None:
+        mark = self._mark
+        for number in (mark.rows_at_instant, mark.file_rows):
+            row = number - 1 - self._rows
+            if 0 <= row < len(chunk) and _digest(_values(chunk[row : row + 1])) == mark.last_row:
+                self._last_rows.add(number)
+        if mark.instant is not None:
+            self._before += int((chunk.instants < mark.instant).sum())
+            self._same += int((chunk.instants == mark.instant).sum())
+        super().pass_over(chunk)
+
+    def is_settled(self) -> bool:
+        """Whether further rows cannot change the count."""
+        if self._mark.instant is not None:
+            return self._rows > self._before + self._same
+        is_at_end = self._rows >= self._mark.file_rows
+        return self._rows >= _OPENING_ROWS and (is_at_end or self._repeated_file() is None)
+
+    def count(self) -> int:
+        mark = self._mark
+        if mark.instant is not None:
+            # Where rows share a time, a file that starts with it may continue it or repeat it.
+            repeats = self._before or not mark.has_ties or mark.rows_at_instant in self._last_rows
+            return self._before + min(self._same, mark.rows_at_instant) if repeats else 0
+        if (age := self._repeated_file()) is None:
+            return 0
+        if age == 0 and mark.file_rows in self._last_rows:
+            return mark.file_rows
+        raise ValueError(
+            f"{self._source} starts with {counted(mark.openings[-1 - age][0], 'row')} that the "
+            "state has learned, and without a time column the first new row cannot be found; "
+            "give only new rows, or pass --on-repeat learn"
+        )
+
+    def _repeated_file(self) -> int | None:
+        """How many files ago one began as this does."""
+        for age, (rows, digest) in enumerate(reversed(self._mark.openings)):
+            if (age == 0 or rows >= _TELLING_ROWS) and _digest(self._opening[:rows]) == digest:
+                return age
+        return None
+
+
+def _scale(stream: TableStream) -> str | None:
+    if stream.time is None or not stream.by_time or stream.time.scale == "times of day":
+        return None
+    return stream.time.scale
+
+
+def _values(chunk: Chunk) -> Floats:
+    return np.column_stack([chunk.features, chunk.labels])
+
+
+def _digest(values: Floats) -> str:
+    # By text, because NaN has many bit patterns. Adding 0 turns -0 into 0.
+    return hashlib.sha256(repr((values + 0.0).tolist()).encode()).hexdigest()[:32]

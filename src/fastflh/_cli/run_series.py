@@ -1,0 +1,218 @@
+"""Feeding a table to a model for each of its series, and to the plain forecasts beside it."""
+
+import copy
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .._base.typing import Floats, Ints
+from .._many.budget import Budget
+from .._models.ready import Tracker
+from .._models.result import Forecast, Result
+from .files import Chunk, TableStream, counted
+from .run_bookmark import Overlap, Reading
+from .run_future import times_after
+from .run_scores import Coverage, Scores
+from .run_state import Key, Series, State
+
+_ROWS_PER_KEY = 200  # In a chunk, so that the calls for each key cost little per row.
+_MOST_CELLS = 2_000_000
+_RECENT_TIMES = 30
+
+
+@dataclass
+class Track:
+    """A series in today's file. Its rows count from the first new one."""
+
+    key: Key
+    series: Series
+    reading: Reading
+    rows: int = 0
+    unlabelled: int = 0  # The rows after its last label.
+    at_last_label: tuple[Series, Reading] | None = None
+    alarms: list[tuple[int, int]] = field(default_factory=list)  # Each one's row and start.
+    recent_times: list[str] = field(default_factory=list)
+    future_times: list[str] = field(default_factory=list)
+    forecast: Forecast | None = None
+
+    def forecast_columns(self) -> dict[str, Floats]:
+        """The forecast under the names of the output's columns."""
+        if (rows := self.forecast) is None:
+            return {}
+        columns = {"prediction": rows.predictions, "low": rows.low, "high": rows.high}
+        return {name: values for name, values in columns.items() if values is not None}
+
+
+class Run:
+    """`tracks` has each series under its number in the stream."""
+
+    def __init__(self, state: State, stream: TableStream, *, on_repeat: str, saves: bool) -> None:
+        self.state, self.stream, self._saves = state, stream, saves
+        self.tracks: dict[int, Track] = {}
+        self.scores, self.coverage = Scores(of_classes=state.kind == "classifier"), Coverage()
+        self.rows = self.skipped = self.predicted = 0
+        self.has_only_zeros_and_ones = True
+        self._keys: list[Key] = []
+        self._budget = Budget(state.template._settings["memory_limit"])
+        self._repeats = {} if on_repeat == "learn" else self._find_repeats()
+        self.repeated = sum(self._repeats.values())
+        if self.repeated and on_repeat == "raise":
+            mark = state.series[self._key(next(iter(self._repeats)))].bookmark
+            until = f", up to {mark.time}" if mark.instant is not None and not state.by else ""
+            raise ValueError(
+                f"{stream.table.source} starts with {counted(self.repeated, 'row')} that the "
+                f"state has passed already{until}; pass --on-repeat skip to go on after them, "
+                "or --on-repeat learn if they are new"
+            )
+
+    def __iter__(self) -> Iterator[tuple[Chunk, dict[str, Floats]]]:
+        """Learn the new rows, and yield them with the columns of `state.outputs`."""
+        for chunk, repeats in self._new_chunks():
+            self._check_labels(chunk)
+            columns = {name: np.zeros(len(chunk)) for name in self.state.outputs}
+            for number, rows in by_series(repeats):
+                self._track(number).reading.pass_over(repeats[rows])
+                self._note_times(number, repeats.times[rows])
+            for number, rows in by_series(chunk):
+                for part in self._cut_at_last_label(self._track(number), chunk, rows):
+                    self._step(self.tracks[number], chunk, part, columns)
+                self._note_times(number, chunk.times[rows])
+            if len(chunk):
+                yield chunk, columns
+
+    def forecast(self) -> None:
+        """Give each track the rows beyond its last, if there is a horizon."""
+        for track in self.tracks.values():
+            if self.state.horizon and isinstance(model := track.series.model, Tracker):
+                track.forecast = model.forecast(self.state.level)
+                track.future_times = times_after(track.recent_times, self.state.horizon)
+
+    def places_of_alarms(self) -> dict[tuple[int, int], tuple[int, str]]:
+        """The line and time of each series' rows that an alarm names. It reads the file again."""
+        wanted = {n: np.unique(track.alarms) for n, track in self.tracks.items() if track.alarms}
+        places, done = {}, dict.fromkeys(self.tracks, 0)
+        for chunk, _ in self._new_chunks() if wanted else ():
+            for number, rows in by_series(chunk):
+                for row in wanted.get(number, np.zeros(0)).tolist():
+                    if 0 <= row - done[number] < len(rows):
+                        at = rows[row - done[number]]
+                        places[number, row] = int(chunk.lines[at]), chunk.times[at]
+                done[number] += len(rows)
+        return places
+
+    def state_to_save(self) -> State:
+        series = dict(self.state.series)
+        for track in self.tracks.values():
+            kept, reading = track.at_last_label or (track.series, track.reading)
+            series[track.key] = dataclasses.replace(kept, bookmark=reading.bookmark())
+        return dataclasses.replace(self.state, series=series)
+
+    def _key(self, number: int) -> Key:
+        if number >= len(self._keys):
+            self._keys = list(self.stream.keys)
+        return self._keys[number]
+
+    def _track(self, number: int) -> Track:
+        if number not in self.tracks:
+            series = self.state.series.get(key := self._key(number)) or self.state.new_series()
+            self.tracks[number] = Track(key, series, Reading(series.bookmark, self.stream))
+        return self.tracks[number]
+
+    def _note_times(self, number: int, times: np.ndarray) -> None:
+        track = self.tracks[number]
+        track.recent_times = [*track.recent_times, *times[-_RECENT_TIMES:]][-_RECENT_TIMES:]
+
+    def _chunks(self) -> Iterator[Chunk]:
+        gathered: list[Chunk] = []
+        for chunk in self.stream:
+            gathered.append(chunk)
+            rows = sum(map(len, gathered))
+            cells = rows * len(self.stream.table.names)
+            if rows >= _ROWS_PER_KEY * (len(self.stream.keys) - 1) or cells >= _MOST_CELLS:
+                yield Chunk.joined(gathered) if len(gathered) > 1 else chunk
+                gathered = []
+        if gathered:
+            yield Chunk.joined(gathered)
+
+    def _new_chunks(self) -> Iterator[tuple[Chunk, Chunk]]:
+        """Each chunk's new rows, and those that the state has passed."""
+        to_skip = dict(self._repeats)
+        for chunk in self._chunks():
+            is_old = np.zeros(len(chunk), bool)
+            for number, rows in by_series(chunk) if any(to_skip.values()) else ():
+                is_old[rows[: to_skip.get(number, 0)]] = True
+                to_skip[number] = max(to_skip.get(number, 0) - len(rows), 0)
+            yield chunk[~is_old] if is_old.any() else chunk, chunk[is_old]
+
+    def _find_repeats(self) -> dict[int, int]:
+        """For each series that has any, how many of its first rows the state has passed."""
+        overlaps: dict[int, Overlap] = {}
+        for chunk in self._chunks() if self.state.series else ():
+            for number, rows in by_series(chunk):
+                if series := self.state.series.get(self._key(number)):
+                    if number not in overlaps:
+                        overlaps[number] = Overlap(series.bookmark, self.stream)
+                    overlaps[number].pass_over(chunk[rows])
+            if not self.state.by and overlaps[0].is_settled():
+                break
+        return {number: n for number, overlap in overlaps.items() if (n := overlap.count())}
+
+    def _cut_at_last_label(self, track: Track, chunk: Chunk, rows: Ints) -> Iterator[Ints]:
+        """Rows after the last label are forecasts, and stay out of the saved state.
+
+        Tomorrow's file may bring them again with their labels.
+        """
+        end = int(np.flatnonzero(~np.isnan(chunk.labels[rows])).max(initial=-1)) + 1
+        track.unlabelled = len(rows) - end + (0 if end else track.unlabelled)
+        if end:
+            track.at_last_label = None
+            yield rows[:end]
+        if end < len(rows):
+            if self._saves and track.at_last_label is None:
+                track.at_last_label = copy.deepcopy((track.series, track.reading))
+            yield rows[end:]
+
+    def _step(self, track: Track, whole: Chunk, rows: Ints, columns: dict[str, Floats]) -> None:
+        chunk, model = whole if len(rows) == len(whole) else whole[rows], track.series.model
+        if self.state.by:
+            self._budget.pay(self._budget.bills({track.key: len(chunk)}, {}, model))
+        data = (chunk.labels,) if self.state.kind == "tracker" else (chunk.features, chunk.labels)
+        try:
+            result: Result = model.run(*data, level=self.state.level)
+        except MemoryError as error:
+            raise MemoryError(
+                f"{counted(chunk.features.shape[1], 'feature')} are more than the model has "
+                "memory for; choose fewer with --features"
+            ) from error
+        columns["prediction"][rows] = result.predictions
+        *plain, scored = track.series.baselines.step(chunk.features, chunk.labels)
+        self.scores.add(np.array([result.predictions, *plain])[:, scored], chunk.labels[scored])
+        if result.low is not None and result.high is not None:
+            columns["low"][rows], columns["high"][rows] = result.low, result.high
+            self.coverage.add(result.low, result.high, chunk.labels)
+        if result.changes is not None:
+            columns["change"][rows[result.changes.row]] = 1
+            track.alarms += [(track.rows + a, track.rows + b) for a, b in result.changes.tolist()]
+        if self._saves:
+            track.reading.learn(chunk)
+        track.rows += len(chunk)
+        self.rows += len(chunk)
+        self.skipped += result.skipped
+        self.predicted += int(np.isfinite(result.predictions).sum())
+
+    def _check_labels(self, chunk: Chunk) -> None:
+        others = np.flatnonzero(np.abs(chunk.labels * (chunk.labels - 1)) > 0)
+        self.has_only_zeros_and_ones &= not len(others)
+        if len(others) and self.state.kind == "classifier":
+            problem = f"a classifier's labels are 0 and 1, not {chunk.labels[others[0]]:g}"
+            raise self.stream.table.error(chunk.lines[others[0]], self.stream.roles.target, problem)
+
+
+def by_series(chunk: Chunk) -> Iterator[tuple[int, Ints]]:
+    """The number of each series in the chunk, and the positions of its rows."""
+    order = np.argsort(chunk.series, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(chunk.series[order])) + 1):
+        if len(rows):
+            yield int(chunk.series[rows[0]]), rows

@@ -1,0 +1,121 @@
+"""What `fastflh run` reports: facts for JSON, and the same as text."""
+
+import math
+from typing import Any
+
+from .file_options import describe, description_lines, printable
+from .files import counted
+from .run_scores import FORECASTS
+from .run_series import Run, Track
+
+_LISTED_ALARMS = 10
+
+
+def summary(run: Run) -> dict[str, Any]:
+    state, table = run.state, run.stream.table
+    if run.has_only_zeros_and_ones and run.scores.rows and state.kind == "regressor":
+        table.note("the labels are 0 and 1: --model classifier gives probabilities")
+    if state.horizon or any(track.unlabelled > 1 for track in run.tracks.values()):
+        table.note(
+            "the errors are not those of the forecasts beyond the last label, which reach further; "
+            "--delay K measures forecasts made K + 1 rows ahead"
+        )
+    facts = {
+        "model": type(state.template).__name__,
+        "delay": state.delay,
+        **describe(run.stream),
+        "rows": run.rows,
+        "skipped": run.skipped,
+        "repeated": run.repeated,
+        "scored": run.scores.rows,
+        "rows_ahead": state.delay + 1,
+        "errors": run.scores.summary(),
+    }
+    if state.by:
+        facts |= {"by": state.by, "series": len(run.tracks)}
+    if state.level:
+        facts["interval"] = {"level": state.level, **run.coverage.summary()}
+    if "change" in state.outputs:
+        facts["changes"] = _changes(run)
+    if state.horizon:
+        facts["forecast"] = [row for track in run.tracks.values() for row in _forecast(track)]
+    return facts
+
+
+def _keyed(track: Track) -> dict[str, Any]:
+    return {"key": list(track.key)} if track.key else {}
+
+
+def _changes(run: Run) -> list[dict[str, Any]]:
+    """A change that began before this file has no line or time of its start."""
+    places, changes = run.places_of_alarms(), []
+    for number, track in run.tracks.items():
+        for row, start in track.alarms:
+            line, time = places[number, row]
+            start_line, start_time = places.get((number, start), (None, None))
+            alarm = {"line": line, "time": time or None}
+            began = {"start_line": start_line, "start_time": start_time or None}
+            changes.append(_keyed(track) | alarm | began)
+    return changes
+
+
+def _forecast(track: Track) -> list[dict[str, Any]]:
+    return [
+        _keyed(track)
+        | {"ahead": row + 1, "time": time or None}
+        | {name: _finite(values[row]) for name, values in track.forecast_columns().items()}
+        for row, time in enumerate(track.future_times)
+    ]
+
+
+def _finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def as_text(facts: dict[str, Any], line_word: str) -> str:
+    counts = [f"{facts['rows']:,}"]
+    if "by" in facts:
+        counts[0] += f" in {facts['series']:,} series by {printable(', '.join(facts['by']))}"
+    if facts["skipped"]:
+        counts.append(f"of which {facts['skipped']:,} with missing values were not learned")
+    if facts["repeated"]:
+        counts.append(f"after {facts['repeated']:,} that the state had passed")
+    found = [("rows", ", ".join(counts))]
+    if facts["errors"]:
+        found.append(("scored", f"predictions made {counted(facts['rows_ahead'], 'row')} ahead"))
+    if (band := facts.get("interval")) and band["rows"]:
+        held = f"held {band['coverage']:.1%} of {counted(band['rows'], 'label')}"
+        width = f"with a mean width of {band['mean_width']:.5g}"
+        found.append(("interval", f"at {100 * band['level']:g}% {held}, {width}"))
+    if "changes" in facts:
+        found += _alarm_lines(facts["changes"], line_word)
+    if "forecast" in facts:
+        horizon = counted(facts["forecast"][-1]["ahead"], "row")
+        found.append(("forecast", f"{horizon} beyond the last, for --output, --json and --plot"))
+    lines = [*description_lines(facts), *(f"{title:<9} {fact}" for title, fact in found), ""]
+    return "\n".join([*lines, *_error_lines(facts)])
+
+
+def _alarm_lines(changes: list[dict[str, Any]], line_word: str) -> list[tuple[str, str]]:
+    lines = [("changes", counted(len(changes), "alarm"))]
+    for change in changes[:_LISTED_ALARMS]:
+        raised = change["time"] or f"{line_word} {change['line']}"
+        start = change["start_time"] or f"{line_word} {change['start_line']}"
+        began = f"at {start}" if change["start_line"] else "before this file"
+        key = f"{printable(', '.join(change['key']))}: " if "key" in change else ""
+        lines.append(("", f"{key}at {raised}, of a change that began {began}"))
+    if len(changes) > _LISTED_ALARMS:
+        lines.append(("", f"and {len(changes) - _LISTED_ALARMS:,} more (--json lists all)"))
+    return lines
+
+
+def _error_lines(facts: dict[str, Any]) -> list[str]:
+    if facts["errors"] is None:
+        return ["There are too few complete rows to measure an error."]
+    heads = {"rmse": "RMSE", "mae": "MAE", "error_rate": "error rate"}
+    title = f"error over {counted(facts['scored'], 'row')}"
+    lines = [f"{title:<30}" + "".join(f"{heads[name]:>12}" for name in facts["errors"]["model"])]
+    for name, errors in facts["errors"].items():
+        figures = "".join(f"{value:>12.5g}" for value in errors.values())
+        lines.append(f"{FORECASTS[name] or facts['model']:<30}{figures}")
+    return lines

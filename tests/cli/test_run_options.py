@@ -1,0 +1,164 @@
+"""Keys, intervals, seasons, forecasts, alarms and filled features, from the command line."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sample_runs import COLUMNS, DAYS, ROWS, X, Y, command, output, predictions, write
+
+import fastflh as ff
+from fastflh._cli.run_future import times_after
+
+pytestmark = pytest.mark.usefixtures("scratch_folder")
+
+SHOPS = np.array(["north", "=south", "NA"])[np.random.default_rng(1).integers(3, size=ROWS)]
+LONG = COLUMNS | {"shop": SHOPS}
+GAPPY = np.where(np.arange(ROWS) % 7 == 3, np.nan, X[:, 0])
+JUMP = np.random.default_rng(2).normal(size=600) + 9 * (np.arange(600) >= 400)
+
+
+@pytest.mark.parametrize("by_key", [False, True], ids=["by time", "by key"])
+def test_each_key_has_its_own_model_and_plain_forecasts(run, by_key):
+    order = np.argsort(SHOPS, kind="stable") if by_key else np.arange(ROWS)
+    write(LONG, order)
+    summary = run("--by shop")
+    assert list(output()) == ["day", "shop", "y", "prediction"]
+    assert output()["shop"] == [shop.replace("=", "'=") for shop in SHOPS[order]]
+    assert_array_equal(
+        predictions(), ff.Panel(ff.Regressor()).run(X, Y, by=SHOPS).predictions[order]
+    )
+    steps = np.concatenate([np.diff(Y[shop == SHOPS])[5:] for shop in set(SHOPS)])
+    assert (summary["by"], summary["series"], summary["scored"]) == (["shop"], 3, len(steps))
+    assert summary["errors"]["last_value"]["mae"] == pytest.approx(np.abs(steps).mean())
+
+
+def test_intervals_are_the_librarys_and_their_coverage_is_counted(run):
+    write(COLUMNS | {"Low": Y})
+    band = run("--interval 0.8 --features a b --keep Low")["interval"]
+    assert list(output()) == ["day", "Low (input)", "y", "prediction", "low", "high"]
+    result = ff.Regressor(intervals=True).run(X, Y, level=0.8)
+    assert_array_equal([predictions("low"), predictions("high")], [result.low, result.high])
+    held = ((result.low <= Y) & (result.high >= Y))[np.isfinite(result.low)]
+    assert (band["level"], band["rows"], band["coverage"]) == (0.8, len(held), held.mean())
+
+
+def test_a_horizon_adds_rows_for_each_key(run):
+    write({"day": DAYS.repeat(2)[:ROWS], "shop": ["a", "b"] * 60, "x": X[:, 0], "y": Y})
+    summary = run("--by shop --season 7 --horizon 3 --interval 0.5 --keep x")
+    model = ff.Tracker(season=7, horizon=3, intervals=True)
+    assert_array_equal(predictions()[1:ROWS:2], model.run(Y[1::2]).predictions)
+    assert_array_equal(predictions()[-3:], model.forecast().predictions)
+    assert_array_equal(predictions("high")[-3:], model.forecast(0.5).high)
+    assert output()["day"][ROWS:] == [*DAYS[60:63]] * 2
+    assert output()["shop"][ROWS:] == [*"aaabbb"]
+    assert output()["y"][ROWS:] == output()["x"][ROWS:] == [""] * 6
+    last = {name: predictions(name)[-1] for name in ("prediction", "low", "high")}
+    assert summary["forecast"][-1] == {"key": ["b"], "ahead": 3, "time": DAYS[62], **last}
+
+
+@pytest.mark.parametrize(
+    ("recent", "following"),
+    [
+        ("2024-01-31T23:00:00+01:00 2024-01-31T23:30:00+01:00", "2024-02-01T00:00:00+01:00"),
+        ("2024-07 2024-10", "2025-01"),
+        ("2024-01-01 2024-02-01", "2024-03-01"),
+        ("2023-12-31 2024-01-31", "2024-02-29"),
+        ("2024-01-05 2024-01-08 2024-01-09 2024-01-10 2024-01-11 2024-01-12", "2024-01-15"),
+        ("202411 202412", "202501"),
+        ("20240227 20240228", "20240229"),
+        ("1700000000000000001 1700000000000000003", "1700000000000000005"),
+        ("0.1 0.2", "0.3"),
+        *((recent, "") for recent in ("1 2 9 11", "2024-01-01", "10:00:00 11:00:00", "5 5")),
+    ],
+)
+def test_regular_times_are_continued(recent, following):
+    assert times_after(recent.split(), 1) == [following]
+
+
+def test_alarms_are_marked_and_listed_with_their_start(run, capsys):
+    write({"time": 10 * np.arange(1200), "k": [0, 1] * 600, "y": np.c_[JUMP, JUMP[::-1]].ravel()})
+    changes = run("--by k --changes")["changes"]
+    expected = []
+    for key, series in enumerate([JUMP, JUMP[::-1]]):
+        ((row, start),) = (
+            2 * np.array(ff.Tracker(changes=True).run(series).changes.tolist()) + key
+        ).tolist()
+        places = {
+            "line": row + 2,
+            "time": str(10 * row),
+            "start_line": start + 2,
+            "start_time": str(10 * start),
+        }
+        expected.append({"key": [str(key)], **places})
+    assert changes == expected
+    assert set(np.flatnonzero(predictions("change")) + 2) == {each["line"] for each in expected}
+    assert command("--by k --changes") == 0
+    assert f"0: at {expected[0]['time']}, of a change that began at" in capsys.readouterr().out
+
+
+def test_a_change_may_have_begun_in_an_earlier_file(run):
+    ((row, start),) = ff.Tracker(changes=True).run(JUMP).changes.tolist()
+    assert start < row
+    write({"y": JUMP}, slice(row))
+    run("--changes --state state")
+    write({"y": JUMP}, slice(row, None))
+    assert run("--state state")["changes"] == [
+        {"line": 2, "time": None, "start_line": None, "start_time": None}
+    ]
+
+
+def test_missing_features_are_filled(run):
+    write(COLUMNS | {"a": GAPPY})
+    assert run("--on-missing impute")["skipped"] == 0
+    expected = ff.Regressor(on_missing="impute").run(np.c_[GAPPY, X[:, 1]], Y)
+    assert_array_equal(predictions(), expected.predictions)
+
+
+@pytest.mark.parametrize("by", ["", "--by shop", "--by shop flag --time none"])
+@pytest.mark.parametrize(
+    "options", ["--interval 0.8 --changes --delay 2", "--season 5 --horizon 4"]
+)
+def test_a_state_remembers_the_options_and_goes_on_to_the_bit(run, refusal, by, options):
+    pytest.importorskip("matplotlib")
+    columns = LONG | {"a": GAPPY, "flag": np.arange(ROWS) % 2 * (np.arange(ROWS) > 70)}
+    write(columns)
+    run(f"{by} {options} --on-missing impute")
+    whole = output()
+    write(columns | {"y": np.where(np.arange(ROWS) < 60, Y, np.nan)}, slice(66))
+    run(f"{by} {options} --on-missing impute --state state")
+    write(columns)
+    assert "starts with 60 rows" in refusal("--on-missing impute --state state")
+    run("--on-missing impute --state state --on-repeat skip --plot picture.svg")
+    assert output() == {name: cells[60:] for name, cells in whole.items()}
+    assert Path("picture.svg").stat().st_size
+
+
+def test_a_keyed_state_is_a_panel_and_keeps_keys_that_go_quiet(run):
+    is_today = (np.arange(ROWS) < 50) | (SHOPS != "north")
+    for rows in (np.arange(50), np.flatnonzero(is_today)[50:], np.flatnonzero(~is_today)):
+        write(LONG, rows)
+        run("--by shop --state state")
+    (expected := ff.Panel(ff.Regressor())).run(X, Y, by=SHOPS)
+    assert_array_equal(ff.load("state").predict(X, by=SHOPS), expected.predict(X, by=SHOPS))
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "message"),
+    [
+        *(
+            ("", flag, f"has no {flag.split()[0]}")
+            for flag in ("--by shop", "--interval 0.9", "--changes")
+        ),
+        ("--on-missing skip", "--on-missing impute", "has no --on-missing impute"),
+        ("--on-missing impute", "--on-missing skip", "has --on-missing impute"),
+        ("--season 7", "--season 5", "has --season 7"),
+        ("--season 7", "--horizon 2", "has no --horizon"),
+        ("--by shop", "--by shop day --time none", "has --by"),
+    ],
+)
+def test_an_option_that_shapes_the_model_cannot_change(run, refusal, first, then, message):
+    write(LONG, slice(50))
+    run(f"--state state {first}")
+    write(LONG, slice(50, None))
+    assert message in refusal(f"--state state {then}")

@@ -1,0 +1,140 @@
+"""Files that store numbers as numbers, as Excel, Arrow and pandas write them."""
+
+import datetime
+import io
+import re
+import zipfile
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sample_tables import DAYS, HEADER, X, Y, assert_clean, german
+
+
+def workbook(**sheets):
+    book = pytest.importorskip("openpyxl").Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def test_xlsx(read):
+    rows = [[day, *x, y] for day, x, y in zip(DAYS, X, Y, strict=True)]
+    rows[3][1] = german(str(X[3][0]))  # Typed as text, which must not turn 3.125 into 3125.
+    content = workbook(load=[["Report"], [], HEADER, *rows, ["Total", 1, 2, 3]], other=[["y"], [7]])
+    assert_clean(read(content))
+    assert read(content, sheet="Other").y == [7]
+    assert_clean(read(workbook(notes=[["Read me"]], load=[HEADER, *rows])))
+    with pytest.raises(ValueError, match="no sheet 'x'"):
+        read(content, sheet="x")
+    with pytest.raises(ValueError, match=r"row 2, column 4 \('y'\): the cell is empty"):
+        read(workbook(load=[HEADER, rows[0][:3], *rows[1:]]))
+    with pytest.raises(ValueError, match="not a readable xlsx"):
+        read(content[:-50])
+
+
+def parquet_file(**columns):
+    table = pytest.importorskip("pyarrow").table(columns)
+    pytest.importorskip("pyarrow.parquet").write_table(table, content := io.BytesIO())
+    return content.getvalue()
+
+
+def test_parquet(read):
+    load, wind = np.transpose(X)
+    content = parquet_file(date=DAYS, load=load, wind=wind.astype("f4"), tags=[[1]] * 30, y=Y)
+    assert_clean(read(content))
+    with pytest.raises(ValueError, match="not a readable Parquet"):
+        read(content[:-50])
+    noon = [datetime.datetime(2024, 1, 1, 12, tzinfo=datetime.timezone.utc)] * 2
+    data = read(parquet_file(at=noon, on=[True, False], y=[1, None]), on_missing="skip")
+    assert (data.times[0], data.X.tolist()) == ("2024-01-01T12:00:00Z", [[1], [0]])
+    with pytest.raises(ValueError, match="row 2, column 1"):
+        read(parquet_file(y=[1, None]))
+
+
+def edited(content, pattern, replacement):
+    with (
+        zipfile.ZipFile(io.BytesIO(content)) as old,
+        zipfile.ZipFile(new := io.BytesIO(), "w") as to,
+    ):
+        for name in old.namelist():
+            to.writestr(name, re.sub(pattern, replacement, old.read(name)))
+    return new.getvalue()
+
+
+def test_a_sheet_is_found_and_read_whatever_dimensions_it_declares(read):
+    content = workbook(notes=[["Read me"]], load=[["x", "y"], [1, 2], [3, 4]])
+    assert read(edited(content, rb'<dimension ref="[^"]*"', b'<dimension ref="A1"')).y.tolist() == [
+        2,
+        4,
+    ]
+
+
+def test_formulas_without_values_are_named(read):
+    content = workbook(load=[["x", "y", "z"], *([n % 2, n, f"=A{n}^2"] for n in range(2, 9))])
+    assert read(content).left_out == {"z": "formulas without values"}
+    with pytest.raises(ValueError, match="formulas in column C have no saved values"):
+        read(content, "z")
+    assert "warning: the formulas" in read(edited(content, rb"<v ?/>|<v></v>", b"<v>0</v>")).notes
+    calculated = read(edited(content, rb"<v ?/>|<v></v>", b"<v>4</v>"))
+    assert (calculated.features, "formula" in calculated.notes) == (["x", "z"], False)
+
+
+def test_a_row_beyond_excels_last_is_refused(read):
+    content = workbook(load=[["y"], [1], [2]])
+    far = b'<row r="2000000000"><c r="A2000000000"><v>3</v></c></row></sheetData>'
+    with pytest.raises(ValueError, match="limit of 1,048,576"):
+        read(edited(content, b"</sheetData>", far))
+
+
+def test_a_missing_code_is_found_in_single_precision(read):
+    content = parquet_file(x=np.array([1.5, -99.9, 2.5, -99.9], "f4"), y=[1, 2, 3, 4])
+    assert "pass --missing -99.9 " in read(content).notes
+    assert_array_equal(read(content, missing=["-99.9"], on_missing="skip").X[:2, 0], [1.5, np.nan])
+
+
+INDEXES = {
+    "range": (lambda pd: pd.RangeIndex(2020, 2016, -1, name="year"), "2017"),
+    "range under another name": (lambda pd: pd.RangeIndex(9, 1, -2, name="lap"), "3"),
+    "numbers": (lambda pd: pd.Index([9.5, 7, 3, 2.5]), "2.5"),
+    "months": (lambda pd: pd.period_range("2020-01", periods=4, freq="M")[::-1], "2020-01-01"),
+    "weeks": (lambda pd: pd.period_range("2020-01-06", periods=4, freq="W")[::-1], "2020-01-06"),
+    "durations": (lambda pd: pd.to_timedelta([4, 3, 2, 0], "s"), "0"),
+    "intervals": (
+        lambda pd: pd.interval_range(pd.Timestamp(2020, 1, 1), periods=4)[::-1],
+        "2020-01-01T00:00:00",
+    ),
+    "categories": (lambda pd: pd.CategoricalIndex([f"2020-01-0{n}" for n in "4321"]), "2020-01-01"),
+    "a zone": (
+        lambda pd: pd.date_range("2020", periods=4, tz="+05:30")[::-1],
+        "2020-01-01T00:00:00+05:30",
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", INDEXES)
+def test_a_frames_index_is_the_time_and_no_feature(read, kind):
+    pd, (index, first) = pytest.importorskip("pandas"), INDEXES[kind]
+    data = read(pd.DataFrame({"x": [5, 8, 1, 6], "y": [4, 3, 2, 1]}, index(pd)).to_parquet())
+    assert (data.features, data.y.tolist(), data.times[0]) == (["x"], [1, 2, 3, 4], first)
+
+
+def test_row_numbers_that_count_down_get_a_warning(read):
+    frame = pytest.importorskip("pandas").DataFrame({"y": [4, 3, 7, 1]})
+    assert (read(frame.to_parquet()).notes, read(frame.to_parquet()).left_out) == ("", {})
+    assert "--order reverse" in read(frame[::-1].to_parquet()).notes
+
+
+def test_times_in_a_zone_that_this_machine_lacks_are_in_utc(read):
+    arrow = pytest.importorskip("pyarrow")
+    times = arrow.array([3600, 0], arrow.timestamp("s", "Not/Installed"))
+    assert read(parquet_file(at=times, y=[2, 1])).times == [f"1970-01-01T0{h}:00:00Z" for h in "01"]
+
+
+def test_parquet_columns_of_one_name_are_told_apart(read):
+    table = pytest.importorskip("pyarrow").table([[1, 5], [3, 2], [7, 9]], names=["a", "y", "a"])
+    pytest.importorskip("pyarrow.parquet").write_table(table, content := io.BytesIO())
+    assert read(content.getvalue(), features=["3"]).X.tolist() == [[7], [9]]
