@@ -322,6 +322,24 @@ def test_rows_from_itertuples_match_their_frame(index):
         model.predict(next(frame[["market", "oil price", "class"]].itertuples(index=index)))
 
 
+def test_a_model_that_learned_stand_ins_takes_real_names_only_if_they_cannot_be_confused():
+    one, two = (pd.DataFrame(X, columns=["oil price", name, "c"]) for name in ("gas", "gas price"))
+    for frame in (one, two):
+        (model := regression()).update(next(frame.itertuples(index=False)), 1.0)
+        if frame is one:
+            assert model.predict(frame.iloc[0]) == model.predict(X[0])
+    with pytest.raises(ValueError, match="expected columns"):
+        model.predict(two.iloc[0])
+
+
+def test_arrows_categories_get_the_warning_too():
+    arrow = pytest.importorskip("pyarrow")
+    table = arrow.table({"day": arrow.array(np.arange(40) % 7).dictionary_encode()})
+    for frame in (table, table.to_pandas(types_mapper=pd.ArrowDtype)):
+        with pytest.warns(UserWarning, match="'day'"):
+            ff.Regressor().run(frame, Y)
+
+
 def test_a_pyarrow_table_gives_a_table():
     arrow = pytest.importorskip("pyarrow")
     table = regression().run(arrow.table(dict(zip("abc", X.T, strict=True))), Y).to_frame()

@@ -69,7 +69,16 @@ def test_a_horizon_adds_rows_for_each_key(run):
         ("20240227 20240228", "20240229"),
         ("1700000000000000001 1700000000000000003", "1700000000000000005"),
         ("0.1 0.2", "0.3"),
-        *((recent, "") for recent in ("1 2 9 11", "2024-01-01", "10:00:00 11:00:00", "5 5")),
+        *(
+            (recent, "")
+            for recent in (
+                "1 2 9 11",
+                "2024-11-30 2024-12-30 2025-01-30",
+                "2024-01-01",
+                "10:00:00 11:00:00",
+                "5 5",
+            )
+        ),
     ],
 )
 def test_regular_times_are_continued(recent, following):
@@ -128,8 +137,8 @@ def test_a_state_remembers_the_options_and_goes_on_to_the_bit(run, refusal, by, 
     write(columns | {"y": np.where(np.arange(ROWS) < 60, Y, np.nan)}, slice(66))
     run(f"{by} {options} --on-missing impute --state state")
     write(columns)
-    assert "starts with 60 rows" in refusal("--on-missing impute --state state")
-    run("--on-missing impute --state state --on-repeat skip --plot picture.svg")
+    assert "starts with 60 rows" in refusal("--state state")
+    run("--state state --on-repeat skip --plot picture.svg")
     assert output() == {name: cells[60:] for name, cells in whole.items()}
     assert Path("picture.svg").stat().st_size
 
@@ -162,3 +171,56 @@ def test_an_option_that_shapes_the_model_cannot_change(run, refusal, first, then
     run(f"--state state {first}")
     write(LONG, slice(50, None))
     assert message in refusal(f"--state state {then}")
+
+
+@pytest.mark.parametrize("delay", [0, 2])
+def test_a_label_that_never_comes_keeps_its_place_in_the_season(run, delay):
+    columns = {"day": DAYS, "y": np.where(np.arange(ROWS) // 3 == 20, np.nan, np.arange(ROWS) % 7)}
+    options = f"--season 7 --horizon 2 --delay {delay} --on-missing skip"
+    write(columns)
+    run(options)
+    whole = output()
+    for rows in (slice(62), slice(62, 63), slice(63, ROWS - 1), slice(ROWS - 1, None)):
+        write(columns, rows)
+        run(f"{options} --state state")
+    assert output() == {name: cells[-3:] for name, cells in whole.items()}
+    for rows in (slice(62), slice(62, None)):
+        write({"y": columns["y"]}, rows)
+        notes = run(f"{options} --state timeless")["notes"]
+    assert "the season has shifted" in notes[0]
+
+
+def test_a_forecast_is_drawn_without_new_rows(run):
+    pytest.importorskip("matplotlib")
+    write()
+    run("--horizon 5 --state state")
+    run("--state state --on-repeat skip --plot picture.svg")
+    assert "rows ahead" in Path("picture.svg").read_text("utf-8")
+
+
+def test_a_file_may_begin_with_the_second_pass_of_a_repeated_hour(run, refusal):
+    minutes = np.r_[60:180:15, 120:300:15]
+    columns = {"time": np.datetime64("2024-10-27T00:00") + minutes, "y": Y[:20]}
+    write(columns, slice(8))
+    run("--state state")
+    write(columns, slice(4, 8))
+    assert "starts with 4 rows" in refusal("--state state")
+    write(columns, slice(8, None))
+    assert run("--state state --on-repeat skip")["rows"] == 12
+
+
+def test_without_times_a_file_is_a_repeat_only_if_all_keys_repeat(run, refusal):
+    write({"shop": [*"abc"], "y": [0, 3, 5]})
+    run("--by shop --state state")
+    write({"shop": [*"abcd"], "y": [0, 4, 6, 1]})
+    summary = run("--state state")
+    assert (summary["rows"], summary["series"], summary["new_series"]) == (4, 4, 1)
+    assert "starts with 4 rows" in refusal("--state state")
+
+
+def test_the_plain_regression_needs_no_spread_in_the_first_file(run):
+    columns = {"day": DAYS, "x": 1e-5 * (X[:, 0] - X[0, 0]), "y": X[:, 0]}
+    for rows in (slice(1), slice(1, None)):
+        write(columns, rows)
+        errors = run("--state state")["errors"]
+    assert errors["regression"]["rmse"] < 1e-5

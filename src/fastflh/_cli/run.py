@@ -131,44 +131,55 @@ def _check_paths(options: argparse.Namespace) -> None:
         raise ValueError(f"the output is plain CSV, so do not name it {options.output}")
 
 
+def _kind(options: argparse.Namespace) -> str | None:
+    kind: str | None = options.model
+    for name in ("season", "horizon"):
+        if getattr(options, name):
+            if kind not in (None, "tracker") or options.features:
+                raise ValueError(f"--{name} is for --model tracker, which takes no --features")
+            kind = "tracker"
+    if kind == "tracker" and options.features:
+        raise ValueError("--model tracker takes no --features")
+    if kind == "classifier" and options.interval:
+        raise ValueError("--model classifier gives probabilities, and has no --interval")
+    return kind
+
+
 def _settings(options: argparse.Namespace, saved: State | None) -> Settings:
     settings = file_settings(options)
-    if tracking := [f"--{name}" for name in ("season", "horizon") if getattr(options, name)]:
-        if options.model not in (None, "tracker") or settings.features:
-            raise ValueError(f"{tracking[0]} is for --model tracker, which takes no --features")
-        options.model = "tracker"
-    if options.model == "tracker":
-        if settings.features:
-            raise ValueError("--model tracker takes no --features")
+    if _kind(options) == "tracker":
         settings = dataclasses.replace(settings, features=[])
-    if options.model == "classifier" and options.interval:
-        raise ValueError("--model classifier gives probabilities, and has no --interval")
     if saved is None:
         return settings
     _check_continuation(options, saved)
-    order, by = options.order or saved.order, settings.by or saved.by
-    return dataclasses.replace(saved.columns.complete(settings), order=order, by=by)
+    return dataclasses.replace(
+        saved.columns.complete(settings),
+        order=options.order or saved.order,
+        by=settings.by or saved.by,
+        on_missing="impute" if saved.imputes else settings.on_missing,
+    )
 
 
 def _check_continuation(options: argparse.Namespace, saved: State) -> None:
     """What shapes the model may be left out, but not changed."""
-    model, advice = saved.template._settings, "keep that, or use another --state file"
+    model = saved.template._settings
     kept = {"model": saved.kind, "delay": saved.delay, "season": model.get("season")}
     for name, value in (kept | {"horizon": saved.horizon}).items():
         if getattr(options, name) not in (None, value):
-            has = f"no --{name}" if value is None else f"--{name} {value}"
-            raise ValueError(f"the state has {has}; {advice}")
-    imputes = model["on_missing"] == "impute"
+            raise _changed(f"no --{name}" if value is None else f"--{name} {value}")
     for flag, is_asked, is_kept in (
-        ("--by", options.by, saved.by),
         ("--interval", options.interval, saved.level),
         ("--changes", options.changes, model["changes"]),
-        ("--on-missing impute", options.on_missing == "impute", imputes),
+        ("--on-missing impute", options.on_missing == "impute", saved.imputes),
     ):
         if is_asked and not is_kept:
-            raise ValueError(f"the state has no {flag}; {advice}")
-    if imputes and options.on_missing == "skip":
-        raise ValueError(f"the state has --on-missing impute; {advice}")
+            raise _changed(f"no {flag}")
+    if saved.imputes and options.on_missing == "skip":
+        raise _changed("--on-missing impute")
+
+
+def _changed(option: str) -> ValueError:
+    return ValueError(f"the state has {option}; keep that, or use another --state file")
 
 
 def _start(
@@ -176,21 +187,15 @@ def _start(
 ) -> State:
     columns = ColumnChoice.of(stream, settings)
     by = [stream.table.labels[column] for column in stream.roles.by]
-    today: dict[str, Any] = {
-        "order": settings.order,
-        "columns": columns,
-        "spelling": stream.spelling,
-        "by": by,
-    }
+    today: dict[str, Any] = {"order": settings.order, "columns": columns, "by": by}
+    today["spelling"] = stream.spelling
     if saved is not None:
-        saved.columns.check(columns)
         if list(map(name_key, by)) != list(map(name_key, saved.by)):
-            raise ValueError(
-                f"the state has --by {saved.by}; keep that, or use another --state file"
-            )
+            raise _changed(f"--by {' '.join(map(repr, saved.by))}" if saved.by else "no --by")
+        saved.columns.check(columns)
         return dataclasses.replace(saved, **today, level=options.interval or saved.level)
     width = len(columns.features)
-    kind = options.model or ("regressor" if width else "tracker")
+    kind = _kind(options) or ("regressor" if width else "tracker")
     if not width and kind != "tracker":
         raise ValueError(f"--model {kind} needs features, and there is no other column of numbers")
     paths = {name: rows for name in ("season", "horizon") if (rows := getattr(options, name))}

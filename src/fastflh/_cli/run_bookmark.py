@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .._base.typing import Floats
-from .files import Chunk, TableStream, counted
+from .files import Chunk, TableStream, counted, is_repeated_hour
 
 _OPENING_ROWS = 64
 _TELLING_ROWS = 8  # Fewer rows than this may well equal those of some older file by chance.
@@ -32,25 +32,32 @@ class Bookmark:
     openings: list[tuple[int, str]] = field(default_factory=list)
 
 
-class Reading:
-    """A series' rows in today's file, from the first on, and where they leave its bookmark."""
+class _Passage:
+    """A series' rows in today's file, from the first on."""
 
     def __init__(self, mark: Bookmark, stream: TableStream) -> None:
         scale = _scale(stream)
         if scale != mark.scale:
             mark = dataclasses.replace(mark, scale=scale, instant=None)
         self._mark = mark
-        # Times tell the files of a key apart, and thousands of keys must not keep a hundred each.
-        self._files = 0 if scale and stream.roles.by else _FILES
         self._rows = 0
         self._opening = np.empty((0, len(stream.roles.features) + 1))
-        self._last: Chunk | None = None
 
     def pass_over(self, chunk: Chunk) -> None:
         if self._rows < _OPENING_ROWS:
             first = _values(chunk[: _OPENING_ROWS - self._rows])
             self._opening = np.concatenate([self._opening, first])
         self._rows += len(chunk)
+
+
+class Reading(_Passage):
+    """Where the rows that are learned leave the bookmark."""
+
+    def __init__(self, mark: Bookmark, stream: TableStream) -> None:
+        super().__init__(mark, stream)
+        # Times tell the files of a key apart, and thousands of keys must not keep a hundred each.
+        self._files = 0 if self._mark.scale and stream.roles.by else _FILES
+        self._last: Chunk | None = None
 
     def learn(self, chunk: Chunk) -> None:
         self.pass_over(chunk)
@@ -79,7 +86,7 @@ class Reading:
         )
 
 
-class Overlap(Reading):
+class Overlap(_Passage):
     """Counts the rows at the start of a series that its bookmark has passed."""
 
     def __init__(self, mark: Bookmark, stream: TableStream) -> None:
@@ -91,6 +98,7 @@ class Overlap(Reading):
             )
         super().__init__(mark, stream)
         self._before = self._same = 0
+        self._is_second_pass = False  # Of an hour that the clocks repeat.
         self._last_rows: set[int] = set()  # The numbers of rows that equal the last one learned.
 
     def pass_over(self, chunk: Chunk) -> None:
@@ -100,6 +108,11 @@ class Overlap(Reading):
             if 0 <= row < len(chunk) and _digest(_values(chunk[row : row + 1])) == mark.last_row:
                 self._last_rows.add(number)
         if mark.instant is not None:
+            if not self._rows and is_repeated_hour(
+                chunk.times[0], mark.instant - chunk.instants[0]
+            ):
+                rows = _values(chunk[chunk.instants <= mark.instant])
+                self._is_second_pass = mark.last_row not in map(_digest, rows[:, None])
             self._before += int((chunk.instants < mark.instant).sum())
             self._same += int((chunk.instants == mark.instant).sum())
         super().pass_over(chunk)
@@ -113,6 +126,8 @@ class Overlap(Reading):
 
     def count(self) -> int:
         mark = self._mark
+        if self._is_second_pass:
+            return 0
         if mark.instant is not None:
             # Where rows share a time, a file that starts with it may continue it or repeat it.
             repeats = self._before or not mark.has_ties or mark.rows_at_instant in self._last_rows

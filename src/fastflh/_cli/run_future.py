@@ -37,7 +37,11 @@ def _dates_after(recent: list[str], count: int) -> list[str]:
     for days in (1, 0) if len(recent[0]) > 7 else ():
         months = (times + np.timedelta64(days, "D")).astype("datetime64[M]")
         offsets = times - months.astype(times.dtype)
-        if len(times) > 1 and (offsets == offsets[0]).all():
+        if (
+            len(times) > 1
+            and (offsets == offsets[0]).all()
+            and offsets[0] < np.timedelta64(28, "D")
+        ):
             return list(map(str, _continued(months, count).astype(times.dtype) + offsets[0]))
     are_weekdays = times.dtype == "datetime64[D]" and len(times) > 5 and np.is_busday(times).all()
     if are_weekdays and np.median(np.busday_count(times[:-1], times[1:])) == 1:

@@ -43,11 +43,20 @@ class Picture:
             self._points[number] = points
 
     def save(self, file: BinaryIO, run: Run) -> None:
-        figure, stream, panels = self._canvas.figure, run.stream, max(len(self._points), 1)
+        figure, stream = self._canvas.figure, run.stream
+        numbers = list(dict.fromkeys([*self._points, *run.tracks]))[:_PANELS]
+        panels = max(len(numbers), 1)
         figure.set_figheight(max(figure.get_figheight(), 2.4 * panels))
         axes = figure.subplots(panels, squeeze=False)[:, 0]
-        for ax, (number, points) in zip(axes, self._points.items(), strict=False):
-            _draw(ax, points, run.tracks[number], stream)
+        for ax, number in zip(axes, numbers, strict=False):
+            track, points = run.tracks[number], self._points.get(number, np.empty(0))
+            if track.forecast and len(points) < 2:
+                unknown = np.full(len(track.future_times), np.nan)
+                plot.predictions(track.forecast, unknown, ax=ax).set_xlabel("rows ahead")
+            elif len(points):
+                _draw(ax, points, track, stream)
+            ax.set_ylabel(printable(stream.table.labels[stream.roles.target]), parse_math=False)
+            ax.set_title(printable(", ".join(track.key)), loc="left", parse_math=False)
         title = Path(stream.table.source).name
         if len(run.tracks) > panels:
             title += f": the first {panels} of {len(run.tracks):,} series"
@@ -71,8 +80,6 @@ def _draw(ax: Any, points: Floats, track: Track, stream: TableStream) -> None:
     changes = np.rec.fromarrays(list(nearest.T), dtype=[("row", int), ("start", int)])
     low, high = band or (None, None)
     result = Result(predictions, labels - predictions, low=low, high=high, changes=changes)
-    fan = [track.forecast] if track.forecast and len(rows) > 1 else []
+    fan = [track.forecast] if track.forecast else []
     plot.predictions(result, labels, forecast=fan, time=time, ax=ax)
     ax.set_xlabel(printable(time_name), parse_math=False)
-    ax.set_ylabel(printable(names[roles.target]), parse_math=False)
-    ax.set_title(printable(", ".join(track.key)), loc="left", parse_math=False)

@@ -55,12 +55,14 @@ class Baselines:
 
     def _regress(self, rows: Floats, complete: NDArray[np.bool_]) -> Floats:
         if not self.origin and complete.any():
-            first, spread = rows[complete][0], rows[complete].std(axis=0)
-            fallback = np.where(first == 0, 1.0, np.abs(first) / 100)
-            self.origin = first.tolist()
-            self.scale = np.where(spread > 1e-12 * np.abs(first), spread, fallback).tolist()
-        origin, scale = (np.array(self.origin or [0.0]), np.array(self.scale or [1.0]))
-        scaled = np.clip((rows - origin) / scale, -LARGEST, LARGEST)
+            self.origin, self.scale = rows[complete][0].tolist(), [0.0] * rows.shape[1]
+        if 0.0 in self.scale and complete.any():
+            # A column that has not moved yet has been all zeros, so its scale is still free.
+            spread = np.sqrt(np.mean((rows[complete] - self.origin) ** 2, axis=0))
+            spread[spread <= 1e-12 * np.abs(self.origin)] = 0.0
+            self.scale = np.where(self.scale, self.scale, spread).tolist()
+        origin, scale = np.array(self.origin or [0.0]), np.array(self.scale or [0.0])
+        scaled = np.clip((rows - origin) / np.where(scale, scale, np.inf), -LARGEST, LARGEST)
         inputs = np.column_stack([np.ones(len(rows)), scaled[:, :-1]])
         predicted: Floats = self.regression.run(inputs, scaled[:, -1]).predictions
         return predicted * float(scale[-1]) + float(origin[-1])

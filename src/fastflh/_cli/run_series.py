@@ -30,10 +30,9 @@ class Track:
     series: Series
     reading: Reading
     rows: int = 0
-    unlabelled: int = 0  # The rows after its last label.
+    unlabelled: list[float] = field(default_factory=list)  # The instants after its last label.
     at_last_label: tuple[Series, Reading] | None = None
     alarms: list[tuple[int, int]] = field(default_factory=list)  # Each one's row and start.
-    recent_times: list[str] = field(default_factory=list)
     future_times: list[str] = field(default_factory=list)
     forecast: Forecast | None = None
 
@@ -55,6 +54,7 @@ class Run:
         self.rows = self.skipped = self.predicted = 0
         self.has_only_zeros_and_ones = True
         self._keys: list[Key] = []
+        self._has_season = bool(state.template._settings.get("season"))
         self._budget = Budget(state.template._settings["memory_limit"])
         self._repeats = {} if on_repeat == "learn" else self._find_repeats()
         self.repeated = sum(self._repeats.values())
@@ -74,11 +74,11 @@ class Run:
             columns = {name: np.zeros(len(chunk)) for name in self.state.outputs}
             for number, rows in by_series(repeats):
                 self._track(number).reading.pass_over(repeats[rows])
-                self._note_times(number, repeats.times[rows])
             for number, rows in by_series(chunk):
-                for part in self._cut_at_last_label(self._track(number), chunk, rows):
-                    self._step(self.tracks[number], chunk, part, columns)
-                self._note_times(number, chunk.times[rows])
+                if not (track := self._track(number)).rows and track.series.pending:
+                    self._keep_places(track.series, chunk.instants[rows[0]])
+                for part in self._cut_at_last_label(track, chunk, rows):
+                    self._step(track, chunk, part, columns)
             if len(chunk):
                 yield chunk, columns
 
@@ -87,7 +87,7 @@ class Run:
         for track in self.tracks.values():
             if self.state.horizon and isinstance(model := track.series.model, Tracker):
                 track.forecast = model.forecast(self.state.level)
-                track.future_times = times_after(track.recent_times, self.state.horizon)
+                track.future_times = times_after(track.series.recent_times, self.state.horizon)
 
     def places_of_alarms(self) -> dict[tuple[int, int], tuple[int, str]]:
         """The line and time of each series' rows that an alarm names. It reads the file again."""
@@ -106,7 +106,11 @@ class Run:
         series = dict(self.state.series)
         for track in self.tracks.values():
             kept, reading = track.at_last_label or (track.series, track.reading)
-            series[track.key] = dataclasses.replace(kept, bookmark=reading.bookmark())
+            pending = sorted({*kept.pending, *track.unlabelled}) if self._has_season else []
+            mark = reading.bookmark()
+            if mark.instant is not None:
+                pending = [instant for instant in pending if instant > mark.instant]
+            series[track.key] = dataclasses.replace(kept, bookmark=mark, pending=pending)
         return dataclasses.replace(self.state, series=series)
 
     def _key(self, number: int) -> Key:
@@ -119,10 +123,6 @@ class Run:
             series = self.state.series.get(key := self._key(number)) or self.state.new_series()
             self.tracks[number] = Track(key, series, Reading(series.bookmark, self.stream))
         return self.tracks[number]
-
-    def _note_times(self, number: int, times: np.ndarray) -> None:
-        track = self.tracks[number]
-        track.recent_times = [*track.recent_times, *times[-_RECENT_TIMES:]][-_RECENT_TIMES:]
 
     def _chunks(self) -> Iterator[Chunk]:
         gathered: list[Chunk] = []
@@ -157,7 +157,25 @@ class Run:
                     overlaps[number].pass_over(chunk[rows])
             if not self.state.by and overlaps[0].is_settled():
                 break
-        return {number: n for number, overlap in overlaps.items() if (n := overlap.count())}
+        counts = {number: overlap.count() for number, overlap in overlaps.items()}
+        # Without times, a key's first rows may equal yesterday's by chance, but hardly all keys'.
+        marks = {number: self.state.series[self._key(number)].bookmark for number in counts}
+        if not self.stream.by_time and not all(counts[n] for n in counts if marks[n].openings):
+            return {}
+        return {number: count for number, count in counts.items() if count}
+
+    def _keep_places(self, series: Series, first: float) -> None:
+        """Rows that had no label, and that today's file passes over, still count in the season."""
+        if series.bookmark.instant is not None:
+            gaps = np.full(sum(instant < first for instant in series.pending), np.nan)
+            series.model.run(gaps)
+            series.baselines.step(np.empty((len(gaps), 0)), gaps)
+        elif not self.repeated:
+            self.stream.table.note(
+                "warning: the last file ended with rows without labels; unless this one begins "
+                "with them, the season has shifted, which a time column would prevent"
+            )
+        series.pending = [instant for instant in series.pending if instant > first]
 
     def _cut_at_last_label(self, track: Track, chunk: Chunk, rows: Ints) -> Iterator[Ints]:
         """Rows after the last label are forecasts, and stay out of the saved state.
@@ -165,11 +183,11 @@ class Run:
         Tomorrow's file may bring them again with their labels.
         """
         end = int(np.flatnonzero(~np.isnan(chunk.labels[rows])).max(initial=-1)) + 1
-        track.unlabelled = len(rows) - end + (0 if end else track.unlabelled)
         if end:
-            track.at_last_label = None
+            track.at_last_label, track.unlabelled = None, []
             yield rows[:end]
         if end < len(rows):
+            track.unlabelled += chunk.instants[rows[end:]].tolist()
             if self._saves and track.at_last_label is None:
                 track.at_last_label = copy.deepcopy((track.series, track.reading))
             yield rows[end:]
@@ -197,6 +215,9 @@ class Run:
             track.alarms += [(track.rows + a, track.rows + b) for a, b in result.changes.tolist()]
         if self._saves:
             track.reading.learn(chunk)
+        if self.state.horizon:
+            recent = [*track.series.recent_times, *chunk.times[-_RECENT_TIMES:]]
+            track.series.recent_times = recent[-_RECENT_TIMES:]
         track.rows += len(chunk)
         self.rows += len(chunk)
         self.skipped += result.skipped

@@ -4,8 +4,8 @@ import base64
 import contextlib
 import dataclasses
 import io
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -21,7 +21,9 @@ Key: TypeAlias = tuple[str, ...]
 """A series' cells in the columns of --by. Without those, the one series has the key ()."""
 
 _NOTE = "run"
-_ASKED: dict[str, Any] = {"by": [], "level": None, "horizon": None}  # Stored only if they are set.
+# These are stored only if they are set.
+_ASKED: dict[str, Any] = {"by": [], "level": None, "horizon": None}
+_SERIES_OPTIONS = ("pending", "recent_times")
 
 # The file's keys, which never change, and the fields that they fill.
 _FIELDS = {
@@ -94,6 +96,10 @@ class Series:
     model: Model
     baselines: Baselines
     bookmark: Bookmark
+    pending: list[float] = field(default_factory=list)
+    """With a season, the instants of the rows after the last label."""
+    recent_times: list[str] = field(default_factory=list)
+    """With a horizon, the times of the last rows learned."""
 
 
 @dataclass
@@ -115,6 +121,10 @@ class State:
         return int(self.template._settings["delay"])
 
     @property
+    def imputes(self) -> bool:
+        return bool(self.template._settings["on_missing"] == "impute")
+
+    @property
     def outputs(self) -> list[str]:
         """The names of the columns that the model gives."""
         band = ["low", "high"] if self.level else []
@@ -130,8 +140,11 @@ class State:
     def to_bytes(self) -> bytes:
         """A file that `fastflh.load` reads as the model, or with `by` as a panel."""
         notes = {"kind": self.kind, "order": self.order, **_as_notes(self, "columns", "spelling")}
-        notes |= {name: value for name in _ASKED if (value := getattr(self, name))}
-        own = [_as_notes(series, "baselines", "bookmark") for series in self.series.values()]
+        notes |= _optional(self, _ASKED)
+        own = [
+            _as_notes(series, "baselines", "bookmark") | _optional(series, _SERIES_OPTIONS)
+            for series in self.series.values()
+        ]
         if not self.by:
             (series,) = self.series.values()
             own[0]["baselines"]["regression"] = _as_text(series.baselines.regression)
@@ -194,18 +207,23 @@ def locked(path: str) -> Iterator[None]:
 
 def _as_notes(owner: object, *parts: str) -> dict[str, Any]:
     return {
-        part: {key: getattr(getattr(owner, part), field) for key, field in _FIELDS[part].items()}
+        part: {key: getattr(getattr(owner, part), name) for key, name in _FIELDS[part].items()}
         for part in parts
     }
 
 
+def _optional(owner: object, names: Iterable[str]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(owner, name))}
+
+
 def _fields(notes: dict[str, Any], part: str) -> dict[str, Any]:
-    return {field: notes[part][key] for key, field in _FIELDS[part].items()}
+    return {name: notes[part][key] for key, name in _FIELDS[part].items()}
 
 
 def _series(model: Model, regression: Model, notes: dict[str, Any]) -> Series:
     baselines = Baselines(regression, **_fields(notes, "baselines"))
-    return Series(model, baselines, Bookmark(**_fields(notes, "bookmark")))
+    options = {name: notes.get(name, []) for name in _SERIES_OPTIONS}
+    return Series(model, baselines, Bookmark(**_fields(notes, "bookmark")), **options)
 
 
 def _saved(stored: Model | Panel) -> bytes:

@@ -15,7 +15,7 @@ def summary(run: Run) -> dict[str, Any]:
     state, table = run.state, run.stream.table
     if run.has_only_zeros_and_ones and run.scores.rows and state.kind == "regressor":
         table.note("the labels are 0 and 1: --model classifier gives probabilities")
-    if state.horizon or any(track.unlabelled > 1 for track in run.tracks.values()):
+    if state.horizon or any(len(track.unlabelled) > 1 for track in run.tracks.values()):
         table.note(
             "the errors are not those of the forecasts beyond the last label, which reach further; "
             "--delay K measures forecasts made K + 1 rows ahead"
@@ -33,6 +33,7 @@ def summary(run: Run) -> dict[str, Any]:
     }
     if state.by:
         facts |= {"by": state.by, "series": len(run.tracks)}
+        facts["new_series"] = sum(track.key not in state.series for track in run.tracks.values())
     if state.level:
         facts["interval"] = {"level": state.level, **run.coverage.summary()}
     if "change" in state.outputs:
@@ -76,6 +77,7 @@ def as_text(facts: dict[str, Any], line_word: str) -> str:
     counts = [f"{facts['rows']:,}"]
     if "by" in facts:
         counts[0] += f" in {facts['series']:,} series by {printable(', '.join(facts['by']))}"
+        counts[0] += f" ({facts['new_series']:,} new)"
     if facts["skipped"]:
         counts.append(f"of which {facts['skipped']:,} with missing values were not learned")
     if facts["repeated"]:

@@ -236,7 +236,9 @@ def _match(name: str, columns: Sequence[Any], known: Sequence[str] | None) -> li
     if position.keys() != set(known):
         known = list(map(_title, known))
     if position.keys() != set(known):
-        if len(titles) == len(known) and all(map(_may_be_same, titles, known)):
+        # If the model has learned two such stand-ins, nothing tells which column is which.
+        lacks_one = len(set(known) - position.keys()) == 1
+        if _is_renamed(titles, known) or (lacks_one and _is_renamed(known, titles)):
             return list(range(len(titles)))
         faults = {
             "lacks": [title for title in known if title not in position],
@@ -253,22 +255,24 @@ def _title(column: Any) -> str:
     return re.sub(r"\bnp\.\w+\(([^()]*)\)", r"\1", text) if text.startswith("(") else text
 
 
-def _may_be_same(one: str, other: str) -> bool:
+def _is_renamed(fields: Sequence[str], names: Sequence[str]) -> bool:
     """A named tuple, as from `itertuples`, has _0, _1 and so on for names that it cannot hold."""
-    return one == other or any(
+    return len(fields) == len(names) and all(
         re.fullmatch(r"_\d+", field)
         and (not name.isidentifier() or keyword.iskeyword(name) or name.startswith("_"))
-        for field, name in ((one, other), (other, one))
+        for field, name in zip(fields, names, strict=True)
+        if field != name
     )
 
 
 def _warn_of_categories(name: str, series: Any, values: Floats) -> None:
     """Two categories make a dummy, but the codes of more claim an order and distances."""
-    narwhals = _narwhals()
-    is_nominal = series.dtype == narwhals.Categorical and not narwhals.is_ordered_categorical(
-        series
-    )
-    if is_nominal and len(np.unique(values[~np.isnan(values)])) > 2:
+    if series.dtype != _narwhals().Categorical:
+        return
+    native = series.to_native()
+    kind = native.dtype if hasattr(type(native), "dtype") else native.type
+    is_ordered = getattr(getattr(kind, "pyarrow_dtype", kind), "ordered", False)
+    if not is_ordered and len(np.unique(values[~np.isnan(values)])) > 2:
         warnings.warn(
             f"{name} has unordered categories in the column {series.name!r}, which are read as "
             "numbers; give each a column of 0 and 1, as pandas.get_dummies does, or cast it to "

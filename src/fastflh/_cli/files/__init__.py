@@ -10,6 +10,7 @@ reading on, never by a guess, and memory does not grow with the file.
 """
 
 from .numbers import is_number, spell_all
+from .order import is_repeated_hour
 from .output import csv_writer
 from .source import open_table
 from .stream import Spelling, TableStream
@@ -24,6 +25,7 @@ __all__ = [
     "counted",
     "csv_writer",
     "is_number",
+    "is_repeated_hour",
     "name_key",
     "open_table",
     "spell_all",

@@ -62,7 +62,7 @@ def first_out_of_order(
     for row, (series, instant, time) in enumerate(rows):
         if series not in latest or instant >= latest[series][0]:
             latest[series] = instant, time
-        elif latest[series][0] - instant < _HOUR and _may_repeat(time):
+        elif is_repeated_hour(time, latest[series][0] - instant):
             chunk.instants[row] = latest[series][0]
             table.note("the time goes back in an hour that daylight saving repeats, as clocks do")
         else:
@@ -70,9 +70,9 @@ def first_out_of_order(
     return None
 
 
-def _may_repeat(time: str) -> bool:
+def is_repeated_hour(time: str, step_back: float) -> bool:
     """Clocks go back in the small hours of an autumn Sunday, in either hemisphere."""
-    if not re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:.]+", time):
+    if not 0 <= step_back < _HOUR or not re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:.]+", time):
         return False
     hour = datetime.fromisoformat(time[:10]) + timedelta(hours=int(time[11:13]) + 1)
     return hour.weekday() == 6 and hour.hour <= 4 and hour.month in (2, 3, 4, 9, 10, 11)
