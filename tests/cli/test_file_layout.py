@@ -22,6 +22,7 @@ SPACED = text([row[1:] for row in ROWS], None, " ")
         "# load wind y\n# y in MW\n",
         "load wind y\n# y hourly values\n",
         "Daily y data\n# load wind y\n",
+        "SENSOR LOG A\n# load wind y\n",
     ],
 )
 def test_a_header_is_found_among_comments(read, top):
@@ -36,6 +37,11 @@ def test_a_comment_that_is_no_header_names_no_column(read, top):
     with pytest.raises(ValueError, match="no header was found"):
         read(top + SPACED)
     assert_array_equal(read(top + SPACED, "3").y, Y)
+
+
+def test_a_header_may_look_like_prose_or_a_comment(read):
+    assert read("# flow in out\n" + SPACED, "out").features == ["flow", "in"]
+    assert read("Report,Weekly\n% wet,y\n1.5,2\n3.5,1\n").features == ["% wet"]
 
 
 def test_a_number_sign_may_head_row_numbers(read):
@@ -62,9 +68,52 @@ def test_numbers_that_look_like_times_are_the_time(read, name, first, step):
     assert (data.y.tolist(), data.times[0], data.X.shape[1]) == ([*range(10)], str(first), 1)
 
 
+@pytest.mark.parametrize(
+    ("header", "newer", "older"),
+    [
+        ("#YY,MM,DD", "2024,2,1", "2024,1,31"),
+        ("Jahr,Monat", "2024,1", "2023,12"),
+        ("created_at", "1700000001.5", "1700000000.25"),
+        ("", "1990.125", "1990.042"),
+        ("MTU", "15/01/2020 15:00 (CET) - 15/01/2020 16:00 (CET)", "15/01/2020 14:00 (CET)"),
+    ],
+)
+def test_times_as_publishers_name_them(read, header, newer, older):
+    data = read(f"{header},y\n{newer},2\n{older},1\n")
+    assert (data.y.tolist(), data.features) == ([1, 2], [])
+
+
+def test_the_end_of_a_range_is_no_offset(read):
+    rows = "".join(f"2020-01-01,{hour:02}:00-{hour + 1:02}:00,1\n" for hour in range(9))
+    assert read(f"date,hours,y\n{rows}").times[4] == "2020-01-01T04:00:00"
+
+
+def test_years_that_do_not_move_one_way_get_a_warning(read):
+    content = "firm,year,y\n" + "".join(
+        f"{firm},{2020 + n},1\n" for firm in "ABCD" for n in range(3)
+    )
+    assert "'year' looks like a time" in read(content).notes
+    assert read(content, by=["firm"]).times[:2] == ["2020", "2021"]
+
+
+@pytest.mark.parametrize("above", ['b,"two\nlines",2', "b,x,2\n", "b,x,2\n# remark"])
+@pytest.mark.parametrize("row", ["c,ok,NA", "c,ok,", "c,ok,ERR"])
+def test_a_row_without_values_is_no_second_table(read, above, row):
+    data = read(f"id,note,y\na,x,1\n{above}\n{row}\nd,x,4\n", missing=["err"], on_missing="skip")
+    assert len(data.y) == 4
+
+
+@pytest.mark.parametrize("end", ["\r", "\n"])
+def test_the_sample_for_the_encoding_cuts_no_character(read, end):
+    for name in ("温度", "a温度", "ab温度"):
+        content = f"{name},y{end}" + f"{'雨' * 400},1{end}" * 60
+        assert read(content).left_out == {name: "text"}
+
+
 def test_a_named_quantity_is_no_time_for_its_size(read):
     rows = "".join(f"{1_300_000_000 + n},{1990 + n},{n % 3}\n" for n in range(9))
     assert read(f"people,load,y\n{rows}").features == ["people", "load"]
+    assert read("2050,1\n2043,2\n2001,3\n1990,4\n", "2").y.tolist() == [1, 2, 3, 4]
 
 
 def quarter_hours(day, zone=""):
@@ -144,6 +193,12 @@ def test_a_later_byte_of_another_encoding_changes_no_number_and_is_pointed_out(r
     assert (data.features, data.X.tolist(), data.notes) == (["coût"], [[1.5], [3.5]], "")
     for option in ("keep", "by"):
         assert "pass --encoding" in read(content, **{option: ["note"]}).notes
+
+
+@pytest.mark.parametrize("name", ["T °C", "ÅÄÖ", "ÉTÉ", "µ"])
+def test_utf_8_wins_however_unlike_prose_it_reads(read, name):
+    data = read(f"{name},y\n" + "1.5,\N{MINUS SIGN}11.0\n" * 60)
+    assert (data.features, data.y[0]) == ([name], -11)
 
 
 def test_a_file_in_a_code_page_that_is_not_tried_is_still_read(read):

@@ -73,6 +73,11 @@ def test_a_sheet_is_found_and_read_whatever_dimensions_it_declares(read):
     ]
 
 
+def test_a_note_far_beside_a_table_does_not_widen_it(read):
+    data = read(workbook(load=[["x", "y"], [1, 2], [3, 4, *[None] * 900, "note"], [5, 6]]))
+    assert (data.y.tolist(), data.left_out) == ([2, 4, 6], {})
+
+
 def test_formulas_without_values_are_named(read):
     content = workbook(load=[["x", "y", "z"], *([n % 2, n, f"=A{n}^2"] for n in range(2, 9))])
     assert read(content).left_out == {"z": "formulas without values"}
@@ -122,6 +127,23 @@ def test_a_frames_index_is_the_time_and_no_feature(read, kind):
     assert (data.features, data.y.tolist(), data.times[0]) == (["x"], [1, 2, 3, 4], first)
 
 
+@pytest.mark.parametrize("index", [[9, 7, 4, 0], [0, 1, 0, 1]])
+def test_what_is_left_of_row_numbers_is_no_time(read, index):
+    data = read(pytest.importorskip("pandas").DataFrame({"y": [4, 3, 7, 1]}, index).to_parquet())
+    assert (data.y.tolist(), data.left_out) == ([4, 3, 7, 1], {"column 2": "index"})
+
+
+def test_only_the_columns_in_use_count_toward_the_limit_on_unpacking(read):
+    notes = [f"{n}{'a' * 20_000}" for n in range(2000)]
+    table = pytest.importorskip("pyarrow").table({"y": np.arange(2000) % 7, "note": notes})
+    pytest.importorskip("pyarrow.parquet").write_table(
+        table, file := io.BytesIO(), compression="zstd"
+    )
+    assert len(read(file.getvalue()).y) == 2000
+    with pytest.raises(ValueError, match="unpacks to more than"):
+        read(file.getvalue(), keep=["note"])
+
+
 def test_row_numbers_that_count_down_get_a_warning(read):
     frame = pytest.importorskip("pandas").DataFrame({"y": [4, 3, 7, 1]})
     assert (read(frame.to_parquet()).notes, read(frame.to_parquet()).left_out) == ("", {})
@@ -135,6 +157,8 @@ def test_times_in_a_zone_that_this_machine_lacks_are_in_utc(read):
 
 
 def test_parquet_columns_of_one_name_are_told_apart(read):
-    table = pytest.importorskip("pyarrow").table([[1, 5], [3, 2], [7, 9]], names=["a", "y", "a"])
+    table = pytest.importorskip("pyarrow").table(
+        [["x", "z"], [3, 2], ["7", "9"]], names=["a", "y", "a"]
+    )
     pytest.importorskip("pyarrow.parquet").write_table(table, content := io.BytesIO())
     assert read(content.getvalue(), features=["3"]).X.tolist() == [[7], [9]]

@@ -16,15 +16,21 @@ from .table import Block, Request, Settings, Table, name_key, shown
 
 Kind = Literal["numbers", "dates", "times of day", "text", "empty"]
 
-CALENDAR_FIELDS = ("year", "month", "day", "hour", "minute", "second")
+_CALENDARS = [
+    ["year", "month", "day", "hour", "minute", "second"],
+    ["jahr", "monat", "tag", "stunde", "minute"],
+    ["year", "mo", "dy", "hr"],
+    *([year, "mm", "dd", "hh"] for year in ("yyyy", "yy")),
+]
 _TIME_NAMES = {"time", "date", "datetime", "timestamp", "epoch", "unixtime", "year"}
 _COUNTER_NAMES = {"t", "ts", "day", "step"}
 _ROW_NUMBER_NAMES = {"", "#", "no", "no.", "nr", "nr.", "n", "id", "index", "idx", "obs", "row"}
 _ROW_NUMBER_NAMES |= {"rowid", "rownames", "rownumber", "unnamed:0", "instant"}
 _SAMPLE_CELLS = 100
-# From the year and month to the second. Then a year, and a count from 1970 in s, ms, µs or ns.
+# From the year and month to the second. Then a count from 1970 in s, ms, µs or ns.
 _PACKED_TIME = re.compile(r"(1[6-9]|20)\d\d(0[1-9]|1[0-2])([0-3]\d([0-2]\d([0-5]\d){0,2})?)?")
-_UNNAMED_TIME = re.compile(r"(1[6-9]|20)\d\d|([6-9]|[12]\d)\d{8}(\d{3}){0,3}(\.\d+)?")
+_EPOCH = re.compile(r"([6-9]|[12]\d)\d{8}(\d{3}){0,3}(\.\d+)?")
+_YEAR = re.compile(r"(1[6-9]|20)\d\d(\.\d+)?")
 
 
 @dataclass(frozen=True)
@@ -90,6 +96,10 @@ def _warn_of_order(
         name, cells = shown(table.labels[column]), samples[column]
         if kinds[column] == "numbers" and _counts_down(cells):
             sign = f"{name} counts down"
+        elif kinds[column] == "numbers" and _is_stamp(table.names[column], cells):
+            advice = "if it is the time, name it with --time, and pass --by or --order sort"
+            table.note(f"warning: {name} looks like a time, but does not move one way; {advice}")
+            return
         elif kinds[column] == "text" and re.search(
             r"\d" if _mentions_time(table.names[column]) else r"^(19|20)\d\d[-/]", cells[0]
         ):
@@ -217,13 +227,14 @@ def _find_time(
         for column in reversed(free)
         if kinds[column] == "numbers"
     }
-    calendar = [names[field] for field in itertools.takewhile(names.__contains__, CALENDAR_FIELDS)]
-    if len(calendar) > 1:
-        return calendar
+    for fields in _CALENDARS:
+        calendar = [names[field] for field in itertools.takewhile(names.__contains__, fields)]
+        if len(calendar) > 1 and (fields[1] == "month" or _all_fit(_YEAR, samples[calendar[0]])):
+            return calendar
     numeric = [column for column in free if kinds[column] == "numbers"]
     named = [j for j in numeric if _is_named_time(table.names[j], samples[j])]
-    others = [j for j in numeric if _looks_like_time(table.names[j], samples[j], j in table.index)]
-    return named[:1] or clocks[:1] or others[:1]
+    others = [j for j in numeric if j == table.time_index or _is_stamp(table.names[j], samples[j])]
+    return named[:1] or clocks[:1] or [j for j in others if _moves_one_way(samples[j])][:1]
 
 
 def _is_named_time(name: str, cells: list[str]) -> bool:
@@ -240,12 +251,19 @@ def _is_named_time(name: str, cells: list[str]) -> bool:
     return bool(abs(steps.sum()) == len(steps) > 1)
 
 
-def _looks_like_time(name: str, cells: list[str], is_index: bool) -> bool:
-    """Such as 199001 under any name, a year or an epoch under none, or a frame's index."""
+def _is_stamp(name: str, cells: list[str]) -> bool:
+    """Such as 199001 under any name, and an epoch or a year under none or a telling one."""
     is_unnamed = name_key(name) in ("", "unnamed:0", "index")
-    patterns = [_PACKED_TIME, _UNNAMED_TIME] if is_unnamed else [_PACKED_TIME]
-    fits = any(all(pattern.fullmatch(cell.strip()) for cell in cells) for pattern in patterns)
-    return (fits or (is_index and not _is_row_number(name, cells))) and _moves_one_way(cells)
+    is_telling = _mentions_time(name) or bool(re.search(r"(?i)^(ts?|year)$|_(at|ts)$", name))
+    if _all_fit(_YEAR, cells) and is_unnamed:  # A measurement may lie there too, but not evenly.
+        steps = np.diff(np.unique(_values(cells)))
+        return bool(len(steps) and steps.max() <= min(1.2 * steps.min(), 1))
+    patterns = [_PACKED_TIME, *[_EPOCH, _YEAR] * (is_unnamed or is_telling)]
+    return any(_all_fit(pattern, cells) for pattern in patterns)
+
+
+def _all_fit(pattern: re.Pattern[str], cells: list[str]) -> bool:
+    return all(pattern.fullmatch(cell.strip()) for cell in cells)
 
 
 def _moves_one_way(cells: list[str]) -> bool:

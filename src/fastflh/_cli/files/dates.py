@@ -14,7 +14,7 @@ YEAR_ONE = np.datetime64("0001-01-01", "us")
 _CLOCK = re.compile(
     r"(?P<hour>\d\d?)(?:(?P<mark>[:.])(?P<minute>\d\d)(?:(?P=mark)(?P<second>\d\d)"
     r"(?:[.,](?P<fraction>\d{1,9}))?)?)? ?(?:(?P<half>[ap])\.?m\.?)?"
-    r" ?(?:(?P<zone>z|utc|gmt)|[a-z]{1,3}t)?"
+    r" ?\(?(?:(?P<zone>z|utc|gmt)|[a-z]{1,3}t)?\)?"
     r" ?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?",
     re.IGNORECASE | re.ASCII,
 )

@@ -73,11 +73,14 @@ def _rows(
             if line > _LAST_ROW:
                 raise ValueError(f"it has a row beyond the limit of {_LAST_ROW:,}")
             if values is not previous:  # The absent rows of a gap are all one object.
-                previous, cells = values, list[str]()
+                previous, cells, last = values, list[str](), len(values)
                 filled = len(values) - values.count(None) - values.count("")
                 while filled:  # Thousands of empty cells may follow.
                     cells.append(_cell(values[len(cells)]))
                     filled -= bool(cells[-1])
+                    last = len(cells) if cells[-1] else last
+                    if width is None and len(cells) > last + _MARGIN:
+                        cells, filled = cells[:last], 0  # A note far beside the table.
                 yield line, cells, line / max(height, line)
 
 

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from .header import (
@@ -81,6 +82,7 @@ class Grid(Table):
         self._fewest_cells = 0 if from_sheet else layout.shape.values_end
         self._above = {tuple(row) for row in rows[: layout.start] if not has_values(row)}
         self._above |= {tuple(self._header or ())}
+        self._second_table = partial(find_second_table, settings=settings, known=self._above)
         data = rows[layout.start :]
         super().__init__(source, _names(self._header, data, layout.shape.width))
         self.separator = separator
@@ -105,7 +107,7 @@ class Grid(Table):
             raise self.error(settings.header, None, "--header names it, but it is empty")
         if not sample:
             raise ValueError(f"{self.source} is empty")
-        sample = first_table(sample, settings.target)
+        sample = first_table(sample, settings)
         return [row[0] for row in sample], [row[1] for row in sample]
 
     def _explain_header(self, lines: list[int], data: list[list[str]], *, is_guess: bool) -> None:
@@ -125,7 +127,7 @@ class Grid(Table):
         if units:
             span = f"{word} {units[0]}" if len(units) == 1 else f"{word}s {units[0]} to {units[-1]}"
             self.note(f"left out {span} below the header, as units or remarks")
-        if self.separator == " " and COMMENT_MARK.fullmatch((self._header or [""])[0]):
+        if self._layout.shape.is_comment(self._header or [""]):
             self.note(f"took the names from the comment in {word} {header}")
         self.header_advice = f"if {word} {header} is not the header, pass --header"
 
@@ -174,7 +176,7 @@ class Grid(Table):
                 held.append(part)
                 if len(held) < size + FOOTER_ROWS:
                     continue
-            if find_second_table(held, last_line, self._above) is not None:
+            if self._second_table(held, last_line) is not None:
                 break
             done = size if isinstance(part, tuple) else len(held)
             yield from self._as_blocks(self._without_repeats(held[:done]))
@@ -182,7 +184,7 @@ class Grid(Table):
             if isinstance(part, Block):
                 yield part
                 last_line = part.lines[-1]
-        if (start := find_second_table(held, last_line, self._above)) is not None:
+        if (start := self._second_table(held, last_line)) is not None:
             self.note(f"warning: left out a second table, from {self.line_word} {held[start][0]}")
             del held[start:]
         held = self._without_repeats(held)

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from . import dates
 from .numbers import is_missing, is_number
@@ -15,8 +16,10 @@ Row = tuple[int, list[str], float]
 
 COMMENT_MARK = re.compile(r"#{1,2}|%{1,2}|//|[!;*]")
 _UNIT = re.compile(r"[(\[].*[)\]]|[^/%°]*[/%°].*|-")
-_PROSE = re.compile(r": | (the|of|and|is|are|was|were|in|at|on|to|by|for|from|with|per) ")
-_PERIOD = re.compile(r"\s*(1[6-9]|20)\d\d([01]\d)?\s*")
+_PROSE = re.compile(
+    r": | (the|of|and|is|are|was|were|in|at|on|to|by|for|from|with|per) (?!out|to\b)"
+)
+_PERIOD = re.compile(r"\s*(1[89]|20)\d\d([01]\d)?\s*")
 
 
 @dataclass(frozen=True)
@@ -70,28 +73,32 @@ def find_layout(rows: Sequence[Sequence[str]], settings: Settings, *, is_spaced:
 
 
 def find_second_table(
-    rows: Sequence[Row], last_line: int, known: Collection[tuple[str, ...]] = ()
+    rows: Sequence[Row], last_line: int, settings: Settings, known: Collection[Any] = ()
 ) -> int | None:
     """Where names stand above values again, after a gap or a title. `known` rows may repeat."""
+    gap, absent = 0, {sentinel.lower() for sentinel in settings.missing}
     for start, (line, cells, _) in enumerate(rows):
-        is_apart = line > last_line + 1 or (start and len(cells) != len(rows[start - 1][1]))
-        last_line = line
-        if is_apart and not has_values(cells):
-            ahead = [row[1] for row in rows[start : start + 10]]
-            heading = list(itertools.takewhile(lambda row: not has_values(row), ahead))
-            if heading != ahead and not all(tuple(row) in known for row in heading):
-                width = max(len(ahead[len(heading)]), 2)
-                if any(width - 1 <= _distinct_names(row) <= len(row) >= width for row in heading):
+        is_apart = line - last_line - 1 > gap or not any(cells[1:])
+        gap, last_line = line - last_line - 1, line + "".join(cells).count("\n")
+        if not is_apart or has_values(cells):
+            continue
+        ahead = [row[1] for row in rows[start : start + 10]]
+        heading = list(itertools.takewhile(lambda row: not has_values(row), ahead))
+        if heading != ahead and not all(tuple(row) in known for row in heading):
+            below = ahead[len(heading)]
+            for row in (row for row in heading if len(row) >= len(below) > 1):
+                names = [row[j] for j in range(not row[0], len(below)) if is_value(below[j])]
+                if 0 < len(names) == _distinct_names([n for n in names if n.lower() not in absent]):
                     return start
     return None
 
 
-def first_table(rows: list[Row], target: str) -> list[Row]:
+def first_table(rows: list[Row], settings: Settings) -> list[Row]:
     """The rows above a second table. A few details, or a table without the target, are titles."""
     full = [index for index, row in enumerate(rows) if sum(map(is_value, row[1][:20])) > 1]
-    named = (index for index, row in enumerate(rows) if _has_name(row[1], target))
+    named = (index for index, row in enumerate(rows) if _has_name(row[1], settings.target))
     start = max(full[7], next(named, 0)) + 1 if len(full) > 7 else len(rows)
-    second = find_second_table(rows[start:], rows[start - 1][0])
+    second = find_second_table(rows[start:], rows[start - 1][0], settings)
     return rows if second is None else rows[: start + second]
 
 
@@ -176,7 +183,7 @@ def _find_header(
 ) -> int | None:
     first_data = next((index for index, row in enumerate(rows) if shape.is_data(row)), len(rows))
     # Details such as "Rows,39" above the header can pass for data, and years for numbers.
-    possible = _possible_headers(rows[: first_data + 20], shape, is_spaced)
+    possible = _possible_headers(rows[: first_data + 20], shape, target, is_spaced)
     names = [index for index, row in possible.items() if index < first_data and shape.is_names(row)]
     for index in (*reversed(names), *possible):
         if _has_name(possible[index], target) and len(possible[index]) >= shape.values_end - 1:
@@ -189,7 +196,7 @@ def _find_header(
 
 
 def _possible_headers(
-    rows: Sequence[Sequence[str]], shape: Shape, is_spaced: bool
+    rows: Sequence[Sequence[str]], shape: Shape, target: str, is_spaced: bool
 ) -> dict[int, Sequence[str]]:
     """The rows without their comment marks. A comment counts only if it fits, and is no prose."""
     possible, is_named = {}, False
@@ -200,7 +207,9 @@ def _possible_headers(
         if is_mark and (len(row) == shape.width + 1 or (is_spaced and not is_numbered)):
             row = row[1:]
         elif not row[0].startswith(("# ", "% ", "//")) and not (is_spaced and row[0][:1] == "#"):
-            is_title = is_spaced and " ".join(row) == " ".join(row).capitalize()
+            words = " ".join(row)
+            is_title = is_spaced and words == words.capitalize()
+            is_title |= not (_has_name(row, target) or (is_spaced and target.isdigit()))
             is_named |= len(row) == shape.width and shape.is_names(row) and not is_title
             possible[index] = row
             continue

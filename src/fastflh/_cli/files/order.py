@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .numbers import is_number
 from .table import Block, Chunk, Table, name_key
 
 _HOUR = 3_600_000_000
-_PARTS_OF_TIME = re.compile(r"h[er]?|(hour|minute|second|day|week|month|quarter|period).*")
+_PARTS_OF_TIME = re.compile(r"^(h[ehr]?|m[mo]|d[dy]|doy)$|time|hour|minute|day|week|month|period")
 
 
 def backwards(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
@@ -79,9 +80,9 @@ def is_repeated_hour(time: str, step_back: float) -> bool:
 
 
 def find_key(table: Table, block: Block, instants: NDArray[Any], free: list[int]) -> list[int]:
-    """One or two free columns within whose values times move one way, if overall they do not."""
+    """Up to three columns within whose values times move one way, if overall they do not."""
 
-    def strays(series: NDArray[Any]) -> int:
+    def strays(series: Any) -> int:
         steps = steps_within(series, instants)
         return int(min((steps <= 0).sum(), (steps >= 0).sum()))
 
@@ -92,14 +93,14 @@ def find_key(table: Table, block: Block, instants: NDArray[Any], free: list[int]
     for column in free[:50]:
         cells = [cell.strip()[:50] for cell in block.columns[column]]
         values, found = np.unique(cells, return_inverse=True)
-        has_words = any(re.search(r"[^\W\de]", value) for value in values)
         # A first block may hold thousands of keys, and a single time.
-        repeats = 2 * len(values) <= len(cells) or (has_words and np.count_nonzero(steps) < 2)
-        is_time = _PARTS_OF_TIME.fullmatch(name_key(table.names[column]))
-        if repeats and not is_time and (has_words or all(map(str.isdecimal, values))):
+        is_crowd = np.count_nonzero(steps) < 2 and not is_number(cells[0])
+        is_time = _PARTS_OF_TIME.search(name_key(table.names[column]))
+        if (2 * len(values) <= len(cells) or is_crowd) and not is_time:
             codes[column] = found
-    allowed = strays(np.zeros(len(instants))) // 50
-    for key in (*itertools.combinations(codes, 1), *itertools.combinations(list(codes)[:8], 2)):
-        if strays(codes[key[0]] * len(instants) + codes[key[-1]]) <= allowed:
-            return list(key)
+    allowed = strays(np.zeros(len(instants))) // 20
+    for size, among in ((1, 50), (2, 8), (3, 5)):
+        for key in itertools.combinations(list(codes)[:among], size):
+            if strays(sum(codes[j] * len(instants) ** n for n, j in enumerate(key))) <= allowed:
+                return list(key)
     return []

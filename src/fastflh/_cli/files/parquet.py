@@ -1,5 +1,7 @@
 """A Parquet file, read by pyarrow, with the index that pandas keeps in it."""
 
+import contextlib
+import itertools
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -11,7 +13,7 @@ from .numbers import TypedNumber, TypedNumbers
 from .table import BLOCK_CELLS, Block, Request, Table, check_unpacked, check_width, reading
 
 _EXACT_INTEGERS = 2**53
-_BLOCK_BYTES = 1 << 24
+_BLOCK_BYTES, _SAMPLE_BYTES = 1 << 24, 1 << 27
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 
@@ -35,8 +37,13 @@ class Parquet(Table):
             del names[len(self._schema) :]
         check_width(len(names), source)
         super().__init__(source, names)
+        check_unpacked(self._metadata.num_rows, packed_size, source)
         stored = self._schema.names
-        self.index = {j for j in range(len(names)) if j >= len(stored) or stored[j] in index}
+        levels = [j for j in range(len(names)) if j >= len(stored) or stored[j] in index]
+        self.index = {j for j in levels if len(levels) == 1 or not names[j]}
+        for j in self.index:  # Whole numbers without a name are what is left of row numbers.
+            if names[j] or (j < len(stored) and "int" not in str(self._schema[j].type)):
+                self.time_index = j
 
     def _open(self, **options: Any) -> Any:
         # Without a buffer, or with reading ahead, a whole row group is held in memory.
@@ -49,7 +56,7 @@ class Parquet(Table):
         fields = {j: self._schema[j] for j in wanted if j < len(self._schema)}
         read = {j: field for j, field in fields.items() if self._is_readable(field)}
         names = list(dict.fromkeys(field.name for field in read.values()))
-        size, done = self._block_rows(names), 0
+        size, done = self._block_rows(names, reads_all=bool(request.numbers)), 0
         with reading(self.source, "Parquet file"), self._open() as file:
             for batch in filter(len, file.iter_batches(size, columns=names, use_threads=False)):
                 start, done = done, done + len(batch)
@@ -68,26 +75,28 @@ class Parquet(Table):
         is_nested = self._arrow.types.is_nested(getattr(field.type, "storage_type", field.type))
         return not is_nested or _extension(field)[0] == "pandas.interval"
 
-    def _block_rows(self, names: list[str]) -> int:
+    def _block_rows(self, names: list[str], *, reads_all: bool) -> int:
         """Few if a text is long: a dictionary holds it once, however many rows repeat it."""
-        metadata, wanted, longest, unpacked = self._metadata, set(names), 1, 0
-        groups = map(metadata.row_group, range(metadata.num_row_groups))
-        texts = []
-        for number, group in enumerate(groups):
-            for part in map(group.column, range(group.num_columns)):
-                if part.path_in_schema in wanted:
-                    unpacked += max(part.total_uncompressed_size, part.num_values)
-                    if part.physical_type == "BYTE_ARRAY" and part.total_uncompressed_size > 1000:
-                        texts.append((number, part.path_in_schema, part.has_dictionary_page))
+        groups, wanted = range(self._metadata.num_row_groups), set(names)
+        every = itertools.product(
+            map(self._metadata.row_group, groups), range(self._metadata.num_columns)
+        )
+        parts = [p for group, j in every if (p := group.column(j)).path_in_schema in wanted]
+        sizes = [part.total_uncompressed_size for part in parts]
+        # A sample unpacks a page of each column, which is at most a group's part of it.
+        unpacked = sum(sizes) if reads_all else max(sizes, default=0) - _SAMPLE_BYTES
         check_unpacked(unpacked, self._packed_size, self.source)
-        with reading(self.source, "Parquet file"):
-            for number, name, is_coded in texts:
-                with self._open(metadata=metadata, read_dictionary=[name] * is_coded) as file:
-                    (first,) = next(file.iter_batches(1, [number], [name])).columns
-                cells = getattr(first, "dictionary", first).cast("large_binary")
-                lengths = require("pyarrow.compute", extra="parquet").binary_length(cells)
-                longest = max(longest, lengths.fill_null(0).to_numpy().max(initial=0))
-        return max(min(BLOCK_CELLS, _BLOCK_BYTES // int(longest)) // max(len(names), 1), 1)
+        texts = {part.path_in_schema for part in parts if part.physical_type == "BYTE_ARRAY"}
+        coded = texts - {part.path_in_schema for part in parts if not part.has_dictionary_page}
+        lengths, longest = require("pyarrow.compute", extra="parquet").binary_length, 1
+        with reading(self.source, "Parquet file"), self._open(read_dictionary=list(coded)) as file:
+            for group in groups if texts else ():
+                first = itertools.islice(file.iter_batches(1, [group], list(texts), False), 1)
+                for column in (column for batch in first for column in batch.columns):
+                    with contextlib.suppress(self._arrow.ArrowNotImplementedError):  # A decimal.
+                        cells = lengths(getattr(column, "dictionary", column))
+                        longest = max([longest, *cells.fill_null(0).unique().to_pylist()])
+        return max(min(BLOCK_CELLS, _BLOCK_BYTES // longest) // max(len(names), 1), 1)
 
     def _cells(self, column: Any, field: Any) -> Sequence[str]:
         types, (kind, details) = self._arrow.types, _extension(field)

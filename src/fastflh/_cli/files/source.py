@@ -19,6 +19,7 @@ from .text import line_too_long, open_text
 
 _ZIP, _PARQUET = b"PK\x03\x04", b"PAR1\x15"
 _PIECE = 1 << 22  # More bytes than the longest line has.
+_NO_TABLE = re.compile(r"(?i)(^|/)(\.|__MACOSX|read_?me|licen[cs]e|$)|\.(pdf|md|html?|xml|json)$")
 _UNREAD_FORMATS = {
     rb"\xd0\xcf\x11\xe0": "an old or encrypted workbook",
     rb"PK\x03\x04.{26}mimetype": "an OpenDocument file",
@@ -67,9 +68,8 @@ def _unpacked(path: Path, source: str, size: int, cleanup: contextlib.ExitStack)
             archive = zipfile.ZipFile(file)
         if {"[Content_Types].xml", "mimetype"}.intersection(archive.namelist()):
             return path
-        names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)[._]{1,2}", name)]
-        tables = [name for name in names if re.search(r"(?i)\.([ct]sv|xlsx|parquet)$", name)]
-        if len(names := tables or names or archive.namelist()) != 1:
+        names = [name for name in archive.namelist() if not _NO_TABLE.search(name)]
+        if len(names := names or archive.namelist()) != 1:
             listed = ", ".join(map(shown, names[:5]))
             raise ValueError(f"{source} is a zip of {len(names)} files ({listed}); unpack one")
         with reading(source, "zip archive"):

@@ -104,6 +104,7 @@ class Table(ABC):
         self.separator: str | None = None
         self.header_advice = ""
         self.index: set[int] = set()  # The columns that pandas stored as its index.
+        self.time_index: int | None = None  # The one of those that may be a time.
         self.formulas: set[int] = set()  # Those with formulas that were saved without values.
 
     @abstractmethod

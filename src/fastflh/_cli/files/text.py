@@ -18,7 +18,7 @@ from .table import Block, Settings, Table, check_width, name_key
 
 _MAX_LINE = 1_000_000
 _PIECE, _SAMPLE = 1 << 12, 1 << 16
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_ENCODINGS = ["utf_8", "cp1252", "latin_1", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _SEPARATORS = "\t;|,"
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
 _JSON_START = r'\s*[\[{]\s*(["\[{]|-?[\d.]+\s*,)'
@@ -172,13 +172,16 @@ def _sample(path: Path) -> bytes:
     """
     with path.open("rb") as file:
         head = re.sub(rb"[\x01-\x08\x0b\x0c\x0e-\x1f\x7f]", b"0", file.read(_SAMPLE) or b" ")
-    end = found.end() if (found := re.search(rb"[\x80-\xff].*", head)) else 0
+    line = re.match(rb"[\0-\x7f]{0,64000}[\x80-\xff][^\r\n]{0,1000}[\x80-\xbf]*", head)
+    end = line.end() if line else 0
     masked = re.sub(rb"[\x80-\xff]", b"0", head) * -(-_SAMPLE // len(head))
     return head[:end] + masked[end:_SAMPLE]
 
 
 def _find_encoding(path: Path, source: str, given: str | None) -> str:
-    found = from_bytes(_sample(path), cp_isolation=_ENCODINGS, threshold=1.0).best()
+    fits = from_bytes(_sample(path), cp_isolation=_ENCODINGS, threshold=1.0)
+    # It ranks them by how much each reads like prose, which a table does not.
+    found = min(fits, key=lambda fit: (not fit.bom, fit.encoding != "utf_8"), default=None)
     if given and not (found and found.bom):
         return given
     if found is None:

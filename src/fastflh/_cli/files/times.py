@@ -1,6 +1,7 @@
 """Reading the time of each row, from one column or from several."""
 
 import math
+import re
 from collections.abc import Sequence
 from datetime import date
 from typing import Any
@@ -17,6 +18,7 @@ from .table import Block, Request, Table, shown
 _WITHOUT = "mend it, or pass --time none to learn the rows in the file's order"
 _FIELDS = {"d": "day", "m": "month", "y": "year"}
 _TELLING_DAYS = 100
+_CLOCK_RANGE = re.compile(r"(?<![:\d])(\d\d?:\d\d)-(\d\d?:\d\d)$", re.MULTILINE)
 
 
 class TimeReader:
@@ -40,6 +42,9 @@ class TimeReader:
         found = [kinds[column] for column in columns]
         self.date_order = earlier_order
         self._spelling = ""
+        # In 13:00-14:00 the end looks like an offset, but unlike one it moves with the start.
+        spans = set(_CLOCK_RANGE.findall("\n".join(table.first_block.columns[columns[-1]][:50])))
+        self._has_ranges = len(spans) == len(dict(spans)) == len(set(dict(spans).values())) > 2
         if found == ["numbers"]:
             self.scale = "numbers"
         elif found == ["times of day"]:
@@ -59,6 +64,8 @@ class TimeReader:
     def read(self, block: Block) -> tuple[NDArray[Any], list[str]]:
         """The instants and texts. The instants of dates are integers, so that they stay exact."""
         columns = [block.columns[column] for column in self._columns]
+        if self._has_ranges:
+            columns[-1] = [_CLOCK_RANGE.sub(r"\1", cell) for cell in columns[-1]]
         if self.scale == "numbers":
             values = self._read_numbers(block, self._columns[0])
             if isinstance(columns[0], TypedNumbers):
