@@ -352,6 +352,10 @@ REFUSALS = {
     "huge": (changed(3, 1, "9.9e37"), "line 5, column 2 .*beyond 1e"),
     "long row": (changed(7, 1, "1,5"), "line 9: the row has 5 cells, but the table has 4"),
     "short first row": (text([ROWS[0][:3], *ROWS[1:]]), "line 2: the row has 3 cells"),
+    "short row that ends with a space": (
+        'n x y\n"a" 1 2\n"b" 3 \n' + '"c" 5 6\n' * 40,
+        "line 3: the row has 2 cells",
+    ),
     "cut off": (CLEAN[:-14], "line 31: the row has 2 cells"),
     "prose inside": (text([*ROWS[:9], ["sensor changed"], *ROWS[9:]]), "line 11: the row has 1"),
     "subtotal": (text([*ROWS[:9], ["Total", "1", "2", "3"], *ROWS[9:]]), "line 11, column 1"),

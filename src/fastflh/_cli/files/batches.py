@@ -14,6 +14,8 @@ _OTHER_MARK = str.maketrans(".,", ",.")
 
 def parse_batch(lines: list[str], separator: str, plan: Plan) -> dict[int, Sequence[str]] | None:
     """The columns that the plan asks for, or None if the lines must be read one by one."""
+    if separator == " ":  # In a line with quotes, numpy takes a space at the end for a cell.
+        lines = [f"{line.strip()}\n" for line in lines]
     text, request = "\n" + "".join(lines), plan.request
     if max(map(len, lines)) > csv.field_size_limit() or not _is_ordinary(text, separator, plan):
         return None
