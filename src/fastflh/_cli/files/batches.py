@@ -47,7 +47,8 @@ def parse_batch(lines: list[str], separator: str, plan: Plan) -> dict[int, Seque
     for j in (*request.texts, *request.numbers):
         columns[j] = TypedNumbers(rows[str(j)]) if kinds[j] == "f8" else rows[str(j)].tolist()
         if kinds[j] == "O" and (swap or is_padded):
-            columns[j] = re.split("\n *", "\n".join(["", *columns[j]]).translate(swap))[1:]
+            cells = "\n".join(["", *columns[j]]).translate(swap)
+            columns[j] = (re.split("\n *", cells) if is_padded else cells.split("\n"))[1:]
     return columns
 
 

@@ -95,9 +95,9 @@ def find_second_table(
 
 def first_table(rows: list[Row], settings: Settings) -> list[Row]:
     """The rows above a second table. A few details, or a table without the target, are titles."""
-    full = [index for index, row in enumerate(rows) if sum(map(is_value, row[1][:20])) > 1]
+    full = (index for index, row in enumerate(rows) if sum(map(is_value, row[1][:20])) > 1)
     named = (index for index, row in enumerate(rows) if _has_name(row[1], settings.target))
-    start = max(full[7], next(named, 0)) + 1 if len(full) > 7 else len(rows)
+    start = max(next(itertools.islice(full, 7, None), len(rows) - 1), next(named, 0)) + 1
     second = find_second_table(rows[start:], rows[start - 1][0], settings)
     return rows if second is None else rows[: start + second]
 

@@ -158,7 +158,8 @@ class TimeReader:
         ):
             candidates.remove(dates.SHORT_YEAR_FIRST)
         for block in table.blocks(Request([column])) if len(candidates) > 1 else ():
-            for day in dict.fromkeys(dates.split(each)[0] for each in block.columns[column]):
+            hours = {each.partition(":")[0]: each for each in block.columns[column]}
+            for day in dict.fromkeys(dates.split(each)[0] for each in hours.values()):
                 # A cell that fits none is refused when its row is read.
                 candidates = [
                     each for each in candidates if dates.read_day(day, each)
