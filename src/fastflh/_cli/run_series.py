@@ -170,7 +170,7 @@ class Run:
             gaps = np.full(sum(instant < first for instant in series.pending), np.nan)
             series.model.run(gaps)
             series.baselines.step(np.empty((len(gaps), 0)), gaps)
-        elif not self.repeated:
+        elif not (self.repeated or self.stream.by_time):
             self.stream.table.note(
                 "warning: the last file ended with rows without labels; unless this one begins "
                 "with them, the season has shifted, which a time column would prevent"

@@ -127,7 +127,8 @@ class Grid(Table):
         if units:
             span = f"{word} {units[0]}" if len(units) == 1 else f"{word}s {units[0]} to {units[-1]}"
             self.note(f"left out {span} below the header, as units or remarks")
-        if self._layout.shape.is_comment(self._header or [""]):
+        cells = self._header or [""]
+        if self._layout.shape.is_comment(cells) and (self.separator == " " or ": " in cells[0]):
             self.note(f"took the names from the comment in {word} {header}")
         self.header_advice = f"if {word} {header} is not the header, pass --header"
 
