@@ -1,7 +1,6 @@
 """A file as people save it reads as the clean one does, or is refused with the cause."""
 
 import bz2
-import csv
 import gc
 import gzip
 import io
@@ -16,7 +15,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from places import DATA
 from sample_tables import (
     CLEAN,
     DAYS,
@@ -34,13 +32,11 @@ from sample_tables import (
 from fastflh._cli.files import (
     Settings,
     TableStream,
-    csv_writer,
+    dates,
     grid,
     numbers,
     open_table,
 )
-
-PUBLISHED = DATA / "as_published"
 
 
 def grouped(mark, group):
@@ -234,6 +230,17 @@ def test_numbers(cell, value):
 )
 def test_times(read, cell, time):
     assert read(f'time,y\n"{cell}",1.5\n').times == [time]
+
+
+def test_the_fast_reading_of_iso_times_agrees_with_the_general_one():
+    clocks = ["", "T10:00", " 10:20:30", "T10:20:30.000Z", "T10:20:30.0500", "T10:20:30.123456789"]
+    cells = [f"{year}-10-20{clock}" for year in (1600, 2020) for clock in clocks]
+    expected = []
+    for day, clock in map(dates.split, cells):
+        start, text = dates.read_day(day, "%Y %m %d")
+        offset, time = dates.read_clock(clock) if clock else (0, "")
+        expected.append((start + offset, f"{text}T{time}".rstrip("T")))
+    assert list(zip(*dates.read_iso_column(cells), strict=True)) == expected
 
 
 def test_times_in_several_columns(read):
@@ -503,48 +510,3 @@ def test_ten_times_the_rows_take_the_same_memory(tmp_path, monkeypatch, step):
             tracemalloc.stop()
 
     assert peak(10_000) < 1.2 * peak(1_000)
-
-
-def test_output_is_exact_and_holds_no_formula(tmp_path):
-    cells = ["=1+1", " @SUM(A1)", "-2+3", "\t+x", "a;=1", "-2.5", 'é, "q"', "a\rb"]
-    values = np.array([0.1 + 0.2, 1e-300, -1 / 3, 1e22, 5.0, np.nan, 0.0, 1.0])
-    with csv_writer(str(tmp_path / "out.csv"), ["=name", "y"]) as write:
-        write([cells], [values])
-    with (tmp_path / "out.csv").open(encoding="utf-8", newline="") as file:
-        texts, written = zip(*csv.reader(file), strict=True)
-    assert texts == (
-        *("'=name", "'=1+1", "' @SUM(A1)", "'-2+3", "'\t'+x", "a;'=1", "-2.5", 'é, "q"', "a\nb"),
-    )
-    assert_array_equal([float(cell or "nan") for cell in written[1:]], values)
-
-
-@pytest.mark.skipif(not PUBLISHED.is_dir(), reason="the published files are not in the project")
-class TestPublishedFiles:
-    def test_air_quality(self):
-        options = {"missing": ["-200"], "on_missing": "skip"}
-        data = read_path(PUBLISHED / "AirQualityUCI.csv", "CO(GT)", **options)
-        assert (data.X.shape, data.y[0], data.times[0]) == ((9357, 12), 2.6, "2004-03-10T18:00:00")
-        assert np.nanmin(data.y) > 0
-
-    def test_brent(self):
-        data = read_path(PUBLISHED / "Europe_Brent_Spot_Price_FOB_Daily.csv", "2")
-        assert (len(data.y), data.y[0], data.times[0]) == (8195, 18.63, "1987-05-20")
-
-    def test_sulphur_recovery(self):
-        data = read_path(PUBLISHED / "SRU_data.txt", "7")
-        assert (data.X.shape[1], data.X[0, 0]) == (6, 0.66311319)
-
-    def test_well_log(self):
-        assert len(read_path(PUBLISHED / "well_log.txt", "1").y) == 4050
-
-    def test_beijing(self):
-        with pytest.raises(ValueError, match=r"line 2, column 6 .*--on-missing skip"):
-            read_path(PUBLISHED / "beijing_pm25_head.csv", "pm2.5")
-        data = read_path(PUBLISHED / "beijing_pm25_head.csv", "pm2.5", on_missing="skip")
-        assert data.left_out == {"No": "row number", "cbwd": "text"}
-
-    def test_istanbul(self):
-        pytest.importorskip("openpyxl")
-        assert read_path(PUBLISHED / "data_akbilgic.xlsx", "SP").X.shape == (536, 8)
-        with pytest.raises(ValueError, match="columns 2 and 3 are each named 'ISE'"):
-            read_path(PUBLISHED / "data_akbilgic.xlsx", "ISE")

@@ -188,7 +188,7 @@ class State:
 @contextlib.contextmanager
 def locked(path: str) -> Iterator[None]:
     """Keep other runs from this state. The system frees the lock of a run that is killed."""
-    import portalocker  # It takes a sixth of the command's time to start.
+    import portalocker  # It is slow to import, and only a state needs it.
 
     state = Path(path).resolve()
     state.parent.stat()  # The error for a missing folder should name that, and not the lock.

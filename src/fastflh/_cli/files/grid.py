@@ -171,7 +171,7 @@ class Grid(Table):
                 if is_blank("".join(cells)) and not len(cells) == width == 1:
                     gap = gap or part[0]
                     continue
-                if cells[0].startswith(("#", "%", "//")) and shape.is_comment(cells):
+                if shape.is_comment(cells):
                     self.note("left out comments")
                     continue
                 held.append(part)

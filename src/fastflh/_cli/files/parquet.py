@@ -57,15 +57,18 @@ class Parquet(Table):
         read = {j: field for j, field in fields.items() if self._is_readable(field)}
         names = list(dict.fromkeys(field.name for field in read.values()))
         size, done = self._block_rows(names, reads_all=bool(request.numbers)), 0
+        stored = self._schema.names
+        namesakes = {j: stored[:j].count(stored[j]) for j in read}
         with reading(self.source, "Parquet file"), self._open() as file:
             for batch in filter(len, file.iter_batches(size, columns=names, use_threads=False)):
                 start, done = done, done + len(batch)
                 columns: dict[int, Sequence[str]] = {
-                    j: [f"<{field.type}>"] * len(batch) for j, field in fields.items()
+                    j: [f"<{field.type}>"] * len(batch)
+                    for j, field in fields.items()
+                    if j not in read
                 }
                 for j, field in read.items():
-                    namesakes = self._schema.names[:j].count(field.name)
-                    place = batch.schema.get_all_field_indices(field.name)[namesakes]
+                    place = batch.schema.get_all_field_indices(field.name)[namesakes[j]]
                     columns[j] = self._cells(batch[place], field)
                 if self._range:
                     columns[len(self._schema)] = list(map(str, self._range[start:done]))
