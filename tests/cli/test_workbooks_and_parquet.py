@@ -144,6 +144,15 @@ def test_only_the_columns_in_use_count_toward_the_limit_on_unpacking(read):
         read(file.getvalue(), keep=["note"])
 
 
+def test_a_range_that_no_longer_fits_the_rows_is_ignored(read):
+    pd, arrow = pytest.importorskip("pandas"), pytest.importorskip("pyarrow")
+    frame = pd.DataFrame({"day": sorted(DAYS[:3] * 3), "y": Y[:9]}, pd.RangeIndex(9, name="n"))
+    table = arrow.Table.from_pandas(frame).slice(1)
+    pytest.importorskip("pyarrow.parquet").write_table(table, content := io.BytesIO())
+    data = read(content.getvalue())
+    assert (data.y.tolist(), data.features, data.left_out) == (Y[1:9], [], {})
+
+
 def test_row_numbers_that_count_down_get_a_warning(read):
     frame = pytest.importorskip("pandas").DataFrame({"y": [4, 3, 7, 1]})
     assert (read(frame.to_parquet()).notes, read(frame.to_parquet()).left_out) == ("", {})

@@ -34,7 +34,7 @@ class Parquet(Table):
                     self._range = range(level["start"], level["stop"], level["step"])
                     names.append(str(level["name"] or ""))
         if len(self._range or ()) != self._metadata.num_rows:  # Rows were dropped or added since.
-            del names[len(self._schema) :]
+            names, self._range = names[: len(self._schema)], None
         check_width(len(names), source)
         super().__init__(source, names)
         check_unpacked(self._metadata.num_rows, packed_size, source)
