@@ -1,10 +1,10 @@
-"""Pictures of a run. Each function draws on `ax`, or on a new axes, and returns it.
+"""Pictures of a run, imported by `from fastflh import plot`.
 
-Long series are thinned to the highest and lowest value in each stretch of rows, so ten million
-rounds draw quickly and no spike is lost. `time` has a number or date for each row of the run; it
-defaults to the index of pandas data, or else to the round, from 1.
+Each function draws on `ax`, or on a new matplotlib axes, and returns it. A long line is thinned to
+the highest and lowest value in each of 2,000 stretches of rows, so ten million rounds draw quickly
+and no spike is lost.
 
-Needs matplotlib: pip install "fastflh[plot]".
+Needs matplotlib: `pip install "fastflh[plot]"`.
 """
 
 from __future__ import annotations
@@ -42,14 +42,28 @@ def predictions(
     time: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the predictions of a result, or an array of them, over the labels `y`.
+    """Draw the predictions over the labels, with any intervals, alarms and forecasts.
 
-    A result's intervals are a band. Each alarm is a triangle, with a dashed line where its change
-    began. `forecast` continues the picture: one `Forecast`, or several at different levels for a
-    fan. Its rows are spaced by the usual step of `time`.
-
+    Intervals are a band. Each alarm is a triangle, with a dashed line where its change began.
     Beyond 1,000 rows, predictions and bands are drawn as means over stretches, so that the data
     show. The vertical axis fits the labels, so a first prediction of 0 does not flatten it.
+
+    Args:
+        result: a `Result`, a `Forecast`, or an array of predictions.
+        y: the labels, in the predictions' shape: (rows,) or (rows, columns). Frames must have the
+            same index and order of columns as the predictions.
+        forecast: continues the picture: one `Forecast`, or several at different levels for a fan.
+            Its rows are spaced by the usual step of `time`.
+        time: a number or date for each row. The default is the index of pandas data, or else the
+            round, from 1.
+        ax: where to draw.
+
+    Examples:
+        >>> from fastflh import plot
+        >>> flow, model = ff.datasets.nile(), ff.Tracker(horizon=10, intervals=True)
+        >>> result = model.run(flow)
+        >>> ax = plot.predictions(result, flow, forecast=model.forecast(), time=range(1871, 1971))
+        >>> ax.figure.savefig("predictions.png")
     """
     predicted: Any = getattr(result, "predictions", result)
     labels, expected = _columns(y, "y"), _columns(predicted, "predictions")
@@ -95,7 +109,18 @@ def coefficients(
     time: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw each coefficient over time, from a run with `record=("coef",)`."""
+    """Draw each coefficient over time. `time` and `ax` are as in `plot.predictions`.
+
+    Args:
+        result: that of a run with `record="coef"`.
+        names: one for each coefficient, by default a frame's columns.
+
+    Examples:
+        >>> from fastflh import plot
+        >>> X, y = ff.streams.Jumps(500, 2, features=True).sample().data
+        >>> result = ff.Regressor().run(X, y, record="coef")
+        >>> plot.coefficients(result, names=["market", "oil"]).figure.savefig("coefficients.png")
+    """
     coef = _recorded(result, "coef")
     values = _columns(coef, "coef")
     names = _names(coef, values.shape[1], "coef") if names is None else names
@@ -113,10 +138,19 @@ def coefficients(
 
 
 def weights(result: Result, *, time: ArrayLike | None = None, ax: Axes | None = None) -> Axes:
-    """Draw the experts' weights by round and birth, from a run with `record=("weights",)`.
+    """Draw the experts' weights by round and birth. `time` and `ax` are as in `plot.predictions`.
 
     After a change, the weight leaves the old experts for those born near it: a new band starts at
     the height of the change. Experts older than the run are drawn at its first row.
+
+    Args:
+        result: that of a run with `record="weights"`.
+
+    Examples:
+        >>> from fastflh import plot
+        >>> means = ff.FLH(ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 1, warm_start=True)
+        >>> result = means.run(ff.datasets.nile(), record="weights")
+        >>> plot.weights(result, time=range(1871, 1971)).figure.savefig("weights.png")
     """
     shares = np.asarray(_recorded(result, "weights"))
     count = len(result.losses)
@@ -151,9 +185,19 @@ def regret(
     time: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw a regret curve beside its bound, which is a number or has a value per round.
+    """Draw a regret curve beside its bound. `time` and `ax` are as in `plot.predictions`.
 
     The vertical axis is logarithmic beyond 1 if the bound would otherwise dwarf the curve.
+
+    Args:
+        curve: (rows,), such as `regret.dynamic` returns.
+        bound: one number, or (rows,).
+
+    Examples:
+        >>> from fastflh import plot
+        >>> sample = ff.streams.Jumps(500).sample()
+        >>> curve = ff.regret.dynamic(ff.Tracker().run(sample.y).predictions, sample.path, sample.y)
+        >>> plot.regret(curve, np.sqrt(np.arange(500))).figure.savefig("regret.png")
     """
     values = _columns(curve, "curve")
     if values.shape[1] != 1:
@@ -174,9 +218,17 @@ def regret(
 
 
 def timing(rounds: ArrayLike, seconds: Mapping[str, ArrayLike], *, ax: Axes | None = None) -> Axes:
-    """Draw time against the number of rounds T, on logarithmic axes.
+    """Draw running time against the number of rounds T, on logarithmic axes.
 
-    `seconds` maps a name such as "FLH" to a time for each T, with NaN where there is none.
+    Args:
+        rounds: the values of T.
+        seconds: maps a name, such as "FLH", to a time for each T, with NaN where there is none.
+        ax: where to draw.
+
+    Examples:
+        >>> from fastflh import plot
+        >>> seconds = {"quadratic": [0.01, 1.0, np.nan], "linear": [0.001, 0.01, 0.1]}
+        >>> plot.timing([1e3, 1e4, 1e5], seconds).figure.savefig("timing.png")
     """
     horizons = np.asarray(rounds, dtype=float)
     for name, times in seconds.items():

@@ -1,6 +1,13 @@
-"""Estimators for scikit-learn. They learn the rows in order, so never shuffle those.
+"""Estimators for scikit-learn, imported by `import fastflh.sklearn`.
 
-Needs scikit-learn: pip install "fastflh[sklearn]".
+They learn the rows in order, so never shuffle those. `predict` uses the state after the last row,
+which suits the rows that come next, and not the training rows. For each row's prediction before its
+label, use the model's own `run`.
+
+They pass scikit-learn's estimator checks, except for
+`check_sample_weight_equivalence_on_dense_data`, which shuffles the rows.
+
+Needs scikit-learn: `pip install "fastflh[sklearn]"`.
 """
 
 from typing import Any, TypeVar
@@ -33,10 +40,12 @@ class _Estimator(BaseEstimator):
 
     @property
     def coef_(self) -> Floats:
+        """The fitted model's `Model.coef`."""
         return self.model_.coef
 
     @property
     def intercept_(self) -> float:
+        """The fitted model's intercept, or 0 if it has none."""
         return float(getattr(self.model_, "intercept", 0.0))
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -73,31 +82,64 @@ class _Estimator(BaseEstimator):
 
 
 class FLHRegressor(RegressorMixin, _Estimator):
-    """A fastflh model with features, by default `Regressor()`, as a scikit-learn regressor.
+    """A fastflh model as a scikit-learn regressor.
 
-    `model` is a template and is never changed: `fit` works on a fresh copy, which is `model_`.
-    `predict` uses the state after the last row learned.
+    Args:
+        model: any model with features and real labels, by default `Regressor()`. It is a template
+            and is never changed: `fit` works on a fresh copy, which is `model_`.
+
+    Examples:
+        >>> from fastflh.sklearn import FLHRegressor
+        >>> X = np.random.default_rng(0).normal(size=(200, 2))
+        >>> FLHRegressor().fit(X, X @ [1.0, -2.0]).coef_.round(2).tolist()
+        [1.0, -2.0]
     """
 
     def fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> "FLHRegressor":
-        """Forget everything, then learn the rows in order."""
+        """Forget everything, learn the rows in order, and return the estimator.
+
+        Args:
+            X: (rows, dim).
+            y: (rows,).
+            sample_weight: (rows,), as `weight` in `Model.run`. Not all may be 0.
+
+        Examples:
+            >>> from fastflh.sklearn import FLHRegressor
+            >>> FLHRegressor().fit([[1.0], [2.0]], [3.0, 6.0]).fit([[3.0]], [9.0]).model_.rounds
+            1
+        """
         self._forget()
         return self.partial_fit(X, y, _check_some_weight(sample_weight))
 
     def partial_fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> "FLHRegressor":
-        """Learn the rows in order, after those learned so far."""
+        """Learn more rows, after those so far. `X`, `y` and `sample_weight` are as in `fit`.
+
+        Examples:
+            >>> from fastflh.sklearn import FLHRegressor
+            >>> estimator = FLHRegressor().fit([[1.0], [2.0]], [3.0, 6.0])
+            >>> estimator.partial_fit([[3.0]], [9.0]).model_.rounds
+            3
+        """
         rows, labels = self._checked(X, y, y_numeric=True, reset=not hasattr(self, "model_"))
         return self._learn(rows, labels, sample_weight)
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
-        """Predict each row from the present state.
+        """Return each row's prediction from the present state, in the shape (rows,).
 
-        With `return_std`, also return each error's standard deviation, as sqrt(pi / 2) times its
-        expected size, which is exact for Gaussian errors. `model` needs `intervals=True`.
+        Args:
+            X: (rows, dim).
+            return_std: also return each error's standard deviation, as sqrt(pi / 2) times its
+                expected size, which is exact for Gaussian errors. `model` needs `intervals=True`.
+
+        Examples:
+            >>> from fastflh.sklearn import FLHRegressor
+            >>> X = np.random.default_rng(0).normal(size=(200, 1))
+            >>> FLHRegressor().fit(X, 3 * X[:, 0] + 1).predict([[1.0]]).round(2).tolist()
+            [4.0]
         """
         predictions = self._predict(X)
         if not return_std:
@@ -108,21 +150,56 @@ class FLHRegressor(RegressorMixin, _Estimator):
         return predictions, np.sqrt(np.pi / 2) * scales
 
     def predict_interval(self, X: ArrayLike, level: float = 0.9) -> Floats:
-        """Return each row's interval, in the shape (rows, 2). `model` needs `intervals=True`."""
+        """Return each row's lower and upper end, in the shape (rows, 2).
+
+        Args:
+            X: (rows, dim).
+            level: the share of labels that the intervals should hold. `model` needs
+                `intervals=True`.
+
+        Examples:
+            >>> from fastflh.sklearn import FLHRegressor
+            >>> X, y = ff.streams.Still(200, 2, features=True).sample().data
+            >>> estimator = FLHRegressor(ff.Regressor(intervals=True)).fit(X[:-5], y[:-5])
+            >>> estimator.predict_interval(X[-5:], level=0.8).shape
+            (5, 2)
+        """
         check_is_fitted(self)
         return np.column_stack(Model.interval(self.model_, self._checked(X, reset=False), level))
 
 
 class FLHClassifier(ClassifierMixin, _Estimator):
-    """A fastflh model of a probability, by default `Classifier()`, for any two classes.
+    """A fastflh model as a scikit-learn classifier, of any two classes.
 
-    `model` is a template and is never changed: `fit` works on a fresh copy, which is `model_`.
+    For more classes, wrap it in `OneVsRestClassifier`.
+
+    Args:
+        model: any model that predicts a probability, by default `Classifier()`. It is a template
+            and is never changed: `fit` works on a fresh copy, which is `model_`.
+
+    Examples:
+        >>> from fastflh.sklearn import FLHClassifier
+        >>> X = np.random.default_rng(0).normal(size=(200, 1))
+        >>> estimator = FLHClassifier().fit(X, np.where(X[:, 0] > 0, "up", "down"))
+        >>> estimator.score([[-2.0], [2.0]], ["down", "up"])
+        1.0
     """
 
     def fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> "FLHClassifier":
-        """Forget everything, then learn the rows in order."""
+        """Forget everything, learn the rows in order, and return the estimator.
+
+        Args:
+            X: (rows, dim).
+            y: (rows,), with both classes in it.
+            sample_weight: (rows,), as `weight` in `Model.run`. Not all may be 0.
+
+        Examples:
+            >>> from fastflh.sklearn import FLHClassifier
+            >>> FLHClassifier().fit([[1.0], [-1.0]], ["up", "down"]).classes_.tolist()
+            ['down', 'up']
+        """
         self._forget()
         return self.partial_fit(X, y, sample_weight=_check_some_weight(sample_weight))
 
@@ -133,7 +210,17 @@ class FLHClassifier(ClassifierMixin, _Estimator):
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> "FLHClassifier":
-        """Learn the rows in order. The first call needs `classes`, unless `y` shows both."""
+        """Learn more rows, after those so far. `X`, `y` and `sample_weight` are as in `fit`.
+
+        Args:
+            classes: the two classes. The first call needs them, unless `y` shows both.
+
+        Examples:
+            >>> from fastflh.sklearn import FLHClassifier
+            >>> estimator = FLHClassifier().partial_fit([[1.0]], ["up"], classes=["down", "up"])
+            >>> estimator.partial_fit([[-1.0]], ["down"]).model_.rounds
+            2
+        """
         is_first = not hasattr(self, "model_")
         rows, labels = self._checked(X, y, reset=is_first)
         check_classification_targets(labels)
@@ -146,12 +233,26 @@ class FLHClassifier(ClassifierMixin, _Estimator):
         return self._learn(rows, (labels == self.classes_[1]).astype(float), sample_weight)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """The probability of each of `classes_`, for each row."""
+        """Return the probabilities of `classes_` for each row of `X`, in the shape (rows, 2).
+
+        Examples:
+            >>> from fastflh.sklearn import FLHClassifier
+            >>> X = np.random.default_rng(0).normal(size=(200, 1))
+            >>> FLHClassifier().fit(X, X[:, 0] > 0).predict_proba([[2.0]]).round().tolist()
+            [[0.0, 1.0]]
+        """
         second = self._predict(X)
         return np.column_stack([1 - second, second])
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """The more probable class of each row."""
+        """Return the more probable class for each row of `X`, in the shape (rows,).
+
+        Examples:
+            >>> from fastflh.sklearn import FLHClassifier
+            >>> X = np.random.default_rng(0).normal(size=(200, 1))
+            >>> FLHClassifier().fit(X, X[:, 0] > 0).predict([[-2.0], [2.0]]).tolist()
+            [False, True]
+        """
         second = self._predict(X)
         for row in np.flatnonzero(np.isnan(second)):
             raise ValueError(f"row {row} has a missing feature, so it has no class")

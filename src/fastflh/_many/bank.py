@@ -35,26 +35,39 @@ _OVERHEAD_BYTES = 10_000
 class Bank(core.Bank):
     """Independent copies of a model, each with a stream of its own, that advance in one call.
 
-    `predict`, `update` and `step` take a row per copy, and `weight` is one number or one per copy.
-    `run` takes many such ticks. All rows are checked first, so a bad one changes no copy. If copies
-    fail, as by diverging, the others still finish: the first exception is then raised, with the
-    failed `copies`, and a `result` that has NaN for them.
+    Use it for simulated paths, or for the columns of a wide table. `predict`, `update` and `step`
+    take a tick, which is a row for each copy, and `run` takes many ticks. `len(bank)` counts the
+    copies. Between ticks, ask a copy for the rest, as in `bank[i].interval(x)`. A copy's bits are
+    the same by `step` or `run`, in any chunks, across saving, and whatever the other copies are.
+
+    **Lanes.** With `lockstep=True`, `Single` and `AFLH` over `OGD`, `ONS` or `Ridge`, with a
+    built-in loss, run with a copy in each SIMD lane, which is several times faster. That rules out
+    `vovk_bound`, `intervals=True` and `on_missing="skip"`. Models given as a list must have the
+    same settings and round, and no attributes of yours. All others run in a loop, with the bits
+    and about the speed of separate models.
+
+    **Failures.** All rows are checked first, so a bad one changes no copy. A copy that fails, as
+    by diverging, learns no more in that call, and the others finish. The first exception is then
+    raised. Its `copies` lists those that failed, and its `result` is what the call would have
+    returned, with NaN for them. A diverged copy raises again in every later call: call
+    `bank[i].reset()`, or under `lockstep=True` go on with the exception's `result`. In lanes, the
+    rounds that it missed still count.
 
     Args:
         model: the model to copy, in its present state. Or many models, whose rows have the same
             shapes, to hold a copy of each.
         copies: how many copies of the one model.
         lockstep: False gives the bits of separate models, and `bank[i]` is copy i itself. True
-            gives the same results up to rounding, and `bank[i]` is a snapshot. `Single` and `AFLH`
-            over `OGD`, `ONS` and `Ridge` then run with a copy in each SIMD lane, which is several
-            times faster. docs/banks.md has the conditions.
-        memory_limit: the bytes that the copies may take in all: at the start, and in lanes always.
-            While lanes grow, they briefly hold their old state too, so up to twice as much.
+            gives the same results up to rounding, and `bank[i]` is a snapshot.
+        memory_limit: the bytes that the copies may take in all. In a loop it holds at the start,
+            and each copy then grows under its own limit. In lanes it always holds, but growing
+            lanes briefly keep their old state too, so the peak can be twice as much.
 
-    >>> import fastflh as ff
-    >>> bank = ff.Bank(ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 1), 3, lockstep=True)
-    >>> bank.step([2.0, 4.0, -6.0]).tolist(), bank.predict().tolist()
-    ([0.0, 0.0, 0.0], [1.0, 2.0, -3.0])
+    Examples:
+        >>> halfway = ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 1)
+        >>> bank = ff.Bank(halfway, 3, lockstep=True)
+        >>> bank.step([2.0, 4.0, -6.0]).tolist(), bank.predict().tolist()
+        ([0.0, 0.0, 0.0], [1.0, 2.0, -3.0])
     """
 
     _models: tuple[Model, ...]  # the copies, or for copies in lanes one model with their settings
@@ -94,24 +107,31 @@ class Bank(core.Bank):
     ) -> Result:
         """Step all copies through many rows: `run(X, Y)`, or `run(Y)` without features.
 
+        The columns of a shared frame `X` are matched by name to the first copy that has `columns`.
+        Where a frame has a column for each copy, the bank keeps those names until `reset`, and
+        later runs must have the same names in the same order. Weights or a tick's pandas index
+        that have them in another order are refused too.
+
+        `record`, `every` and `progress` are as in `Model.run`.
+
         Args:
-            X: (rows, copies, dim), or (rows, dim) if all copies share it.
+            X: (rows, copies, dim), or (rows, dim) if all copies share it. If dim is 1, also
+                (rows, copies). In lanes, `Ridge` copies that have always shared `X` and the
+                weights share the work on their matrices too.
             Y: (rows, copies), or without features also (rows, copies, dim).
             weight: one number, or (rows,), (1, copies) or (rows, copies).
-            record: any of "coef", "window" and "weights", to keep at every `every`-th row.
-            threads: how many share the copies. The default is one per CPU, for a long run. No
-                result depends on it.
-            progress: show a bar.
-            level: that of the intervals, 0.9 by default, if all copies have them.
+            threads: how many share the copies. No result depends on it. The default is one for each
+                20,000 rows over all copies, up to one per CPU, or one if a model calls Python.
+            level: that of the intervals, 0.9 by default. All copies must have intervals.
 
         Returns:
             A `Result` whose arrays have rows on their first axis, and copies on their second. After
             Ctrl-C, all copies have done the same rows, which are the exception's `result`.
 
-        >>> import fastflh as ff
-        >>> bank = ff.Bank(ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 1), 2)
-        >>> bank.run([[2.0, 4.0], [3.0, 0.0], [0.0, 0.0]]).predictions.tolist()
-        [[0.0, 0.0], [1.0, 2.0], [2.0, 1.0]]
+        Examples:
+            >>> bank = ff.Bank(ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 1), 2)
+            >>> bank.run([[2.0, 4.0], [3.0, 0.0], [0.0, 0.0]]).predictions.tolist()
+            [[0.0, 0.0], [1.0, 2.0], [2.0, 1.0]]
         """
         model, dim = self._models[0], members.known_dim(self._models)
         given = model._split("run", [part for part in (X, Y) if part is not _NOT_GIVEN])
@@ -133,7 +153,7 @@ class Bank(core.Bank):
 
     @overridable
     def coef(self) -> Floats:
-        """Each copy's `coef`, as a new array with a row per copy."""
+        """Each copy's `Model.coef`, as a new array of shape (copies, coefficients)."""
         if (coef := self._read_coef()) is not None:
             return coef
         rows = [model.coef for model in self._models]
@@ -143,14 +163,14 @@ class Bank(core.Bank):
 
     @overridable
     def intercept(self) -> Floats:
-        """Each copy's `intercept`, which is 0 in a model that has none."""
+        """Each copy's intercept, in the shape (copies,). It is 0 in a model that has none."""
         if (fields := self._read("coef")) is not None:
             return fields.get("intercept", np.zeros(len(self))).copy()
         return np.array([getattr(model, "intercept", 0.0) for model in self._models])
 
     @overridable
     def window(self) -> Floats:
-        """Each copy's `window`."""
+        """Each copy's `Model.window`, in the shape (copies,)."""
         if (fields := self._read("window")) is not None:
             return fields["window"]
         return np.array([model.window for model in self._models])
@@ -161,7 +181,15 @@ class Bank(core.Bank):
         return pointers_to_bank(self)
 
     def reset(self) -> None:
-        """Have every copy forget all rows, and keep its settings."""
+        """Have every copy forget all rows, and keep its settings.
+
+        Examples:
+            >>> bank = ff.Bank(ff.Tracker(), 2)
+            >>> bank.update([1.0, 2.0])
+            >>> bank.reset()
+            >>> bank[0].rounds
+            0
+        """
         for model in self._models:
             model.reset()
         if self._is_in_lanes:
@@ -169,7 +197,13 @@ class Bank(core.Bank):
         self._labels = {}
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a checkpoint for `fastflh.load`. If that fails, an older file stays whole."""
+        """Write a checkpoint to `path` for `fastflh.load`. A failure leaves an older file whole.
+
+        Examples:
+            >>> ff.Bank(ff.Tracker(), 3).save("bank.flh")
+            >>> len(ff.load("bank.flh"))
+            3
+        """
         stacks: Iterable[Stack] = map(members.stack_of, self._models)
         if self._is_in_lanes:
             stacks = [Stack(self._models[0], len(self), self._dump(0, len(self)))]

@@ -30,20 +30,31 @@ class Panel:
     """A copy of a model for each key of a long table, made when that key first comes.
 
     Keys may come late, go quiet and differ in length. Each key's results are those of a model that
-    has had its rows alone, to the bit, and `panel[key]` is that model. A key is text, a number, a
-    date or a tuple of those. A date is kept as its midnight, and a time with a zone in UTC.
+    has had its rows alone, to the bit. `panel[key]` is that model, and `len`, `in` and iteration
+    work as for a dict. All keys match named rows to the same columns.
+
+    A key is text, a number, a time, or a tuple of those. A missing key is an error. A time is the
+    same key from Python, numpy, pandas and polars:
+
+    | Given | The key |
+    |---|---|
+    | A date | the `datetime` of its midnight. `panel[date]` finds it |
+    | A time with a zone | the `datetime` in UTC, so a repeated hour gives two keys |
+    | A time without a zone | a `datetime` without one, which differs from all that have one |
+    | A duration | a `timedelta` |
+    | A time finer than a microsecond | refused. Round it, or use integers |
+    | A pandas `Period` | itself, which differs from its first day |
 
     Args:
         model: what each key starts from, in its present state.
         memory_limit: the bytes that all the keys' models may take together. The default is the
-            model's own limit.
+            model's own limit, to which each key is held in any case.
 
-    >>> import fastflh as ff
-    >>> panel = ff.Panel(ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 1))
-    >>> panel.run([2.0, 8.0, 4.0], by=["gold", "oil", "gold"]).predictions.tolist()
-    [0.0, 0.0, 1.0]
-    >>> panel.predict(by="oil"), panel["gold"].rounds
-    (4.0, 2)
+    Examples:
+        >>> panel = ff.Panel(ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 1))
+        >>> result = panel.run([2.0, 8.0, 4.0], by=["gold", "oil", "gold"])
+        >>> panel.predict(by="oil"), panel["gold"].rounds
+        (4.0, 2)
     """
 
     def __init__(self, model: Model, *, memory_limit: int | None = None) -> None:
@@ -69,12 +80,27 @@ class Panel:
     ) -> Result:
         """Step each row through its key's model: `run(X, y, by=keys)`, or `run(Y, by=keys)`.
 
-        `by` has a key for each row: a list, an array or a series, or a frame whose rows are the
-        keys. Each key's rows must be in the order of time. `threads` is as in `Bank.run`, and the
-        other arguments and the result are those of `Model.run`, with the rows in their own order.
-
         If keys fail, as by diverging, the others still finish. The first exception is then raised,
         with the failed `keys`, and a `result` that has NaN for what they did not learn.
+
+        `weight`, `record`, `every`, `progress` and `level` are as in `Model.run`, and `threads` is
+        as in `Bank.run`.
+
+        Args:
+            X: (rows, dim). Each key's rows must be in the order of time.
+            y: (rows,), or without features also (rows, dim).
+            by: a key for each row: a list, an array or a series, or a frame whose rows are the
+                keys. A frame must have the same columns, in the same order, in every call. A tuple
+                is always one key.
+
+        Returns:
+            A `Result` in the table's own order. Its `blind` counts only the table's first rows, so
+            the mean loss that it prints may include other keys' predictions before any label.
+
+        Examples:
+            >>> panel = ff.Panel(ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 1))
+            >>> panel.run([2.0, 8.0, 4.0], by=["gold", "oil", "gold"]).predictions.tolist()
+            [0.0, 0.0, 1.0]
         """
         frames.check_aligned(X=X, y=y, by=by)
         request = request_of([self._template._settings], level)
@@ -104,10 +130,19 @@ class Panel:
                         self._share_columns(template)
 
     def predict(self, x: ArrayLike = _NOT_GIVEN, *, by: Any) -> Any:
-        """Return the prediction of this key's model, and change nothing.
+        """Return the prediction of a key's model, or those of many keys, and change nothing.
 
-        With a key for each row, as in `run`, return a prediction for each. A key that has not come
-        yet is predicted by the model that it would start from.
+        A key that has not come yet is not added, and gets the model that it would start from.
+
+        Args:
+            x: (dim,) for one key, or (rows, dim) for many. Leave it out without features.
+            by: one key, or a key for each row as in `run`.
+
+        Examples:
+            >>> panel = ff.Panel(ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 1))
+            >>> panel.update(8.0, by="oil")
+            >>> panel.predict(by=["oil", "tin"]).tolist(), len(panel)
+            ([4.0, 0.0], 1)
         """
         given = () if x is _NOT_GIVEN else (x,)
         if not keys.are_many(by):
@@ -123,21 +158,56 @@ class Panel:
     def update(
         self, x: ArrayLike = _NOT_GIVEN, y: ArrayLike = _NOT_GIVEN, *, by: Any, weight: float = 1.0
     ) -> None:
-        """Have this key's model learn a row: `update(x, y, by=key)`, or `update(y, by=key)`."""
+        """Have one key's model learn a row: `update(x, y, by=key)`, or `update(y, by=key)`.
+
+        `x`, `y` and `weight` are as in `Model.update`. A new key gets a new model.
+
+        Examples:
+            >>> panel = ff.Panel(ff.Regressor())
+            >>> panel.update([1.0, 2.0], 3.0, by=("gold", "London"))
+            >>> panel["gold", "London"].rounds
+            1
+        """
         self._tick("update", x, y, by, weight)
 
     def step(
         self, x: ArrayLike = _NOT_GIVEN, y: ArrayLike = _NOT_GIVEN, *, by: Any, weight: float = 1.0
     ) -> Any:
-        """Do `predict` and then `update`, and return the prediction made before the label."""
+        """Predict one key's row, then learn it: `step(x, y, by=key)`, or `step(y, by=key)`.
+
+        `x`, `y`, `weight` and the prediction that it returns are as in `Model.step`.
+
+        Examples:
+            >>> panel = ff.Panel(ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 1))
+            >>> panel.step(8.0, by="oil"), panel.step(6.0, by="oil")
+            (0.0, 4.0)
+        """
         return self._tick("step", x, y, by, weight)
 
     def keys(self) -> KeysView[Any]:
-        """Return the keys, in the order in which they first came."""
+        """Return the keys, in the order in which they first came.
+
+        Examples:
+            >>> panel = ff.Panel(ff.Tracker())
+            >>> result = panel.run([2.0, 8.0, 4.0], by=["oil", "gold", "oil"])
+            >>> list(panel.keys())
+            ['oil', 'gold']
+        """
         return self._models.keys()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a checkpoint for `fastflh.load`. If that fails, an older file stays whole."""
+        """Write a checkpoint to `path` for `fastflh.load`. A failure leaves an older file whole.
+
+        It holds keys that are text, `int`, `float`, `bool`, dates, datetimes, or tuples of those.
+        For others, such as `datetime.time`, `timedelta`, `Decimal` and `IntEnum`, use `pickle`.
+
+        Examples:
+            >>> panel = ff.Panel(ff.Tracker())
+            >>> panel.update(8.0, by="oil")
+            >>> panel.save("panel.flh")
+            >>> "oil" in ff.load("panel.flh")
+            True
+        """
         with self._using(), replacing(path) as file:
             self._write(file)
 

@@ -49,31 +49,48 @@ def sweep(
     executor: Executor | None = None,
     progress: bool = False,
 ) -> np.recarray[Any, Any]:
-    """Run a copy of every model, from its present state, on every stream.
+    """Run a copy of every model, from its present state, on every stream, and tabulate the losses.
+
+    A stream is one of three things. Workers make the last two themselves, a chunk at a time.
+
+    - Its data: a tuple `(X, y)`, or without features `Y` as an array, list or frame.
+    - An iterable of such chunks that can be read again, other than a list or tuple, such as any
+      `streams.Stream`.
+    - A function without arguments that returns an iterable of chunks. A generator can be read only
+      once and cannot be pickled, so pass its function, with `functools.partial` for its arguments.
+
+    A `Bank` in the list of models takes the tables of `Bank.run`, and each of its copies' rows
+    counts as a row. If one copy fails, its whole pair does, since a mean over the others would
+    flatter a setting that diverges. A bank that is not in a list is itself a list of models.
 
     Args:
-        models: a list of models or banks, or a dict that names them. A bank takes the tables of
-            `Bank.run`, and each of its copies' rows counts as a row. If one copy fails, its pair
-            does. A bank that is not in a list is itself a list of models, each run on its own.
-        streams: a list or dict of streams. Each is `(X, y)`, or `Y`, or a source of such chunks:
-            one of `fastflh.streams`, another iterable that can be read again, or a function
-            without arguments that returns an iterable, such as a generator function.
-        score: a function of a chunk's `Result` and that chunk. The sum of its values, which are
-            numbers or arrays of one shape, is the further field `score`.
-        threads: how many to use, by default one per CPU.
-        executor: runs the pairs in place of threads. It is left open.
-        progress: show a bar.
+        models: a list of models or banks, or a dict that names them.
+        streams: a list of streams, or a dict that names them.
+        score: `score(result, chunk)` measures something other than the loss, such as a profit. It
+            returns a number, or an array that always has the same shape.
+        threads: how many to use, by default one per CPU. No loss depends on it.
+        executor: any `concurrent.futures.Executor`, in place of threads. It is left open. Each pair
+            is one task, which holds the pickled model and stream. Dask runs a lost worker's tasks
+            again, while `ProcessPoolExecutor` gives its unfinished pairs an `error`.
+        progress: show a bar. It needs the `progress` extra.
 
     Returns:
-        A numpy record array, which `pandas.DataFrame` takes, with a row per pair and the fields
-        `model` and `stream` (names or positions), `rows`, `skipped`, `total_loss`, `mean_loss`,
-        `seconds` (spent in the model) and `error`. A pair that fails has NaN losses and the
-        reason in `error`, which is otherwise empty. The other pairs still finish.
+        A numpy record array, which `pandas.DataFrame` and `polars.DataFrame` take. It has a row for
+        each pair, ordered by model and then by stream.
 
-    >>> import fastflh as ff
-    >>> rates = [ff.Single(ff.OGD(step=step), ff.SquaredDistance(), 1) for step in (0.25, 0.5)]
-    >>> ff.sweep(rates, {"ones": [1.0, 1.0, 1.0]}).total_loss.tolist()
-    [1.3125, 1.0]
+        | Field | Content |
+        |---|---|
+        | `model`, `stream` | the key in the dict, or the position in the list |
+        | `rows`, `skipped` | the rows of the finished chunks, and how many had a missing value |
+        | `total_loss`, `mean_loss` | over the rows that were not skipped |
+        | `seconds` | wall time in the model, without making the data |
+        | `error` | empty, or why this pair failed. Its losses are then NaN, and others go on |
+        | `score` | only with `score=`: its sum over the chunks |
+
+    Examples:
+        >>> models = [ff.Single(ff.OGD(step=step), ff.SquaredDistance(), 1) for step in (0.25, 0.5)]
+        >>> ff.sweep(models, {"ones": [1.0, 1.0, 1.0]}).total_loss.tolist()  # 1 + 1/4 + 1/16, and 1
+        [1.3125, 1.0]
     """
     if threads is not None and executor is not None:
         raise ValueError("give threads= or executor=, not both")

@@ -16,15 +16,34 @@ def load(
     kernel: Callable[..., Any] | None = None,
     memory_limit: int | None = None,
 ) -> Any:
-    """Return the model, bank or panel that `save` wrote.
+    """Return the model, bank or panel that `save` wrote. It goes on with the same bits.
 
-    A truncated, altered or newer file raises ValueError.
+    Every release loads the files of earlier ones. On another instruction set, results agree up to
+    rounding. If a model needs more memory there than its `memory_limit` allows, that limit is
+    raised by quarters until it fits.
+
+    Unlike `pickle`, loading runs no code from the file. Its checksum detects accidents, and is not
+    a signature: an edited file can hold wrong numbers, but can name only fastflh's public classes.
 
     Args:
-        loss: for a model with a `Custom` or `CustomScore` loss, that loss or its function.
-        kernel: for a model with a user's own kernel, that kernel.
-        memory_limit: replaces the model's own. Without it, loading allocates only in proportion
-            to the file's size, whatever the file asks for.
+        path: the checkpoint.
+        loss: for a model with a `Custom` or `CustomScore` loss, that loss or its function. Nothing
+            can check that it is the one that was saved.
+        kernel: for a model with a kernel function of your own, that function. A bank whose models
+            have several losses or kernels of yours must be pickled instead.
+        memory_limit: in bytes, replaces the model's own. Without it, a file may ask for at most
+            64 MiB plus 128 times its size. Only a model with a huge workspace and almost no state
+            needs more, such as `KRR` on 400,000 features before its first row.
+
+    Raises:
+        ValueError: the file is truncated, altered, from a newer release, or not a checkpoint.
+
+    Examples:
+        >>> model = ff.Tracker()
+        >>> result = model.run(ff.datasets.nile())
+        >>> model.save("nile.flh")
+        >>> ff.load("nile.flh").predict() == model.predict()
+        True
     """
     with Path(path).open("rb") as file:
         return codec.read(

@@ -9,17 +9,30 @@ from .._engine import core
 
 
 class Status(enum.IntEnum):
-    """What a call through `ctypes` returns. Unless it is OK, a row was not learned."""
+    """What a call through `Model.ctypes` or `Bank.ctypes` returns, since C cannot raise.
+
+    `model.ctypes.check(status)` raises the exception that Python would have raised.
+
+    Attributes:
+        OK: 0. That includes a row that `on_missing="skip"` passes over.
+        REFUSED: 1. A wrong size, a value that `step` would refuse, or a model whose `dim` is not
+            yet known. Nothing changed.
+        BUSY: 2. Another thread is using the model. Nothing changed.
+        DIVERGED: 3. `step` would raise `FloatingPointError`. The model keeps its finished rounds.
+        FAILED: 4. The model reached its memory limit, or a function of yours raised an exception.
+            The model keeps its finished rounds.
+
+    Examples:
+        >>> pointers = ff.Regressor(2).ctypes
+        >>> ff.Status(pointers.predict(pointers.state, None, 0, None, 0)).name  # x has no numbers
+        'REFUSED'
+    """
 
     OK = 0
     REFUSED = 1
-    """A wrong size, or a value that `step` would refuse."""
     BUSY = 2
-    """Another thread is using the model."""
     DIVERGED = 3
-    """`step` would raise FloatingPointError."""
     FAILED = 4
-    """The model reached its memory limit, or a user's function raised an exception."""
 
 
 class Address(int):
@@ -39,13 +52,26 @@ class Address(int):
 
 
 class Pointers(NamedTuple):
-    """C functions that return a `Status`, and the `state` that is their first argument.
+    """A named tuple of C functions that return a `Status`, and the `state` that they take first:
 
-        predict(state, x, x_size, out, out_size)
-        update(state, x, x_size, y, y_size, weight)
-        step(state, x, x_size, y, y_size, weight, out, out_size)
+        int predict(void *state, double *x, ssize_t x_size, double *out, ssize_t out_size);
+        int update(void *state, double *x, ssize_t x_size, double *y, ssize_t y_size,
+                   double weight);
+        int step(void *state, double *x, ssize_t x_size, double *y, ssize_t y_size,
+                 double weight, double *out, ssize_t out_size);
 
-    `x`, `y` and `out` point to contiguous float64 numbers. Without features, `x_size` is 0.
+    Its method `check(status)` raises the exception that Python would have raised.
+
+    - Arrays must be float64, which numba checks, and contiguous, which nothing can check. Without
+      features, `x_size` is 0. Sizes and values are checked as in Python, and `out` is written only
+      on success.
+    - `state` keeps the model alive, and stays valid across `reset()`. A copy of it in an array is a
+      bare address, so keep the model yourself.
+    - The functions are the same for all models. For `numba.prange`, pass one `step` and an array of
+      states, with one model per thread at a time.
+    - A call takes the GIL only to grow the model, to call a function of yours, or to record a
+      failure. So a thread that waits for other threads' calls must not hold the GIL. `prange`
+      releases it.
     """
 
     state: Address
@@ -59,11 +85,12 @@ class Pointers(NamedTuple):
 
 
 class BankPointers(NamedTuple):
-    """The functions of `Pointers`, whose arrays now have a row per copy, and one more:
+    """A named tuple like `Model.ctypes`, with one more function, which writes `Bank.coef`:
 
-        coef(state, out, out_size)
+        int coef(void *state, double *out, ssize_t out_size);
 
-    If copies fail, the others still finish the tick, and `out` has NaN for those that failed.
+    Each array holds a row for each copy, and its size counts all the numbers. If copies fail, the
+    others still finish the tick, and `out` has NaN for those that failed.
     """
 
     state: Address

@@ -19,12 +19,26 @@ _TABULAR = ("coef", "intercept", "window")
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Experts:
-    """The live experts, oldest first."""
+    """The live experts of a model, oldest first, as `Model.experts` returns them.
+
+    `len(experts)` counts them.
+
+    Attributes:
+        born: (experts,). The first round of each, counted from 1.
+        weight: (experts,). The share of each in the next prediction. They sum to 1.
+
+    Examples:
+        The expert that is born for round t enters with the share 1 / t.
+
+        >>> model = ff.FLH(ff.OGD(step=0.1), ff.SquaredDistance(), 1)
+        >>> model.update(5.0)
+        >>> experts = model.experts()
+        >>> experts.born.tolist(), experts.weight.round(6).tolist()
+        ([1, 2], [0.5, 0.5])
+    """
 
     born: Ints
-    """The first round of each, counted from 1."""
     weight: Floats
-    """The share of each in the next prediction. They sum to 1."""
 
     def __len__(self) -> int:
         return len(self.born)
@@ -35,11 +49,27 @@ class Experts:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Forecast:
-    """A `Tracker`'s next rows, with a second axis if it has several columns."""
+    """The next rows of a series, as `Tracker.forecast` returns them.
+
+    Each array has the shape (horizon,), or (horizon, dim) for several columns. Without
+    `intervals=True`, the last three are None.
+
+    Attributes:
+        predictions: the forecast of each row.
+        low: the lower end of each row's interval, which holds for that row and not the whole path.
+        high: the upper end.
+        scale: the expected absolute error of each forecast.
+
+    Examples:
+        >>> model = ff.Tracker(horizon=3, intervals=True)
+        >>> result = model.run(ff.datasets.nile())
+        >>> forecast = model.forecast()
+        >>> (forecast.low < forecast.high).tolist()
+        [True, True, True]
+    """
 
     predictions: Floats
     low: Floats | None = None
-    """This and the next two are as in `Result`, and None without `intervals=True`."""
     high: Floats | None = None
     scale: Floats | None = None
 
@@ -49,43 +79,62 @@ class Forecast:
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """The outcome of `run`.
+    """What `run` returns: a prediction and a loss for each row, and whatever else was asked for.
 
-    The recorded fields are None unless `record=` named them. They have an entry for each of
-    `recorded_rows`: the state that made that row's prediction, before its label was learned.
+    A field that was not asked for is None. `intervals=True` gives `low` to `p_value`, in the shape
+    of `predictions`. `record=` gives `recorded_rows` to `born`. A record is the state that made its
+    row's prediction, so it holds nothing of that row's label.
 
-    After a run over pandas or polars data, the fields with a number for each row or coefficient
-    are series or frames of that library, with the data's index and column names.
+    After a run over pandas or polars data, the fields are series or frames of that library, with
+    the data's index and column names. `recorded_rows`, `weights`, `born` and `changes` stay arrays.
+    A bank's result has a second axis for the copies, and what then has three axes stays an array.
 
-    A bank's result has a second axis for the copies. What then has three axes stays an array.
+    Attributes:
+        predictions: (rows,) with features, and otherwise the shape of the labels. Each was made
+            before its label. NaN where a missing feature was not imputed.
+        losses: (rows,). Each row's loss, unweighted. NaN where the row was skipped.
+        blind: how many of the first rows were predicted before the model had learned any label.
+            A printed result leaves them out of its mean loss, but they stay in `losses`.
+        recorded_rows: (records,). The rows 0, `every`, 2 `every` and so on.
+        coef: (records, coefficients). `Model.coef` at each of those rows.
+        intercept: (records,). It comes with `coef`, in a model that has an intercept.
+        window: (records,). `Model.window` at each of those rows.
+        weights: (records, experts). The experts' shares, oldest first, padded with 0.
+        born: (records, experts). The first round of each expert in `weights`, padded with 0.
+        low: the lower end of each prediction's interval. At first it is -inf.
+        high: the upper end. At first it is inf.
+        scale: the expected absolute error of each prediction.
+        p_value: each label's two-sided tail probability. It is below 1 - level when the label is
+            outside its interval.
+        changes: with `changes=True`, a record array of the alarms. `row` is where one was raised,
+            and `start` where its change is thought to begin, which is negative if that was before
+            this run. A bank's alarms also name the copy, as `stream`, and those of a model with
+            several columns the `column`.
+
+    Examples:
+        >>> mean = ff.Single(ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 1)
+        >>> result = mean.run([2.0, 4.0, 7.0], record="coef", every=2)
+        >>> result.predictions.tolist(), result.losses.tolist()
+        ([0.0, 2.0, 3.0], [4.0, 4.0, 16.0])
+        >>> result.recorded_rows.tolist(), result.coef.tolist()
+        ([0, 2], [[0.0], [3.0]])
     """
 
     predictions: Floats
-    """Each row's prediction, made before its label. NaN where a missing feature was not imputed."""
     losses: Floats
-    """Each row's loss, unweighted. NaN where the row was skipped."""
     _: dataclasses.KW_ONLY
     blind: int = 0
-    """How many of the first rows were predicted before the model had learned any label."""
     recorded_rows: Ints | None = None
     coef: Floats | None = None
     intercept: Floats | None = None
     window: Floats | None = None
     weights: Floats | None = None
-    """The experts' shares, oldest first, padded with 0 to the largest number of experts."""
     born: Ints | None = None
-    """The first round of the expert that each entry of `weights` belongs to, padded with 0."""
     low: Floats | None = None
-    """With `intervals=True`, the lower end of each prediction's interval. At first it is -inf."""
     high: Floats | None = None
     scale: Floats | None = None
-    """The expected absolute error of each prediction."""
     p_value: Floats | None = None
-    """Each label's two-sided tail probability: it is below 1 - level outside the interval."""
     changes: Changes | None = None
-    """With `changes=True`, a record for each alarm: the `row` that raised it, and the row at which
-    the change is thought to `start`, which is negative if that was before this run. A bank's also
-    have the copy, as `stream`, and those of several columns the `column`."""
 
     @property
     def skipped(self) -> int:
@@ -93,11 +142,18 @@ class Result:
         return int(np.count_nonzero(np.isnan(np.asarray(self.losses))))
 
     def to_frame(self, *, library: Literal["pandas", "polars"] | None = None) -> Any:
-        """Return a row per round: the predictions and the loss, and whatever else the run gave.
+        """Return one table, with a row for each row of the run.
 
-        That is the intervals, a column `change` that is true at each alarm, and any recorded coef
-        and window, with NaN in rows that were not recorded. `library` defaults to the data's, or to
-        pandas.
+        Its columns are the prediction, the loss, any intervals, `change`, which is true at each
+        alarm, and any recorded coef, intercept and window. Rows that were not recorded have NaN.
+
+        Args:
+            library: "pandas" or "polars". The default is that of the run's data, or else pandas.
+
+        Examples:
+            >>> result = ff.Tracker().run([1.0, 2.0, 3.0], record="window")
+            >>> result.to_frame().columns.tolist()
+            ['prediction', 'loss', 'window']
         """
         if library is not None:
             checks.choice("library", library, ("pandas", "polars"))

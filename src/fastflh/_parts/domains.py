@@ -23,7 +23,19 @@ class Domain(Part):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Ball(Domain):
-    """The points w with |w| <= radius, in the Euclidean norm."""
+    """The domain of the points w with |w| <= radius, in the Euclidean norm.
+
+    Args:
+        radius: a positive number.
+
+    Examples:
+        A step of 1/2 lands on the last observation, which is then pulled into the ball.
+
+        >>> model = ff.Single(ff.OGD(step=0.5), ff.SquaredDistance(), 2, domain=ff.Ball(1.0))
+        >>> model.update([3.0, 4.0])
+        >>> model.predict().round(6).tolist()
+        [0.6, 0.8]
+    """
 
     radius: float
 
@@ -36,10 +48,18 @@ class Ball(Domain):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Box(Domain):
-    """The points w with low <= w <= high in each coordinate.
+    """The domain of the points w with low <= w <= high in each coordinate.
 
-    A limit is one number or a number per coordinate, and may be infinite: `Box(0, math.inf)`
-    keeps coefficients non-negative.
+    Args:
+        low: one number for all coordinates, or `dim` numbers. It may be `-math.inf`.
+        high: the same for the upper limit. `Box(0, math.inf)` keeps coefficients non-negative.
+
+    Examples:
+        >>> box = ff.Box(-1.0, [1.0, 2.0])
+        >>> model = ff.Single(ff.OGD(step=0.5), ff.SquaredDistance(), 2, domain=box)
+        >>> model.update([-3.0, 4.0])
+        >>> model.predict().tolist()
+        [-1.0, 2.0]
     """
 
     low: float | Sequence[float]
@@ -63,7 +83,15 @@ class Box(Domain):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Simplex(Domain):
-    """The points w >= 0 whose coordinates sum to 1: portfolios and convex combinations."""
+    """The domain of portfolios and convex combinations: points w >= 0 that sum to 1.
+
+    Examples:
+        An expert starts at the feasible point nearest 0, which here is the centre.
+
+        >>> model = ff.Single(ff.OGD(step=0.1), ff.LogWealth(), 4, domain=ff.Simplex())
+        >>> model.predict().round(6).tolist()
+        [0.25, 0.25, 0.25, 0.25]
+    """
 
     def _build(self, store: core.Store, dim: int) -> core.Domain:
         return core.Simplex(store, dim)

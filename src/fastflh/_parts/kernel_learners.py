@@ -35,11 +35,32 @@ class KernelLearner(LeastSquares):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class KRR(KernelLearner):
-    """Exact kernel ridge regression: it predicts r = k' (K + reg C^-1)^-1 y.
+    """Exact kernel ridge regression: a learner of nonlinear functions, for `SquaredError`.
+
+    For the features x it predicts
+
+        r = k' (K + reg C^-1)^-1 y
 
     K is the kernel matrix of the expert's past rows, C holds their weights and y their labels, and
-    k is the kernel between them and x. Rows of weight 0 are left out. `clip` limits predictions
-    to [-clip, clip]. An expert with n rows takes O(n^2) time a round, and 4 n^2 bytes.
+    k is the kernel between them and x. Rows of weight 0 are left out.
+
+    An expert with n rows takes O(n^2) time a round, and 4 n^2 bytes, so for a long stream use
+    `PKAWV`. It takes no domain and no `warm_start`. A model's `coef` has a dual coefficient for
+    each row of its oldest expert.
+
+    Args:
+        kernel: `Gaussian`, `Laplacian`, `Linear`, `Polynomial`, or a function that maps arrays of
+            the shapes (n, dim) and (m, dim) to their (n, m) kernel matrix.
+        reg: the positive weight of the penalty on the function's squared norm.
+        clip: limit each expert's prediction to [-clip, clip]. It refuses no label.
+
+    Examples:
+        After one row, K = k = 1 at the same x, so the prediction is y / (1 + reg).
+
+        >>> model = ff.Single(ff.KRR(ff.Gaussian(1.0)), ff.SquaredError(), 1)
+        >>> model.update([0.0], 3.0)
+        >>> round(model.predict([0.0]), 6)
+        1.5
     """
 
     _can_warm_start = False
@@ -51,9 +72,22 @@ class KRR(KernelLearner):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class KAWV(KernelLearner):
-    """Kernel Azoury-Warmuth-Vovk: `KRR` with the row (x, 0) appended. It predicts r / (1 + h),
+    """Kernel Azoury-Warmuth-Vovk: `KRR` that shrinks its prediction where it has seen little.
 
-    where r is KRR's prediction and h = (k(x, x) - k' (K + reg C^-1)^-1 k) / reg.
+    It predicts as if the row (x, 0) had been learned. With r, k, K and C as in `KRR`, that is
+
+        r / (1 + h),  where h = (k(x, x) - k' (K + reg C^-1)^-1 k) / reg
+
+    Its regret bound is a quarter of KRR's. Its cost and limits are the same, and so are `kernel`,
+    `reg` and `clip`.
+
+    Examples:
+        Here r = 3/2 and h = 1/2.
+
+        >>> model = ff.Single(ff.KAWV(ff.Gaussian(1.0)), ff.SquaredError(), 1)
+        >>> model.update([0.0], 3.0)
+        >>> round(model.predict([0.0]), 6)
+        1.0
     """
 
     _can_warm_start = False
@@ -65,20 +99,43 @@ class KAWV(KernelLearner):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class PKAWV(KernelLearner):
-    """`VAW` on fixed features phi(x) that approximate the kernel. Give one of three settings.
+    """A form of `KAWV` whose cost does not grow: `VAW` on m fixed features phi(x), in O(m^2).
 
-    `degree`: the Taylor features of a `Gaussian` kernel. With z = (x - center) / bandwidth, each
-    multi-index k of at most that total degree gives exp(-|z|^2 / 2) prod z_j^k_j / sqrt(k_j!).
+    The features approximate the kernel, and a model's `coef` refers to them. Give exactly one of
+    `degree`, `radius` and `landmarks`.
+
+    The first two give the Taylor features of a `Gaussian` kernel. With z = (x - center) /
+    bandwidth, each multi-index k of a total degree up to `degree` gives
+
+        exp(-|z|^2 / 2) prod_j z_j^k_j / sqrt(k_j!)
+
     They are ordered by degree, then as `itertools.combinations_with_replacement` lists the
-    factors. There are C(degree + dim, dim) of them, so they suit dim up to about 3. They vanish
+    factors. There are C(degree + dim, dim) of them, so they suit a `dim` up to about 3. They vanish
     far from `center`: the model warns, once, when |phi(x)|^2 falls below 1/2.
 
-    `radius`: the same, at the least degree with 1 - |phi(x)|^2 <= tolerance (by default 1e-6)
-    wherever |x - center| <= radius.
+    `landmarks` gives the Nystrom features of any kernel. With V diag(s) V' the kernel matrix of the
+    landmarks Z,
 
-    `landmarks`: Nystrom features of any kernel, on fixed points Z given one per row. With
-    V diag(s) V' the kernel matrix of Z, phi(x) = diag(s)^-1/2 V' k(Z, x). A feature whose s is
-    below 1e-12 of the largest is 0.
+        phi(x) = diag(s)^-1/2 V' k(Z, x)
+
+    A feature whose s is below 1e-12 of the largest is 0. `kernel`, `reg` and `clip` are as in
+    `KRR`.
+
+    Args:
+        degree: the highest total degree of the Taylor features.
+        radius: take the least degree with 1 - |phi(x)|^2 <= tolerance wherever
+            |x - center| <= radius.
+        tolerance: goes with `radius`, and is 1e-6 by default.
+        center: of the Taylor features: one number or `dim` numbers, and 0 by default.
+        landmarks: fixed points that cover the features' range, in the shape (m, dim).
+
+    Examples:
+        At the centre the features are exact, so it predicts what `KAWV` does.
+
+        >>> model = ff.Single(ff.PKAWV(ff.Gaussian(1.0), degree=4), ff.SquaredError(), 2)
+        >>> model.update([0.0, 0.0], 3.0)
+        >>> round(model.predict([0.0, 0.0]), 6), model.coef.shape
+        (1.0, (15,))
     """
 
     _: dataclasses.KW_ONLY

@@ -19,7 +19,16 @@ class Kernel(Part):
     """A positive semi-definite kernel that the engine evaluates without calling Python."""
 
     def __call__(self, a: ArrayLike, b: ArrayLike) -> Floats:
-        """Return the matrix of k(a[i], b[j]), for arrays with one point per row."""
+        """Return the matrix of k(a[i], b[j]).
+
+        Args:
+            a: n points, in the shape (n, dim).
+            b: m points, in the shape (m, dim).
+
+        Examples:
+            >>> ff.Linear()(np.ones((3, 2)), np.ones((5, 2))).shape
+            (3, 5)
+        """
         a, b = np.asarray(a, np.float64), np.asarray(b, np.float64)
         if a.ndim != 2 or a.shape[1:] != b.shape[1:]:
             raise ValueError(
@@ -36,7 +45,15 @@ class Kernel(Part):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Gaussian(Kernel):
-    """k(a, b) = exp(-|a - b|^2 / (2 bandwidth^2))."""
+    """The kernel k(a, b) = exp(-|a - b|^2 / (2 bandwidth^2)), for smooth functions.
+
+    Args:
+        bandwidth: the distance, in the features' units, over which the function changes.
+
+    Examples:
+        >>> ff.Gaussian(2.0)([[0.0]], [[0.0], [2.0]]).round(3).tolist()  # 1 and exp(-1/2)
+        [[1.0, 0.607]]
+    """
 
     bandwidth: float
 
@@ -52,7 +69,15 @@ class Gaussian(Kernel):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Laplacian(Kernel):
-    """k(a, b) = exp(-|a - b| / bandwidth), in the Euclidean norm: for rough functions."""
+    """The kernel k(a, b) = exp(-|a - b| / bandwidth), in the Euclidean norm, for rough functions.
+
+    Args:
+        bandwidth: the distance, in the features' units, over which the function changes.
+
+    Examples:
+        >>> ff.Laplacian(5.0)([[0.0, 0.0]], [[3.0, 4.0]]).round(3).tolist()  # exp(-1)
+        [[0.368]]
+    """
 
     bandwidth: float
 
@@ -68,7 +93,12 @@ class Laplacian(Kernel):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Linear(Kernel):
-    """k(a, b) = a.b."""
+    """The kernel k(a, b) = a.b, with which `KRR` predicts as `Ridge` does.
+
+    Examples:
+        >>> ff.Linear()([[1.0, 2.0]], [[3.0, 4.0]]).tolist()
+        [[11.0]]
+    """
 
     def _matrix(self, a: Floats, b: Floats) -> Floats:
         return a @ b.T
@@ -79,7 +109,16 @@ class Linear(Kernel):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Polynomial(Kernel):
-    """k(a, b) = (a.b + offset)^degree."""
+    """The kernel k(a, b) = (a.b + offset)^degree, for polynomials in the features.
+
+    Args:
+        degree: a whole number, 1 or more.
+        offset: 0 or more. With 0, there are no terms of a lower degree.
+
+    Examples:
+        >>> ff.Polynomial(2)([[1.0, 2.0]], [[3.0, 4.0]]).tolist()
+        [[144.0]]
+    """
 
     degree: int
     offset: float = dataclasses.field(default=1.0, kw_only=True)

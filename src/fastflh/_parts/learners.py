@@ -38,10 +38,25 @@ class Learner(Part):
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
 class OGD(Learner):
-    """Online gradient descent: w <- the feasible point nearest to w - rate c g.
+    """Online gradient descent: the cheapest learner, at O(dim) a round, for any loss and domain.
 
-    The rate is 1 / (strong_convexity age), or a constant `step`, or step / sqrt(age) with
-    `decay=True`. An expert's age is the sum of its rows' weights, this row's included.
+    With g the gradient of the loss at the expert's point w, and c the row's weight:
+
+        w <- the feasible point nearest to w - rate c g
+
+    An expert's age is the sum of its rows' weights, this row's included. Give exactly one of
+    `strong_convexity` and `step`.
+
+    Args:
+        strong_convexity: the rate is 1 / (strong_convexity age). `SquaredDistance` has the strong
+            convexity 2, with which an expert is the mean of its rows.
+        step: a constant rate.
+        decay: make the rate step / sqrt(age).
+
+    Examples:
+        >>> mean = ff.Single(ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 1)
+        >>> mean.run([2.0, 4.0, 9.0, 0.0]).predictions.round(6).tolist()
+        [0.0, 2.0, 3.0, 5.0]
     """
 
     strong_convexity: float | None = None
@@ -66,10 +81,27 @@ class OGD(Learner):
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
 class ONS(Learner):
-    """Online Newton step, from A = eps I:
+    """Online Newton step: a learner that scales its steps by past gradients, for any loss.
 
-    A <- A + c g g'
-    w <- the feasible point nearest to w - c A^-1 g / gamma, in the norm of A
+    From A = eps I, with g the gradient at the expert's point w and c the row's weight:
+
+        A <- A + c g g'
+        w <- the feasible point nearest to w - c A^-1 g / gamma, in the norm of A
+
+    A round takes O(dim^2) time, and O(dim^3) if the step leaves the domain. `theory.theorem9`
+    chooses both settings from a problem's constants.
+
+    Args:
+        gamma: the curvature that the loss is taken to have. A smaller one gives longer steps.
+        eps: the start of A's diagonal. A larger one gives shorter first steps.
+
+    Examples:
+        At w = 0 the gradient is -2, so A becomes 8 and w becomes 2 / 8.
+
+        >>> model = ff.Single(ff.ONS(gamma=1.0, eps=4.0), ff.SquaredDistance(), 1)
+        >>> model.update(1.0)
+        >>> round(model.predict(), 6)
+        0.25
     """
 
     gamma: float
@@ -84,9 +116,12 @@ class ONS(Learner):
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
 class InvariantONS(Learner):
-    """ONS against all weights whose scores stay in [-bound, bound], from u = 0 and A = reg I:
+    """A form of `ONS` that bounds the score w.x, and so needs no domain and no scaled features.
 
-        w = the point nearest to u, in the norm of A, with |w.x| <= bound;  the score is w.x
+    It is for a loss with features. From u = 0 and A = reg I, with g the gradient at w and c the
+    row's weight:
+
+        w = the point nearest to u, in the norm of A, with |w.x| <= bound
         A <- A + c curvature g g'
         u <- w - c A^-1 g
 
@@ -95,8 +130,18 @@ class InvariantONS(Learner):
     where the expert starts: it starts at 0, and u stays 0 in every column that depends on the
     columns before it.
 
-    `curvature` defaults to the loss's own on [-bound, bound]: 1 / (8 bound^2) for `SquaredError`
-    and exp(-bound) / 2 for `Logistic`.
+    Args:
+        bound: scores stay in [-bound, bound]. It refuses no label.
+        curvature: by default the loss's own on [-bound, bound]: 1 / (8 bound^2) for `SquaredError`
+            and exp(-bound) / 2 for `Logistic`. A `CustomScore` has none, so give it.
+        reg: the start of A's diagonal. Only 0 gives the invariance.
+
+    Examples:
+        >>> X, y = ff.streams.Still(50, 2, features=True).sample().data
+        >>> model = ff.Single(ff.InvariantONS(bound=2.0), ff.SquaredError(), 2)
+        >>> rescaled = model.copy().run(X * [1000.0, 0.001], y)
+        >>> np.allclose(model.run(X, y).predictions, rescaled.predictions)
+        True
     """
 
     bound: float
@@ -152,14 +197,29 @@ class LeastSquares(Learner):
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
 class Ridge(LeastSquares):
-    """Ridge regression, or recursive least squares, from A = reg I. It predicts w.x, then
+    """Ridge regression, or recursive least squares: a learner for `SquaredError`, with no domain.
+
+    It predicts w.x. From A = reg I, with c the row's weight, it learns in O(dim^2) time by
 
         A <- forget A + c x x'
         w <- w + c A^-1 x (y - w.x)
 
-    Forgetting cannot wind up: with forget A = L diag(p) L' and L unit lower triangular, each
-    pivot p is kept at or above 1e-8 reg. Where the data excite every direction it never binds.
-    `clip` limits predictions to [-clip, clip].
+    Forgetting cannot blow up A^-1 along a dead or duplicated column: with forget A = L diag(p) L'
+    and L unit lower triangular, each pivot p is kept at or above 1e-8 reg. Where the data vary in
+    every direction, that floor is never reached.
+
+    Args:
+        reg: the positive weight of the penalty |w|^2.
+        clip: limit each expert's prediction to [-clip, clip] before it is mixed and scored. The
+            expert still learns from its unclipped error, and no label is refused.
+        forget: in (0, 1]. Below 1, an expert remembers about 1 / (1 - forget) rows.
+
+    Examples:
+        After n rows of x = 1 and y = 12, the coefficient is 12 n / (n + reg).
+
+        >>> model = ff.Single(ff.Ridge(reg=1.0), ff.SquaredError(), 1)
+        >>> model.run(np.ones((4, 1)), [12.0] * 4).predictions.round(6).tolist()
+        [0.0, 6.0, 8.0, 9.0]
     """
 
     forget: float = 1.0
@@ -174,10 +234,19 @@ class Ridge(LeastSquares):
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
 class VAW(LeastSquares):
-    """Vovk-Azoury-Warmuth: it learns as `Ridge` does, and predicts w.x / (1 + x' A^-1 x).
+    """Vovk-Azoury-Warmuth: `Ridge` that shrinks its prediction where it has seen little.
 
-    That is the prediction of ridge regression with the row (x, 0) appended. `clip` limits
-    predictions to [-clip, clip].
+    It learns as `Ridge` does, with the same `reg` and `clip`, and predicts as if the row (x, 0) had
+    been learned:
+
+        w.x / (1 + x' A^-1 x)
+
+    Examples:
+        After n rows of x = 1 and y = 12, that is 12 n / (n + 1 + reg).
+
+        >>> model = ff.Single(ff.VAW(reg=1.0), ff.SquaredError(), 1)
+        >>> model.run(np.ones((3, 1)), [12.0] * 3).predictions.round(6).tolist()
+        [0.0, 4.0, 6.0]
     """
 
     def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
@@ -186,16 +255,30 @@ class VAW(LeastSquares):
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
 class PortfolioONS(Learner):
-    """The portfolio ONS of Agarwal, Hazan, Kale and Schapire, for `LogWealth`.
+    """The portfolio learner of Agarwal, Hazan, Kale and Schapire, for `LogWealth`.
 
-    From A = I and b = (the starting portfolio) / delta, with g = y / (p.y) at its portfolio p:
+    It always plays on the simplex. From A = I and b = (the starting portfolio) / delta, with
+    g = y / (p.y) at its portfolio p and c the row's weight:
 
         A <- A + c g g'
         b <- b + c (1 + 1 / beta) g
-        p <- (1 - eta) (the point of the simplex nearest to delta A^-1 b, in the norm of A)
-             + eta / dim
+        q = the point of the simplex nearest to delta A^-1 b, in the norm of A
+        p <- (1 - eta) q + eta / dim
 
     The defaults are the usual ones in portfolio studies. They carry no regret bound.
+
+    Args:
+        beta: a smaller one gives past gradients more weight.
+        delta: scales the Newton point A^-1 b.
+        eta: in [0, 1]: the share that is spread evenly over the assets.
+
+    Examples:
+        With the defaults it leans towards the asset that has just fallen.
+
+        >>> model = ff.Single(ff.PortfolioONS(), ff.LogWealth(), 2)
+        >>> model.update([1.5, 0.5])
+        >>> model.predict().round(6).tolist()
+        [0.25, 0.75]
     """
 
     beta: float = 1.0

@@ -43,7 +43,15 @@ class Loss(Part):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class SquaredError(Loss):
-    """(w.x - y)^2. The model predicts w.x."""
+    """The loss (w.x - y)^2 of regression. A row is `dim` features x and one real label y.
+
+    The model predicts w.x.
+
+    Examples:
+        >>> model = ff.Single(ff.Ridge(), ff.SquaredError(), 2)
+        >>> model.run([[1.0, 2.0]], [3.0]).losses.tolist()  # The first prediction is 0.
+        [9.0]
+    """
 
     _has_features = True
 
@@ -56,7 +64,15 @@ class SquaredError(Loss):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Logistic(Loss):
-    """ln(1 + exp(w.x)) - y w.x, for labels 0 and 1. The model predicts 1 / (1 + exp(-w.x))."""
+    """The loss ln(1 + exp(w.x)) - y w.x of classification. A row is `dim` features x and a label y.
+
+    Labels are 0 or 1. The model predicts the probability of 1, which is 1 / (1 + exp(-w.x)).
+
+    Examples:
+        >>> result = ff.Single(ff.OGD(step=0.1), ff.Logistic(), 2).run([[1.0, 2.0]], [1])
+        >>> result.predictions.round(3).tolist(), result.losses.round(3).tolist()  # 1/2 and ln 2
+        ([0.5], [0.693])
+    """
 
     _has_features = True
 
@@ -72,7 +88,15 @@ class Logistic(Loss):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class SquaredDistance(Loss):
-    """|w - y|^2. The model predicts the point w."""
+    """The loss |w - y|^2 of tracking a point. A row is `dim` numbers y, and has no features.
+
+    The model predicts the point w.
+
+    Examples:
+        >>> model = ff.Single(ff.OGD(step=0.1), ff.SquaredDistance(), 2)
+        >>> model.run([[3.0, 4.0]]).losses.tolist()  # The first prediction is the origin.
+        [25.0]
+    """
 
     _has_features = False
 
@@ -82,11 +106,21 @@ class SquaredDistance(Loss):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class LogWealth(Loss):
-    """-ln(w.y), for a portfolio w and price relatives y >= 0 that are not all 0.
+    """The loss -ln(w.y) of a portfolio w. A row is `dim` price relatives y, and has no features.
+
+    A price relative is an asset's new price over its last one. They are 0 or more, and not all 0.
+    The model predicts the portfolio. `OGD` and `ONS` need `domain=Simplex()`.
 
     An expert whose assets all fall to 0 would have an infinite loss and gradient. So experts
     are scored, and learn, as if w.y were at least 1e-12 max(y). The loss reported for the
     model's own portfolio has no such floor, and is infinite on ruin.
+
+    Examples:
+        Half the wealth is in an asset that triples, so the wealth doubles.
+
+        >>> result = ff.Single(ff.PortfolioONS(), ff.LogWealth(), 2).run([[3.0, 1.0]])
+        >>> np.exp(-result.losses.cumsum()).round(6).tolist()
+        [2.0]
     """
 
     _has_features = False
@@ -100,14 +134,26 @@ class LogWealth(Loss):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class CustomScore(Loss):
-    """A user's convex loss of the score w.x and the label. The model predicts w.x.
+    """Your own convex loss of the score w.x and the label. The model predicts w.x.
 
-    `function(scores, y)` gets an array of n scores and the label, and returns `(values, slopes)`:
-    the loss and its derivative at each score. It is called once a round, for all the experts and
-    the model's own score together. Under `delay` it also scores each row on arrival.
+    Your function is called once a round, for all the experts and the model's own score together.
+    Under `delay` it also scores each row on arrival. `FLH` and `AFLH` need a number for `zeta`,
+    since the loss's scale is unknown. A checkpoint holds no code, so `load` needs the function.
 
-    With `one_gradient=True` it gets the model's own score s alone. With g the slope there, an
-    expert that scores u is given the loss z + curvature z^2 / 2, where z = g (u - s).
+    Args:
+        function: `function(scores, y)` gets an array of n scores and the label. It returns
+            `(values, slopes)`: the loss and its derivative at each score, both of shape (n,).
+        one_gradient: call the function on the model's own score s alone. With g the slope there,
+            an expert that scores u is given the loss z + curvature z^2 / 2, where z = g (u - s).
+        curvature: of that surrogate loss. If the true loss has this curvature, its regret is at
+            most the surrogate's.
+
+    Examples:
+        >>> def absolute(scores, y):
+        ...     return np.abs(scores - y), np.sign(scores - y)
+        >>> model = ff.Single(ff.OGD(step=0.5), ff.CustomScore(absolute), 1)
+        >>> model.run(np.ones((3, 1)), [10.0, 1000.0, 10.0]).predictions.tolist()
+        [0.0, 0.5, 1.0]
     """
 
     function: Callable[[Floats, float], tuple[ArrayLike, ArrayLike]]
@@ -127,16 +173,36 @@ class CustomScore(Loss):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Custom(Loss):
-    """A user's convex loss of the point w and an observation y. The model predicts w.
+    """Your own convex loss of the point w and an observation y. The model predicts w.
 
-    `function(points, y)` gets an (n, dim) array and a row of `observed` numbers (by default
-    `dim`), and returns `(values, gradients)` with shapes (n,) and (n, dim). It is called once a
-    round, for all the experts and the model's own point together. Under `delay` it also scores
-    each row on arrival.
+    A row has no features. The function is called as that of `CustomScore` is, and the same holds
+    for `zeta` and `load`.
 
-    With `one_gradient=True` it gets the model's own point p alone. With g the gradient there, an
-    expert at w is given the loss z + curvature z^2 / 2 + strong_convexity |w - p|^2 / 2, where
-    z = g.(w - p). Set the one of the two constants that the loss is known to have.
+    With `one_gradient=True`, g the gradient at the model's own point p, and z = g.(w - p), an
+    expert at w is given the surrogate loss
+
+        z + curvature z^2 / 2 + strong_convexity |w - p|^2 / 2
+
+    Set the one of the two constants that the true loss is known to have. Its regret is then at most
+    the surrogate's. With gradients at most G on a domain of diameter D, FLH's bound holds for
+    zeta = c / (1 + c G D)^2 at the curvature c, and for zeta = H / (G + H D)^2 at the strong
+    convexity H.
+
+    Args:
+        function: `function(points, y)` gets arrays of the shapes (n, dim) and (observed,). It
+            returns `(values, gradients)`, of the shapes (n,) and (n, dim).
+        observed: how many numbers a row has, by default `dim`.
+        one_gradient: call the function on the model's own point alone.
+        curvature: of the surrogate loss.
+        strong_convexity: of the surrogate loss.
+
+    Examples:
+        >>> def manhattan(points, y):
+        ...     return np.abs(points - y).sum(axis=1), np.sign(points - y)
+        >>> model = ff.Single(ff.OGD(step=0.5), ff.Custom(manhattan), 2)
+        >>> model.update([10.0, -10.0])
+        >>> model.predict().tolist()
+        [0.5, -0.5]
     """
 
     function: Callable[[Floats, Floats], tuple[ArrayLike, ArrayLike]]

@@ -1,8 +1,11 @@
-"""Regret, variation and comparators in hindsight, for any sequence of plays.
+"""Regret, variation and comparators in hindsight, for the predictions of any algorithm.
 
-`plays` is what a model predicts, a row per round: points for a loss without features, scores for
-one with features, and probabilities for `Logistic`. `loss` defaults to `SquaredError` when `X` is
-given and to `SquaredDistance` when it is not. T is the number of rounds and d the dimension.
+Regret is an algorithm's total loss, less that of a comparator: one fixed point for static regret,
+and a path of points for dynamic regret. T is the number of rounds, d the dimension, and f_t the
+loss in round t. Rows count from 0, and ranges are half-open.
+
+NaN, an infinite loss or a mismatched length raises `ValueError`, so leave out skipped rows first.
+Rows are paired by position, so frames whose indexes or order of columns differ are refused too.
 """
 
 from .._base.description import publish as _publish

@@ -27,12 +27,23 @@ _MOST_NEWTON_STEPS = 200
 
 
 def best_path(y: ArrayLike, budget: float) -> Floats:
-    """Return the path of variation at most `budget` with the least `SquaredDistance` loss on `y`.
+    """Return the path of limited variation with the least `SquaredDistance` loss, shaped like `y`.
 
     It is the hardest comparator of that variation, whatever the plays. It lies in the convex hull
-    of `y`, and so in any domain that holds `y`. Its loss exceeds the least by at most 1e-6 of the
-    best fixed point's loss, and usually 1e-10. It takes about 100 steps of O(T d^3) time and
-    O(T d^2) memory.
+    of `y`, and so in any domain that holds `y`. A duality gap certifies that its loss exceeds the
+    least by at most 1e-6 of the best fixed point's loss, and usually 1e-10. It takes about 100
+    steps of O(T d^3) time and O(T d^2) memory.
+
+    Args:
+        y: the observations, (T,) or (T, d).
+        budget: the most that the path's `regret.path_variation` may be.
+
+    Raises:
+        FloatingPointError: that accuracy was not reached.
+
+    Examples:
+        >>> ff.regret.best_path([0.0, 0.0, 4.0, 4.0], budget=2.0).round(3).tolist()
+        [1.0, 1.0, 3.0, 3.0]
     """
     given, budget = checked("y", y), checks.non_negative("budget", budget)
     targets = given.reshape(len(given), -1)

@@ -15,7 +15,20 @@ from ._problem import Problem
 def losses(
     plays: ArrayLike, y: ArrayLike, *, X: ArrayLike | None = None, loss: Loss | None = None
 ) -> Floats:
-    """Return the loss of each play."""
+    """Return the loss of each play, in the shape (T,). It takes O(T d) time.
+
+    Args:
+        plays: what an algorithm predicted. With features that is (T,): scores, or probabilities
+            for `Logistic`. Without, it is points: (T, d), or (T,) if d is 1.
+        y: the labels, (T,), or without features the observations, (T, d).
+        X: the features, (T, d).
+        loss: any of the library's. The default is `SquaredError` if `X` is given, and otherwise
+            `SquaredDistance`. A custom loss costs a Python call for each round.
+
+    Examples:
+        >>> ff.regret.losses([0.0, 1.0], [2.0, 4.0]).tolist()
+        [4.0, 9.0]
+    """
     return Problem.scoring(plays, loss, X, y)[1]
 
 
@@ -27,9 +40,21 @@ def dynamic(
     X: ArrayLike | None = None,
     loss: Loss | None = None,
 ) -> Floats:
-    """Return the running sum of f_t(plays[t]) - f_t(path[t]), in linear time.
+    """Return the dynamic regret after each round, in the shape (T,).
 
-    With `X`, the comparator's `path` holds its weights. Without, it holds its predictions.
+    That is the running sum of f_t(plays[t]) - f_t(path[t]). It takes O(T d) time. `plays`, `y`, `X`
+    and `loss` are as in `regret.losses`.
+
+    Args:
+        path: the comparator. With `X` it holds weights, (T, d). Without, it holds predictions, as
+            `plays` does.
+
+    Examples:
+        Playing the last value costs 9 at a jump of 3, against a path that knew of the jump.
+
+        >>> y = [0.0, 0.0, 3.0, 3.0]
+        >>> ff.regret.dynamic([0.0, 0.0, 0.0, 3.0], y, y).tolist()
+        [0.0, 0.0, 9.0, 9.0]
     """
     check_aligned(plays=plays, path=path, X=X, y=y)
     problem, ours = Problem.scoring(plays, loss, X, y)
@@ -46,9 +71,20 @@ def static(
     domain: Domain | None = None,
     point: ArrayLike | None = None,
 ) -> Floats:
-    """Return the running regret against one `point`, by default `best_fixed` over all rounds.
+    """Return the regret against one fixed point after each round, in the shape (T,).
 
-    Given the point, it takes linear time.
+    Once the point is known, it takes O(T d) time. `plays`, `y`, `X` and `loss` are as in
+    `regret.losses`.
+
+    Args:
+        domain: where to look for the best point. None is everywhere.
+        point: the comparator, (d,), in place of `regret.best_fixed` over all the rounds.
+
+    Examples:
+        The best point is the mean, 2, which loses 1 in each round.
+
+        >>> ff.regret.static([0.0, 1.0], [1.0, 3.0]).tolist()
+        [0.0, 3.0]
     """
     problem, ours = Problem.scoring(plays, loss, X, y)
     if point is None:

@@ -23,15 +23,26 @@ def best_fixed(
     domain: Domain | None = None,
     dim: int | None = None,
 ) -> Floats:
-    """Return the point of `domain` with the least total loss.
+    """Return the fixed point with the least total loss, in the shape (d,).
 
-    For `LogWealth` the domain defaults to the simplex, and the point is the best constant
-    rebalanced portfolio. `dim` is for a `Custom` loss whose observations are not as long as its
-    points. Where the least loss is not attained, as for `Logistic` on separable data with no
-    domain, the point comes close to it.
+    Where the least loss is not attained, as for `Logistic` on separable data with no domain, the
+    point comes close to it. `SquaredDistance` takes O(T d) time, and `SquaredError` O(T d^2) unless
+    on the simplex. The rest use scipy's SLSQP, with some tens or hundreds of passes over the data.
+    `y`, `X` and `loss` are as in `regret.losses`.
 
-    `SquaredDistance` takes O(T d) time, and `SquaredError` O(T d^2) unless on the simplex. The
-    rest use scipy's SLSQP, with some tens or hundreds of passes over the data.
+    Args:
+        domain: where to look. None is everywhere, except for `LogWealth`, whose best point is the
+            best constant rebalanced portfolio on the simplex.
+        dim: the point's length, for a `Custom` loss whose observations have another.
+
+    Raises:
+        FloatingPointError: the search failed, as for a loss that has no lower bound.
+
+    Examples:
+        >>> ff.regret.best_fixed([1.0, 3.0]).tolist()
+        [2.0]
+        >>> ff.regret.best_fixed([1.0, 3.0], domain=ff.Box(0.0, 1.5)).tolist()
+        [1.5]
     """
     problem = Problem.of(loss, X, y, None if dim is None else checks.count("dim", dim))
     if dim not in (None, problem.dim):

@@ -20,7 +20,18 @@ _WORST_CONDITION = 1e8
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class WorstIntervals:
-    """For each `length`, the largest `regret` and the row at which its interval has its `start`."""
+    """The worst interval of each length, as `regret.worst_intervals` returns them.
+
+    Attributes:
+        length: (lengths,). The number of rows in each interval.
+        start: (lengths,). Its first row.
+        regret: (lengths,). Its static regret.
+
+    Examples:
+        >>> worst = ff.regret.worst_intervals([0.0] * 4, [0.0, 3.0, 3.0, 0.0])
+        >>> worst.length.tolist(), worst.interval
+        ([1, 2, 3, 4], (1, 3))
+    """
 
     length: Ints
     start: Ints
@@ -42,11 +53,22 @@ def on_intervals(
     loss: Loss | None = None,
     domain: Domain | None = None,
 ) -> Floats:
-    """Return the static regret on the rows `start:start + length`, for each start.
+    """Return the static regret on the rows `start:start + length`, for each of the starts.
 
-    It takes O(T d) time for `SquaredDistance`, and O(T d^3) for `SquaredError` in a ball or with
-    no domain. Otherwise, and where an interval's features are nearly collinear, it takes one call
-    of `best_fixed` per interval.
+    Each interval has its own best fixed point. It takes O(T d) time for `SquaredDistance`, and
+    O(T d^3) for `SquaredError` in a ball or with no domain. Otherwise, and where an interval's
+    features are nearly collinear, it takes one `regret.best_fixed` for each interval. `plays`, `y`,
+    `X` and `loss` are as in `regret.losses`.
+
+    Args:
+        length: the number of rows in an interval. The result has the shape (T - length + 1,).
+        domain: where the best points lie. None is everywhere.
+
+    Examples:
+        Playing 0 costs `length` times the square of the interval's mean.
+
+        >>> ff.regret.on_intervals([0.0] * 4, [0.0, 0.0, 2.0, 2.0], length=2).tolist()
+        [0.0, 2.0, 8.0]
     """
     problem, ours = Problem.scoring(plays, loss, X, y)
     return _regrets(problem, ours, length, domain)
@@ -61,10 +83,19 @@ def worst_intervals(
     domain: Domain | None = None,
     lengths: Iterable[int] | None = None,
 ) -> WorstIntervals:
-    """Return the worst static regret over all intervals of each length.
+    """Return the worst static regret among the intervals of each length, as `WorstIntervals`.
 
-    Each length costs one `on_intervals`. The default is every length, which is quadratic in T:
-    for a long series give a few, such as the powers of 2.
+    A strongly adaptive algorithm, such as `FLH`, keeps this small at every length. `plays`, `y`,
+    `X`, `loss` and `domain` are as in `regret.on_intervals`, which each length calls for once.
+
+    Args:
+        lengths: the default is every length, which is quadratic in T. For a long series give a
+            few, such as the powers of 2.
+
+    Examples:
+        >>> worst = ff.regret.worst_intervals([0.0] * 4, [0.0, 3.0, 3.0, 0.0], lengths=[2, 4])
+        >>> worst.start.tolist(), worst.regret.tolist()
+        ([1, 0], [18.0, 9.0])
     """
     problem, ours = Problem.scoring(plays, loss, X, y)
     lengths = list(range(1, problem.rounds + 1) if lengths is None else lengths)

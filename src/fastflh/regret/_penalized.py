@@ -23,9 +23,21 @@ def penalized(
     reg: float = 1.0,
     memory_limit: float = DEFAULT_MEMORY_LIMIT,
 ) -> float:
-    """Return the squared loss of `predictions`, less the least of loss(f) + reg |f|^2.
+    """Return the regret against all functions of a kernel's space: the paper's Definition 14.
 
-    This is the paper's Definition 14. The least value is y' (I + K / reg)^-1 y.
+    That is the total squared error of the predictions, less the least of loss(f) + reg |f|^2 over
+    the functions f. With K the kernel matrix, that least value is y' (I + K / reg)^-1 y. The cost,
+    `X`, `kernel`, `reg` and `memory_limit` are as in `regret.log_det`.
+
+    Args:
+        predictions: (T,).
+        y: the labels, (T,).
+
+    Examples:
+        Predicting 0 for the label 2 loses 4, and the best function loses 4 / (1 + 1).
+
+        >>> round(ff.regret.penalized([0.0], [[1.0]], [2.0], ff.Linear()), 6)
+        2.0
     """
     from scipy.linalg import solve_triangular
 
@@ -44,7 +56,21 @@ def log_det(
     reg: float = 1.0,
     memory_limit: float = DEFAULT_MEMORY_LIMIT,
 ) -> float:
-    """Return ln det(I + K / reg)."""
+    """Return ln det(I + K / reg), on which the kernel learners' regret bounds depend.
+
+    K is the kernel matrix of the rows. It takes O(T^3) time and O(T^2) memory.
+
+    Args:
+        X: the features, (T, d).
+        kernel: a kernel, or a function of your own as in `KRR`.
+        reg: the positive weight of the penalty on a function's squared norm.
+        memory_limit: the bytes beyond which it raises `MemoryError`. The default allows about
+            9,400 rows.
+
+    Examples:
+        >>> round(ff.regret.log_det(np.eye(3), ff.Linear()), 3)  # 3 ln 2
+        2.079
+    """
     return 2 * float(np.log(np.diagonal(_factor(table("X", X), kernel, reg, memory_limit))).sum())
 
 
@@ -55,7 +81,14 @@ def effective_dimension(
     reg: float = 1.0,
     memory_limit: float = DEFAULT_MEMORY_LIMIT,
 ) -> float:
-    """Return the trace of K (K + reg I)^-1, which is T less the trace of (I + K / reg)^-1."""
+    """Return the trace of K (K + reg I)^-1: about how many parameters kernel ridge regression fits.
+
+    The cost, `X`, `kernel`, `reg` and `memory_limit` are as in `regret.log_det`.
+
+    Examples:
+        >>> round(ff.regret.effective_dimension(np.eye(3), ff.Linear()), 6)  # 3 / (1 + reg)
+        1.5
+    """
     from scipy.linalg import solve_triangular
 
     factor = _factor(table("X", X), kernel, reg, memory_limit)

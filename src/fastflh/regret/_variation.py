@@ -19,10 +19,17 @@ _ROWS_PER_BATCH = 2**16
 def path_variation(
     path: ArrayLike, *, kernel: KernelFunction | None = None, anchors: ArrayLike | None = None
 ) -> float:
-    """Return V_T, the sum of |path[t] - path[t - 1]|.
+    """Return V_T, the length of a path: the sum of |path[t] - path[t - 1]|.
 
-    The norm is Euclidean. With `kernel` and `anchors` it is the RKHS norm, and a row stands for
-    the function sum_j path[t, j] kernel(anchors[j], x).
+    Args:
+        path: (T, d), or (T,). The norm is Euclidean, unless a kernel is given.
+        kernel: use the norm of this kernel's function space (RKHS). Row t then stands for the
+            function sum_j path[t, j] kernel(anchors[j], x).
+        anchors: goes with `kernel`: a point for each column of `path`, one per row.
+
+    Examples:
+        >>> ff.regret.path_variation([[0.0, 0.0], [3.0, 4.0], [3.0, 5.0]])
+        6.0
     """
     return float(_checked_steps(path, kernel, anchors).sum())
 
@@ -34,11 +41,18 @@ def partition(
     kernel: KernelFunction | None = None,
     anchors: ArrayLike | None = None,
 ) -> list[tuple[int, int]]:
-    """Return Lemma 6's bins, as half-open `(start, stop)` row ranges that cover the path.
+    """Cut a path into bins within which it moves little, as in the paper's Lemma 6.
 
     A new bin starts at the row where the variation within the bin would reach `budget`. So each
-    bin's variation is below the budget, and there are at most 1 + V_T / budget bins. `kernel` and
-    `anchors` are as in `path_variation`.
+    bin's variation is below the budget, and there are at most 1 + V_T / budget bins. `path`,
+    `kernel` and `anchors` are as in `regret.path_variation`.
+
+    Returns:
+        Half-open `(start, stop)` ranges that cover the rows, for `Guarantee.partition_bound`.
+
+    Examples:
+        >>> ff.regret.partition([0.0, 1.0, 2.0, 3.0, 4.0], budget=2.0)
+        [(0, 2), (2, 4), (4, 5)]
     """
     budget = checks.positive("budget", budget)
     steps = _checked_steps(path, kernel, anchors)
@@ -53,7 +67,18 @@ def partition(
 
 
 def function_variation(y: ArrayLike, domain: Domain) -> float:
-    """Return C_T, the sum of sup |f_t(w) - f_(t-1)(w)| over the domain, for `SquaredDistance`."""
+    """Return C_T, how much the losses change: the sum of max |f_t(w) - f_(t-1)(w)| over all w.
+
+    Args:
+        y: the observations, (T, d) or (T,). The loss is `SquaredDistance`.
+        domain: a bounded domain, over which w ranges.
+
+    Examples:
+        From w^2 to (w - 1)^2 the change is 1 - 2 w, which is largest at w = -1.
+
+        >>> ff.regret.function_variation([0.0, 1.0], ff.Ball(1.0))
+        3.0
+    """
     targets = table("y", y)
     check_domain(domain, targets.shape[1])
     if not is_bounded(domain):

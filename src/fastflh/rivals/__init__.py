@@ -1,6 +1,7 @@
-"""The algorithms that Baby, Hasson and Wang compare FLH with, compiled, with the same protocol.
+"""The algorithms that Baby, Hasson and Wang compare FLH with. Each is a compiled `Model`.
 
-`loss`, `dim`, `domain`, `delay`, `on_missing` and `memory_limit` are as in `FLH`.
+Their definitions and tuning rules have not been checked against the original papers. Compare these
+docstrings with the papers before you publish a comparison.
 """
 
 from .._base.description import publish as _publish

@@ -20,14 +20,20 @@ _LONGEST = 2**53  # The engine counts no further.
 
 
 class RestartedOGD(Assembled):
-    """OGD, started afresh every `period` rounds (Besbes, Gur and Zeevi).
+    """Online gradient descent that starts afresh at a fixed period (Besbes, Gur and Zeevi).
 
-    Its rate is 1 / (strong_convexity age), or step / sqrt(age). `period_for` gives the period.
+    Give exactly one of `strong_convexity` and `step`. `loss`, `dim`, `domain`, `delay`,
+    `on_missing` and `memory_limit` are as in `FLH`.
 
-    >>> import fastflh as ff
-    >>> model = ff.rivals.RestartedOGD(ff.SquaredDistance(), 1, period=3, strong_convexity=2.0)
-    >>> model.run([1, 3, 5, 7, 9]).predictions.tolist()
-    [0.0, 1.0, 2.0, 0.0, 7.0]
+    Args:
+        period: the rounds between restarts. `rivals.period_for` tunes it.
+        strong_convexity: the rate is 1 / (strong_convexity age), with the age as in `OGD`.
+        step: the rate is step / sqrt(age).
+
+    Examples:
+        >>> model = ff.rivals.RestartedOGD(ff.SquaredDistance(), 1, period=3, strong_convexity=2.0)
+        >>> model.run([1, 3, 5, 7, 9]).predictions.tolist()  # the mean since the last restart
+        [0.0, 1.0, 2.0, 0.0, 7.0]
     """
 
     def __init__(
@@ -63,10 +69,29 @@ class RestartedOGD(Assembled):
 class Ader(Assembled):
     """Exponential weights over OGD with a grid of steps (Zhang, Lu and Zhou), for convex losses.
 
-    With T the horizon, G a bound on gradients and D the diameter, which defaults to the domain's,
-    expert i = 1, ..., ceil(log2(1 + 4 T / 7) / 2) + 1 has the step 2^(i-1) (D / G) sqrt(7 / (2 T))
-    and a prior weight proportional to 1 / (i (i + 1)). One gradient g is taken, at the play p.
-    An expert at w steps along it, and is weighted by exp(-sqrt(2 / T) g.(w - p) / (G D)).
+    With T the horizon, expert i = 1, ..., ceil(log2(1 + 4 T / 7) / 2) + 1 has a prior weight
+    proportional to 1 / (i (i + 1)), and the step
+
+        2^(i-1) (D / G) sqrt(7 / (2 T))
+
+    One gradient g is taken, at the model's own point p. An expert at w steps along it, and its
+    weight is multiplied by
+
+        exp(-sqrt(2 / T) g.(w - p) / (G D))
+
+    `loss`, `dim`, `delay`, `on_missing` and `memory_limit` are as in `FLH`.
+
+    Args:
+        horizon: the number of rounds that it is tuned for.
+        G: a bound on the norm of the gradients.
+        domain: a bounded domain.
+        D: the domain's diameter, which is the default, or a larger number.
+
+    Examples:
+        >>> model = ff.rivals.Ader(ff.SquaredDistance(), 1, horizon=1000, G=4, domain=ff.Ball(1.0))
+        >>> result = model.run([0.5] * 1000)
+        >>> round(model.predict(), 1), len(model.experts())
+        (0.5, 6)
     """
 
     _library_attributes = (*Assembled._library_attributes, "_diameter")
@@ -126,18 +151,28 @@ class Discounted(Assembled):
 
 
 class DiscountedOGD(Discounted):
-    """OGD whose age fades (Yuan and Lamperski), for strongly convex losses. For a row of weight c:
+    """`OGD` whose age fades (Yuan and Lamperski), for strongly convex losses.
+
+    With g the gradient at the point w, and c the row's weight:
 
         age <- discount age + c
         w <- the feasible point nearest to w - c g / (strong_convexity age)
 
-    Under `SquaredDistance` that is the exponentially weighted mean. A sequence of discounts, such
-    as `discount_grid` gives, runs an expert for each, weighted by exp(-zeta loss).
+    `loss`, `dim`, `domain`, `delay`, `on_missing` and `memory_limit` are as in `FLH`.
 
-    >>> import fastflh as ff
-    >>> model = ff.rivals.DiscountedOGD(ff.SquaredDistance(), 1, strong_convexity=2, discount=0.5)
-    >>> model.run([1, 4, 0]).predictions.tolist()
-    [0.0, 1.0, 3.0]
+    Args:
+        strong_convexity: that of the loss. With `SquaredDistance` and 2, the model is the
+            exponentially weighted mean.
+        discount: a number in (0, 1], which `rivals.discount_for` tunes. A sequence, such as
+            `rivals.discount_grid` gives, runs an expert for each.
+        zeta: goes with a sequence: the experts are weighted by exp(-zeta loss). Give the loss's
+            exp-concavity.
+
+    Examples:
+        >>> loss = ff.SquaredDistance()
+        >>> model = ff.rivals.DiscountedOGD(loss, 1, strong_convexity=2.0, discount=0.5)
+        >>> model.run([1, 4, 0]).predictions.round(6).tolist()  # (4 + 1/2) / (1 + 1/2) is 3.
+        [0.0, 1.0, 3.0]
     """
 
     def __init__(
@@ -169,10 +204,23 @@ class DiscountedOGD(Discounted):
 
 
 class DiscountedONS(Discounted):
-    """`ONS` whose matrix fades (Yuan and Lamperski): A <- discount A + c g g'.
+    """`ONS` whose matrix fades (Yuan and Lamperski):
 
-    As in `Ridge`, the pivots of A are kept at or above 1e-8 eps, so that it cannot wind up.
-    `discount` and `zeta` are as in `DiscountedOGD`.
+        A <- discount A + c g g'
+
+    As in `Ridge`, the pivots of A are kept at or above 1e-8 eps, so that A^-1 cannot blow up.
+
+    `gamma` and `eps` are as in `ONS`, and `discount` and `zeta` as in `DiscountedOGD`. `loss`,
+    `dim`, `domain`, `delay`, `on_missing` and `memory_limit` are as in `FLH`.
+
+    Examples:
+        At w = 0 the gradient is -2, so A becomes 8 / 2 + 4 and w becomes 2 / 8.
+
+        >>> loss = ff.SquaredDistance()
+        >>> model = ff.rivals.DiscountedONS(loss, 1, gamma=1.0, eps=8.0, discount=0.5)
+        >>> model.update(1.0)
+        >>> round(model.predict(), 6)
+        0.25
     """
 
     def __init__(

@@ -8,10 +8,17 @@ from .._base import checks
 
 
 def period_for(horizon: int, variation: float, *, strongly_convex: bool = True) -> int:
-    """Return `RestartedOGD`'s period for a known function variation C_T.
+    """Return the period of `RestartedOGD` for a problem whose variation is known.
 
-    It is sqrt(T ln T / C_T) for strongly convex losses and (T / C_T)^(2/3) for convex ones, rounded
-    up, and at most T.
+    Args:
+        horizon: the number of rounds T. The period is rounded up, and is at most T.
+        variation: C_T, as `regret.function_variation` gives it.
+        strongly_convex: True gives sqrt(T ln T / C_T). False, for a loss that is only convex,
+            gives (T / C_T)^(2/3).
+
+    Examples:
+        >>> ff.rivals.period_for(1000, 10.0)  # sqrt(100 ln 1000) is 26.3.
+        27
     """
     horizon = checks.whole("horizon", horizon, 2)
     calm = horizon / max(checks.non_negative("variation", variation), checks.SMALLEST)
@@ -21,18 +28,35 @@ def period_for(horizon: int, variation: float, *, strongly_convex: bool = True) 
 
 
 def discount_for(horizon: int, variation: float, *, D: float) -> float:
-    """Return the discount for a known path variation V_T, in a domain of diameter D.
+    """Return the discount of `DiscountedOGD` or `DiscountedONS` for a known variation.
 
-    It is 1 - sqrt(max(V_T, ln(T)^2 / T) / (D T)) / 2, and at least 1/2. Yuan and Lamperski write
-    2 D in place of D, because their D is the largest norm in the domain.
+    It is at least 1/2, and otherwise
+
+        1 - sqrt(max(V_T, ln(T)^2 / T) / (D T)) / 2
+
+    Args:
+        horizon: the number of rounds T.
+        variation: V_T, as `regret.path_variation` gives it.
+        D: the domain's diameter. Yuan and Lamperski write 2 D in its place, because their D is the
+            largest norm in the domain.
+
+    Examples:
+        >>> round(ff.rivals.discount_for(10_000, 8.0, D=2.0), 6)
+        0.99
     """
     return 1 - _forgetting(horizon, variation, D)
 
 
 def discount_grid(horizon: int, *, D: float) -> tuple[float, ...]:
-    """Return discounts to mix when V_T is unknown: 1, and a doubling grid of 1 - discount.
+    """Return discounts to mix when the variation is unknown: 1, then a grid that ends at 1/2.
 
-    The grid starts at the discount for V_T = 0 and ends at 1/2. D is the domain's diameter.
+    The grid starts at the discount for no variation, and 1 - discount doubles at each step.
+    `horizon` and `D` are as in `rivals.discount_for`.
+
+    Examples:
+        >>> grid = ff.rivals.discount_grid(100, D=2.0)  # ln(100) / (200 sqrt(2)) is 0.016.
+        >>> np.round(grid, 3).tolist()
+        [1.0, 0.984, 0.967, 0.935, 0.87, 0.739, 0.5]
     """
     least = _forgetting(horizon, 0.0, D)
     doublings = math.ceil(math.log2(0.5 / least))

@@ -1,7 +1,7 @@
 """Seeded streams of simulated data, each with the comparator that made it.
 
-A stream holds settings and no data, so it is cheap to pickle and can be read any number of times.
-`sample()` makes all of it, and `chunks(size)` makes the same numbers a piece at a time.
+The comparator is the truth behind the noise, against which `fastflh.regret` measures an algorithm.
+`Stream` describes the settings and methods that the kinds share.
 """
 
 from .._base.description import publish as _publish

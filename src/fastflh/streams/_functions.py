@@ -18,10 +18,25 @@ _DEFAULT_KERNEL = Gaussian(0.5)
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
 class DriftingFunction(PacedStream):
-    """A function of RKHS norm `radius` that turns along a circle in the kernel's space.
+    """A nonlinear regression whose function turns along a circle in a kernel's space (RKHS).
 
-    In round t it is sum_j path[t, j] kernel(anchors[j], x). It takes `moves` equal steps, by
-    default one a round, whose RKHS norms sum to exactly `variation`.
+    Features are uniform in the unit ball. The function has the RKHS norm `radius`, and in round t
+    it is
+
+        sum_j path[t, j] kernel(anchors[j], x)
+
+    `rounds`, `dim`, `seed`, `noise` and `bounded` are as in `Stream`.
+
+    Args:
+        variation: the sum of the RKHS norms of its steps, exactly.
+        moves: the number of equal and evenly spaced steps, by default one a round.
+        kernel: a kernel, or a function of your own as in `KRR`.
+
+    Examples:
+        >>> stream = ff.streams.DriftingFunction(100, 2, variation=3.0)
+        >>> path = stream.sample().path
+        >>> round(ff.regret.path_variation(path, kernel=stream.kernel, anchors=stream.anchors), 6)
+        3.0
     """
 
     kernel: KernelFunction = _DEFAULT_KERNEL
@@ -32,7 +47,7 @@ class DriftingFunction(PacedStream):
 
     @property
     def anchors(self) -> Floats:
-        """The points, one per row, on which the function is built."""
+        """The points on which the function is built, in the shape (8, dim)."""
         return in_ball(self._random("anchors"), _ANCHORS, self.dim)
 
     def _blocks(self) -> Iterator[Sample]:
@@ -58,11 +73,21 @@ class DriftingFunction(PacedStream):
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
 class GaussianProcess(Stream):
-    """The labels of Theorem 16: given the inputs, y ~ N(0, I + K / reg).
+    """The hard labels of the paper's Theorem 16: given the features, y ~ N(0, I + K / reg).
 
-    The signal is one draw of the Gaussian process with covariance kernel / reg, and `path` is
-    None. Inputs are drawn from `sites` fixed points, so the law is exact at any length. Setting up
-    takes O(sites^3) time.
+    K is the kernel matrix. The signal is one draw of the Gaussian process with the covariance
+    kernel / reg, and a sample's `path` is None. `rounds`, `dim` and `seed` are as in `Stream`.
+
+    Args:
+        kernel: a kernel, or a function of your own as in `KRR`.
+        reg: a larger one gives a weaker signal.
+        sites: features are drawn from this many fixed points in the unit ball, so the law is exact
+            at any length. Setting up takes O(sites^3) time.
+
+    Examples:
+        >>> sample = ff.streams.GaussianProcess(10_000, 2, sites=20).sample()
+        >>> len(np.unique(sample.signal)), round(float(np.std(sample.y - sample.signal)), 1)
+        (20, 1.0)
     """
 
     kernel: KernelFunction = _DEFAULT_KERNEL

@@ -50,7 +50,14 @@ class PointStream(NoisyStream):
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
 class Still(PointStream):
-    """A random point of norm `radius` that never moves."""
+    """A random point of norm `radius` that never moves.
+
+    `rounds`, `dim`, `seed`, `noise`, `bounded` and `features` are as in `Stream`.
+
+    Examples:
+        >>> ff.regret.path_variation(ff.streams.Still(100, 2).sample().path)
+        0.0
+    """
 
     def _path(self, random: np.random.Generator) -> Iterator[Floats]:
         point = self.radius * on_sphere(random, 1, self.dim)
@@ -60,7 +67,18 @@ class Still(PointStream):
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
 class Jumps(PointStream):
-    """`count` evenly spaced jumps, each to a point drawn uniformly from the ball."""
+    """A point that jumps at even spaces, each time to one drawn uniformly from a ball.
+
+    `rounds`, `dim`, `seed`, `radius`, `noise`, `bounded` and `features` are as in `Stream`.
+
+    Args:
+        count: the number of jumps, which is less than `rounds`.
+
+    Examples:
+        >>> path = ff.streams.Jumps(100, count=3).sample().path
+        >>> (np.flatnonzero(np.diff(path)) + 1).tolist()
+        [25, 50, 75]
+    """
 
     count: int = 4
 
@@ -80,9 +98,17 @@ class Jumps(PointStream):
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
 class RandomWalk(PointStream):
-    """From 0, Gaussian steps with the standard deviation `step` in each coordinate.
+    """A point that takes Gaussian steps from 0, reflected at the faces of the ball's largest cube.
 
-    The walk is reflected at the faces of the largest cube in the ball.
+    `rounds`, `dim`, `seed`, `radius`, `noise`, `bounded` and `features` are as in `Stream`.
+
+    Args:
+        step: the standard deviation of a step in each coordinate.
+
+    Examples:
+        >>> path = ff.streams.RandomWalk(10_000, step=0.01).sample().path
+        >>> round(float(np.diff(path).std()), 3)
+        0.01
     """
 
     step: float = 0.01
@@ -101,7 +127,18 @@ class RandomWalk(PointStream):
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
 class SmoothDrift(PointStream):
-    """Each coordinate is a sine wave of random phase, with `cycles` periods in the stream."""
+    """A point whose coordinates are sine waves of random phase and the height radius / sqrt(dim).
+
+    `rounds`, `dim`, `seed`, `radius`, `noise`, `bounded` and `features` are as in `Stream`.
+
+    Args:
+        cycles: the number of periods in the whole stream.
+
+    Examples:
+        >>> path = ff.streams.SmoothDrift(100, cycles=2).sample().path
+        >>> np.allclose(path[:50], path[50:])
+        True
+    """
 
     cycles: float = 2.0
 
@@ -119,7 +156,16 @@ class SmoothDrift(PointStream):
 class Doppler(PointStream):
     """Donoho and Johnstone's wave, fast at first and slow later, along a random diameter.
 
-    With u = t / rounds it is 2 radius sqrt(u (1 - u)) sin(2.1 pi / (u + 0.05)).
+    With u = t / rounds, the point's place on the diameter is
+
+        2 radius sqrt(u (1 - u)) sin(2.1 pi / (u + 0.05))
+
+    `rounds`, `dim`, `seed`, `radius`, `noise`, `bounded` and `features` are as in `Stream`.
+
+    Examples:
+        >>> path = ff.streams.Doppler(1000).sample().path
+        >>> ff.regret.path_variation(path[:500]) > 5 * ff.regret.path_variation(path[500:])
+        True
     """
 
     def _path(self, random: np.random.Generator) -> Iterator[Floats]:
@@ -130,9 +176,19 @@ class Doppler(PointStream):
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
 class GivenVariation(PointStream, PacedStream):
-    """A path of length exactly `variation`, to and fro along a random diameter.
+    """A point that goes to and fro along a random diameter, on a path of an exact length.
 
-    It takes `moves` equal and evenly spaced steps, by default one a round.
+    `rounds`, `dim`, `seed`, `radius`, `noise`, `bounded` and `features` are as in `Stream`.
+
+    Args:
+        variation: the path's length V_T.
+        moves: the number of equal and evenly spaced steps, by default one a round. No step can be
+            longer than the diameter.
+
+    Examples:
+        >>> path = ff.streams.GivenVariation(100, 2, variation=7.0, moves=10).sample().path
+        >>> round(ff.regret.path_variation(path), 6)
+        7.0
     """
 
     def _path(self, random: np.random.Generator) -> Iterator[Floats]:

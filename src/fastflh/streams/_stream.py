@@ -20,11 +20,20 @@ _NUMBERS_PER_BLOCK = 2**16
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Sample:
-    """Consecutive rounds of a stream, one per row.
+    """Consecutive rounds of a stream, one per row, as `Stream.sample` returns them.
 
-    `X` is None without features. `y` is `signal` plus noise, and `signal` is what the comparator
-    plays. `path` is the comparator itself: a point, a vector of weights, or the coefficients of a
-    function. Without features and with `dim=1`, the arrays are 1-D.
+    Attributes:
+        X: the features, (rounds, dim), or None in a stream without them.
+        y: `signal` plus noise. With features it is (rounds,). Without, it is (rounds, dim), or
+            (rounds,) if `dim` is 1.
+        signal: what the comparator predicts, in the shape of `y`.
+        path: the comparator itself. Without features that is `signal`. With them it is the weights,
+            (rounds, dim), or the coefficients of a function. `GaussianProcess` has None.
+
+    Examples:
+        >>> sample = ff.streams.Jumps(100, 3, features=True).sample()
+        >>> np.allclose((sample.X * sample.path).sum(axis=1), sample.signal)
+        True
     """
 
     X: Floats | None
@@ -40,9 +49,29 @@ class Sample:
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Stream(Part, abc.ABC):
-    """`rounds` rows in `dim` dimensions, determined by the settings and `seed`.
+    """The base class of the streams. One holds settings and no data, so it is cheap to pickle.
 
-    Iterating gives chunks of the data alone, as `(X, y)` or `Y`: the form that `sweep` takes.
+    It can be read any number of times, and always gives the same numbers. Iterating gives chunks of
+    the data alone, as `(X, y)` or `Y`, which is the form that `fastflh.sweep` takes.
+
+    The kinds share these settings too, where their signatures have them:
+
+    | Setting | Meaning |
+    |---|---|
+    | `radius` | The largest norm of the comparator |
+    | `noise` | The standard deviation of each coordinate's noise. It does not change the path |
+    | `bounded` | Noise is uniform within sqrt(3) `noise` of 0, as theorems need, not Gaussian |
+    | `features` | The signal is the comparator's product with a random unit vector x, not itself |
+
+    Args:
+        rounds: the number of rows.
+        dim: the number of features, or without features of coordinates.
+        seed: a whole number, which sets all the random draws.
+
+    Examples:
+        >>> streams = [ff.streams.RandomWalk(100, seed=seed) for seed in range(3)]
+        >>> ff.sweep([ff.Tracker()], streams).rows.tolist()
+        [100, 100, 100]
     """
 
     rounds: int
@@ -55,11 +84,23 @@ class Stream(Part, abc.ABC):
         self._check(checks.whole, "seed")
 
     def sample(self) -> Sample:
-        """Return all the rounds at once."""
+        """Return all the rounds at once, as a `Sample`.
+
+        Examples:
+            >>> ff.streams.Still(100, 3).sample().y.shape
+            (100, 3)
+        """
         return next(self.chunks(self.rounds))
 
     def chunks(self, size: int) -> Iterator[Sample]:
-        """Yield the rounds `size` at a time. The last chunk may be shorter."""
+        """Yield a `Sample` for every `size` rounds, in the memory of one. The last may be shorter.
+
+        The numbers are those of `sample`, to the bit, at any size.
+
+        Examples:
+            >>> [len(chunk.y) for chunk in ff.streams.Still(100).chunks(40)]
+            [40, 40, 20]
+        """
         return _cut(self._blocks(), self.rounds, checks.count("size", size))
 
     def __iter__(self) -> Iterator[Floats | tuple[Floats, Floats]]:

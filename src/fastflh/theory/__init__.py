@@ -1,7 +1,9 @@
 """The models that Baby, Hasson and Wang's theorems prescribe, and their bounds with constants.
 
 Settings carry the paper's symbols. The bounds hold when the losses meet the theorem's assumptions
-with the constants given, which nothing here can check. `pruned=True` gives AFLH in place of FLH.
+with the constants given, which nothing here can check. T is the number of rounds, d the dimension,
+and R(n) the bound on one expert's static regret over n rounds. docs/paper.md lists where these
+statements differ from the printed ones.
 """
 
 from .._base.description import publish as _publish

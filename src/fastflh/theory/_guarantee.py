@@ -16,7 +16,23 @@ from . import _base_regrets
 
 @dataclasses.dataclass(frozen=True)
 class Guarantee:
-    """A new `model`, and bounds on its regret. Rows count from 0, and ranges are half-open."""
+    """A model and bounds on its regret, as `theory.theorem5` and its siblings return them.
+
+    Rows count from 0, and ranges are half-open. In the bounds, G, zeta and R(n) are the theorem's.
+
+    Attributes:
+        model: a new `FLH` or `AFLH` with the theorem's settings.
+
+    Examples:
+        Observations and plays lie in the unit ball, so gradients have a norm of at most 4.
+
+        >>> guarantee = ff.theory.theorem5(ff.SquaredDistance(), 2, H=2, G=4, domain=ff.Ball(1.0))
+        >>> sample = ff.streams.Jumps(500, 2, radius=0.5, noise=0.2, bounded=True).sample()
+        >>> plays = guarantee.model.run(sample.y).predictions
+        >>> regret = float(ff.regret.dynamic(plays, sample.path, sample.y)[-1])
+        >>> regret <= guarantee.dynamic_bound(500, ff.regret.path_variation(sample.path))
+        True
+    """
 
     model: FLH | AFLH
     _zeta: float = dataclasses.field(repr=False)
@@ -31,8 +47,18 @@ class Guarantee:
     def interval_bound(self, start: int | Ints, stop: int | Ints) -> float | Floats:
         """Bound the regret on the rows `start:stop` against any fixed comparator (Proposition 3).
 
-        It is m (ln(stop) / zeta + R(n)) for n rows, where R is the base learner's bound. FLH has
-        m = 1. AFLH covers the rows with m = ceil(log2(n) / 2) + 1 experts' lifetimes.
+        For n rows, with m = 1 for FLH and m = ceil(log2(n) / 2) + 1 for AFLH, it is
+
+            m (ln(stop) / zeta + R(n))
+
+        Args:
+            start: the first row, or an array of them for an array of bounds.
+            stop: the row after the last, or an array of them.
+
+        Examples:
+            >>> guarantee = ff.theory.theorem5(ff.SquaredDistance(), 1, H=2, G=4)
+            >>> guarantee.interval_bound(0, 1)  # R(1) = G^2 / (2 H)
+            4.0
         """
         first, end = np.asarray(start), np.asarray(stop)
         if first.dtype.kind not in "iu" or end.dtype.kind not in "iu":
@@ -48,9 +74,19 @@ class Guarantee:
         return bound if np.ndim(bound) else float(bound)
 
     def partition_bound(self, bins: Sequence[tuple[int, int]], budget: float) -> float:
-        """Bound the dynamic regret against a path, given `regret.partition(path, budget)`.
+        """Bound the dynamic regret against one path, which is tighter than `dynamic_bound`.
 
         This is Lemma 7: the sum of the bins' interval bounds, plus G budget T.
+
+        Args:
+            bins: what `regret.partition` returns for the path and this budget.
+            budget: the variation that the path stays below within each bin.
+
+        Examples:
+            >>> guarantee = ff.theory.theorem5(ff.SquaredDistance(), 1, H=2, G=4)
+            >>> bins = ff.regret.partition([0.0, 1.0], budget=0.5)
+            >>> round(guarantee.partition_bound(bins, 0.5), 2)  # 4 + (8 ln 2 + 4) + 4
+            17.55
         """
         budget = checks.non_negative("budget", budget)
         edges = np.asarray(bins)
@@ -60,18 +96,41 @@ class Guarantee:
         return float(static + self._lipschitz * budget * edges[-1, 1])
 
     def dynamic_bound(self, rounds: int, variation: float) -> float:
-        """Bound the dynamic regret against every path whose V_T is at most `variation`.
+        """Bound the dynamic regret against every path of at most a given length.
 
-        It is c + 2 sqrt(c G T V_T), with c the interval bound on all the rounds.
+        With c the interval bound on all the rounds, it is
+
+            c + 2 sqrt(c G T V_T)
+
+        Args:
+            rounds: T.
+            variation: V_T, as `regret.path_variation` gives it.
+
+        Examples:
+            >>> guarantee = ff.theory.theorem5(ff.SquaredDistance(), 1, H=2, G=4)
+            >>> guarantee.dynamic_bound(1000, 0.0) == guarantee.interval_bound(0, 1000)
+            True
         """
         static = self.interval_bound(0, checks.count("rounds", rounds))
         drift = self._lipschitz * rounds * checks.non_negative("variation", variation)
         return static + 2 * math.sqrt(static * drift)
 
     def function_variation_bound(self, rounds: int, variation: float) -> float:
-        """Bound the regret against each round's own minimiser, when C_T is at most `variation`.
+        """Bound the regret against each round's own minimiser, when the losses change little.
 
-        It is ceil(T / W) c + 2 W C_T for windows of W = sqrt(c T / (2 C_T)) rounds, rounded up.
+        With c the interval bound on all the rounds, and windows of W = sqrt(c T / (2 C_T)) rounds,
+        rounded up, it is
+
+            ceil(T / W) c + 2 W C_T
+
+        Args:
+            rounds: T.
+            variation: C_T, as `regret.function_variation` gives it.
+
+        Examples:
+            >>> guarantee = ff.theory.theorem5(ff.SquaredDistance(), 1, H=2, G=4)
+            >>> guarantee.function_variation_bound(1000, 0.0) == guarantee.interval_bound(0, 1000)
+            True
         """
         static = self.interval_bound(0, checks.count("rounds", rounds))
         if checks.non_negative("variation", variation) == 0:

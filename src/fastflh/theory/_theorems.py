@@ -21,10 +21,23 @@ from ._guarantee import Guarantee
 def theorem5(
     loss: Loss, dim: int, *, H: float, G: float, domain: Domain | None = None, pruned: bool = False
 ) -> Guarantee:
-    """For H-strongly convex losses whose gradients have norm at most G.
+    """Return the `Guarantee` of Theorem 5, for strongly convex losses.
 
-    The experts are OGD with the step 1 / (H age), zeta = H / G^2, and
-    R(n) = G^2 (1 + ln n) / (2 H).
+    The experts are `OGD` with the rate 1 / (H age), and
+
+        zeta = H / G^2
+        R(n) = G^2 (1 + ln n) / (2 H)
+
+    `loss`, `dim` and `domain` are as in `FLH`.
+
+    Args:
+        H: the losses' strong convexity, which is 2 for `SquaredDistance`.
+        G: a bound on the norm of their gradients.
+        pruned: give `AFLH` in place of `FLH`.
+
+    Examples:
+        >>> ff.theory.theorem5(ff.SquaredDistance(), 1, H=2, G=4, pruned=True).model
+        AFLH(OGD(strong_convexity=2.0), SquaredDistance(), 1, zeta=0.125)
     """
     H, G = checks.positive("H", H), checks.positive("G", G)
     zeta = H / G**2
@@ -43,14 +56,29 @@ def theorem9(
     gamma: float | None = None,
     pruned: bool = False,
 ) -> Guarantee:
-    """For losses with exp(-alpha f) concave and gradients of norm at most G, in a bounded domain.
+    """Return the `Guarantee` of Theorem 9, for exp-concave losses in a bounded domain.
 
-    The experts are ONS with eps = 1 / (gamma D)^2, zeta = alpha, and
-    R(n) = (1 + d ln(1 + n (gamma G D)^2 / d)) / (2 gamma).
+    The experts are `ONS` with eps = 1 / (gamma D)^2, and
 
-    `D` defaults to the domain's diameter, and `gamma` to min(alpha, 1 / (4 G D)) / 2. Any `gamma`
-    with f(u) >= f(w) + g.(u - w) + gamma (g.(u - w))^2 / 2 will do, and a larger one has a smaller
-    bound. For the squared losses, `gamma=alpha` is valid.
+        zeta = alpha
+        R(n) = (1 + d ln(1 + n (gamma G D)^2 / d)) / (2 gamma)
+
+    `loss` and `dim` are as in `FLH`.
+
+    Args:
+        alpha: a number for which exp(-alpha f) is concave, for each round's loss f.
+        G: a bound on the norm of the gradients.
+        domain: a bounded domain.
+        D: the domain's diameter, which is the default, or a larger number.
+        gamma: by default min(alpha, 1 / (4 G D)) / 2. Any will do for which
+            f(u) >= f(w) + g.(u - w) + gamma (g.(u - w))^2 / 2, and a larger one has a smaller
+            bound. For the squared losses, `gamma=alpha` is valid.
+        pruned: give `AFLH` in place of `FLH`.
+
+    Examples:
+        >>> loss, ball = ff.SquaredError(), ff.Ball(1.0)
+        >>> ff.theory.theorem9(loss, 3, alpha=1 / 8, G=4, domain=ball, gamma=1 / 8).model
+        FLH(ONS(gamma=0.125, eps=16.0), SquaredError(), 3, domain=Ball(1.0), zeta=0.125)
     """
     alpha, G = checks.positive("alpha", alpha), checks.positive("G", G)
     D = diameter(domain, checks.count("dim", dim), at_most=D)
@@ -70,14 +98,27 @@ def theorem12(
     eigenvalue: float | None = None,
     pruned: bool = False,
 ) -> Guarantee:
-    """Against all weights whose scores stay in [-B, B] on every row, however large their norm.
+    """Return the `Guarantee` of Theorem 12, against weights of any norm whose scores are bounded.
 
-    On [-B, B] the loss must have l(u) >= l(z) + l'(z) (u - z) + alpha (l'(z) (u - z))^2 / 2, and
-    |l'| |x| <= G. The experts are `InvariantONS`, zeta = alpha, and with p = d (d + 1) / 2,
-    R(n) = (d + p ln(1 + n G^2 / (p eigenvalue))) / (2 alpha).
+    The experts are `InvariantONS`, and with p = d (d + 1) / 2,
 
-    Only the bounds need `eigenvalue`: a floor under the non-zero eigenvalues of every expert's sum
-    of g g'. `smallest_eigenvalue` finds one from the data.
+        zeta = alpha
+        R(n) = (d + p ln(1 + n G^2 / (p eigenvalue))) / (2 alpha)
+
+    Args:
+        loss: a loss l of the score, such as `SquaredError()`.
+        dim: the number of features.
+        alpha: a number with l(u) >= l(z) + l'(z) (u - z) + alpha (l'(z) (u - z))^2 / 2 for all
+            scores u and z in [-B, B].
+        G: a bound on |l'| |x| there.
+        B: each comparator's score lies in [-B, B] on every row.
+        eigenvalue: a floor under the non-zero eigenvalues of every expert's sum of g g'. Only the
+            bounds need it. `theory.smallest_eigenvalue` finds one from the data.
+        pruned: give `AFLH` in place of `FLH`.
+
+    Examples:
+        >>> ff.theory.theorem12(ff.SquaredError(), 3, alpha=1 / 8, G=4, B=1).model
+        FLH(InvariantONS(bound=1.0, curvature=0.125), SquaredError(), 3, zeta=0.125)
     """
     alpha, G = checks.positive("alpha", alpha), checks.positive("G", G)
     if eigenvalue is not None:
@@ -89,10 +130,20 @@ def theorem12(
 
 
 def smallest_eigenvalue(gradients: ArrayLike) -> float:
-    """Return Theorem 12's `eigenvalue`, from each row's gradient at the score 0.
+    """Return the `eigenvalue` that `theory.theorem12` needs for given data.
 
-    For `SquaredError` these are -2 y x. Any d consecutive ones must be linearly independent. An
-    expert then scores 0 in its first d rounds, and later rounds only raise its eigenvalues.
+    An expert scores 0 in its first d rounds, and later rounds only raise its eigenvalues. So this
+    is the least eigenvalue of the sum of g g' over any d consecutive rows.
+
+    Args:
+        gradients: (T, d). Each row's gradient at the score 0, which for `SquaredError` is -2 y x.
+
+    Raises:
+        ValueError: some d consecutive gradients are linearly dependent.
+
+    Examples:
+        >>> round(ff.theory.smallest_eigenvalue([[3.0, 0.0], [0.0, 2.0], [5.0, 0.0]]), 6)
+        4.0
     """
     rows = table("gradients", gradients)
     span = min(rows.shape)
@@ -117,12 +168,29 @@ def theorem13(
     bandwidth: float = 1.0,
     pruned: bool = False,
 ) -> Guarantee:
-    """Against functions of norm at most B in a Gaussian kernel's space, under `SquaredError`.
+    """Return the `Guarantee` of Theorem 13, against functions in a Gaussian kernel's space.
 
-    It needs |y| <= B and |x| <= radius, for at most `horizon` rounds. V_T is in the RKHS norm, and
-    G = 4 B. The experts are `PKAWV`, clipped to [-B, B], with reg = 1 and the least degree that
-    misses at most 1 / horizon^2 of k(x, x). zeta = 1 / (8 B^2), and R(n) = B^2 (2 + L(n)), where
-    L(n) bounds ln det(I + K) for any n inputs within the radius.
+    The loss is `SquaredError`, V_T is in the norm of that space, and G = 4 B. The experts are
+    `PKAWV`, clipped to [-B, B], with reg = 1 and the least degree that misses at most
+    1 / horizon^2 of k(x, x). With L(n) a bound on ln det(I + K) for any n inputs within the radius,
+    which grows no faster than (ln n)^(d+1),
+
+        zeta = 1 / (8 B^2)
+        R(n) = B^2 (2 + L(n))
+
+    Args:
+        dim: the number of features.
+        B: a bound on |y|, and on the comparators' norms.
+        horizon: the most rounds for which the bounds hold.
+        radius: a bound on |x|.
+        bandwidth: that of the `Gaussian` kernel.
+        pruned: give `AFLH` in place of `FLH`.
+
+    Examples:
+        >>> guarantee = ff.theory.theorem13(1, B=1.0, horizon=100, radius=1.0, pruned=True)
+        >>> guarantee.interval_bound(0, 101)
+        Traceback (most recent call last):
+        ValueError: the bounds hold only up to the horizon, 100 rounds
     """
     B, horizon = checks.positive("B", B), checks.count("horizon", horizon)
     learner = PKAWV(Gaussian(bandwidth), radius=radius, tolerance=horizon**-2, reg=1.0, clip=B)
