@@ -1,4 +1,4 @@
-"""Print the accuracy tables of docs/choosing.md: our error over that of the best plain filter.
+"""Print the ready-made models' errors for docs/accuracy.md, most over the best plain filter's.
 
 FOLDER holds any of the real streams, as NAME.csv with the label in a column `y`. A column `time` is
 left out, and all others are features. Simulated streams are always run.

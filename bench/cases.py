@@ -10,9 +10,11 @@ import numpy as np
 from many import PATHS, panel_and_model, shared_and_separate
 from ticking import TICKERS
 from workloads import (
+    BINDING_DOMAINS,
     LAYERED,
     OGD,
     ONS,
+    PROJECTING_ONS,
     REGRESSION_LEARNERS,
     REGRET_MEASURES,
     Workload,
@@ -81,10 +83,8 @@ def learners():
         for name, learner in REGRESSION_LEARNERS.items():
             group = f"AFLH over each learner: d = {dim}"
             yield f"learners-{name}-d{dim}", regression(group, ff.AFLH, learner, dim, rounds)
-    # The truth has a norm near 0.6 and negative coordinates, so it is outside every domain.
-    for domain in (ff.Ball(0.1), ff.Box(-0.05, 0.05), ff.Simplex()):
-        learner = ff.ONS(gamma=0.5, eps=1.0)
-        case = regression("projections", ff.AFLH, learner, 8, 2_000, domain=domain)
+    for domain in BINDING_DOMAINS:
+        case = regression("projections", ff.AFLH, PROJECTING_ONS, 8, 2_000, domain=domain)
         yield f"projection-{type(domain).__name__}", case
 
 

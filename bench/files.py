@@ -1,7 +1,8 @@
 """The CPU time and peak memory of `fastflh run`, beside those of a three-line pandas script.
 
-Each file has a time column and nine columns of numbers. Both programs run as fresh processes, in
-turns, and each figure is the least of its runs. It needs a Unix system.
+It prints the table in docs/benchmarks.md. Each file has a time column and nine columns of numbers.
+Both programs run as fresh processes, in turns, and each figure is from the quickest run. It needs a
+Unix system. It imports nothing large, since a child's peak memory starts from its parent's.
 """
 
 import argparse
@@ -27,16 +28,15 @@ table = pd.DataFrame(random.normal(size=(int(rows), 8)), columns=list("abcdefgh"
 table["y"] = table.sum(axis=1) + random.normal(size=len(table))
 table.loc[random.random(len(table)) < float(gaps), "y"] = np.nan
 minutes = pd.date_range("2020-01-01", periods=len(table), freq="min")
-table.insert(0, "time", minutes.strftime(dates) if dates else table.index)
+table.insert(0, "time", minutes.strftime(dates))
 table.to_csv(path, index=False, sep=separator, decimal=mark, float_format=numbers or None)
 """
 
 FILES = {
-    "counted times, 6 decimals": ("", ",", ".", "%.6f", "0"),
-    "ISO times, 6 decimals": ("%Y-%m-%d %H:%M:%S", ",", ".", "%.6f", "0"),
-    "ISO times, 17 digits": ("%Y-%m-%d %H:%M:%S", ",", ".", "", "0"),
-    "German dates and commas": ("%d.%m.%Y %H:%M", ";", ",", "%.6f", "0"),
-    "1% of labels empty": ("", ",", ".", "%.6f", "0.01"),
+    "6 decimals": ("%Y-%m-%d %H:%M:%S", ",", ".", "%.6f", "0"),
+    "17 digits": ("%Y-%m-%d %H:%M:%S", ",", ".", "", "0"),
+    "German spelling": ("%d.%m.%Y %H:%M", ";", ",", "%.6f", "0"),
+    "1% unlabelled": ("%Y-%m-%d %H:%M:%S", ",", ".", "%.6f", "0.01"),
 }
 
 
@@ -56,7 +56,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=500_000)
     parser.add_argument("--runs", type=int, default=5)
     options = parser.parse_args()
-    print(f"{options.rows:,} rows".ljust(28) + f"{'fastflh run':>18}{'pandas':>18}{'ratio':>8}")
+    print("| File | Seconds | pandas | MiB | pandas |\n|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         path, output = Path(folder, "in.csv"), Path(folder, "out.csv")
         for name, spelling in FILES.items():
@@ -69,9 +69,9 @@ def main() -> None:
                 ("-c", script, path, output, *spelling[1:3]),
             )
             runs = [[cost(*program) for program in programs] for _ in range(options.runs)]
-            least = [min(own) for own in zip(*runs, strict=True)]
-            figures = "".join(f"{seconds:8.2f} s{peak:4.0f} MiB" for seconds, peak in least)
-            print(f"{name:<28}{figures}{least[0][0] / least[1][0]:8.2f}", flush=True)
+            times, peaks = zip(*(min(own) for own in zip(*runs, strict=True)), strict=True)
+            cells = name, *(f"{each:.1f}" for each in times), *(f"{each:.0f}" for each in peaks)
+            print("|", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,9 @@
-"""Print the tables of docs/forecasts.md on cost, coverage and alarms."""
+"""Print the figures of docs/accuracy.md on intervals and alarms."""
 
 import numpy as np
 from river import drift
 from scipy.signal import lfilter
-from timing import run_sections, seconds, side_by_side
-from workloads import LAYERED, ready_made_data
+from timing import print_header, print_row, run_sections
 
 import fastflh as ff
 
@@ -16,67 +15,49 @@ NOISES = {
 ROWS, REGIME, PROMPT, SEEDS = 50_000, 5_000, 300, 20
 
 
-def cost():
-    """Time a row, with 8 features in `Regressor`"""
-    longer = [(ff.Tracker, {"horizon": rows}) for rows in (6, 96)]
-    everything = ff.Tracker, {"season": 24, "horizon": 24, "intervals": True}
-    print("| Model | ns a row | Without the option |\n|---|--:|--:|")
-    for kind, options in [*LAYERED.values(), *longer, everything]:
-        rows = 500_000 // options.get("horizon", 1)
-        data, layered, plain = ready_made_data(kind, rows), kind(**options), kind()
-        times = side_by_side(lambda: layered.copy().run(*data), lambda: plain.copy().run(*data))  # noqa: B023
-        print(f"| `{layered}` | {1e9 * times[0] / rows:,.0f} | {1e9 * times[1] / rows:,.0f} |")
-
-
-def coverage():
-    """Coverage in percent at the levels 80, 90 and 99, over 20 streams of 6,000 rows"""
+def intervals():
+    """Coverage in percent at the levels 90 and 99, over 20 streams of 6,000 rows."""
     sizes = {factor: np.repeat([1, factor], 3000) for factor in (100, 0.01)}
     kinds = {
         "Gaussian": lambda rng, mean: mean + rng.normal(size=6000),
         "Lognormal": lambda rng, mean: mean + rng.lognormal(size=6000),
         "Cauchy": lambda rng, mean: mean + rng.standard_cauchy(6000),
-        "Poisson counts": lambda rng, mean: rng.poisson(np.exp(0.5 * mean)),
-        "noise times 100": lambda rng, mean: mean + sizes[100] * rng.normal(size=6000),
-        "noise over 100": lambda rng, mean: mean + sizes[0.01] * rng.normal(size=6000),
+        "Poisson": lambda rng, mean: rng.poisson(np.exp(0.5 * mean)),
+        "Noise grows": lambda rng, mean: mean + sizes[100] * rng.normal(size=6000),
+        "Noise shrinks": lambda rng, mean: mean + sizes[0.01] * rng.normal(size=6000),
     }
-    print("| Labels | Rows | `delay=0` | `delay=24` |\n|---|---|--:|--:|")
+    print_header("Labels", "90%", "99%", "90%, delayed", "99%, delayed")
     for name, labels in kinds.items():
-        inside = np.zeros((2, 3, 6000))
+        inside = {(delay, level): np.zeros(6000) for delay in (0, 24) for level in (0.9, 0.99)}
         for rng in np.random.default_rng(0).spawn(SEEDS):
             x = rng.normal(size=(6000, 3))
             y = labels(rng, x.sum(axis=1))
-            for i, j in np.ndindex(2, 3):
-                model = ff.Regressor(intervals=True, delay=24 * i)
-                result = model.run(x, y, level=(0.8, 0.9, 0.99)[j])
-                inside[i, j] += 100 / SEEDS * ((result.low <= y) & (y <= result.high))
-        for start, stop in [(3000, 3300), (3300, 3600)] if "noise" in name else [(600, 6000)]:
-            shares = inside[..., start:stop].mean(axis=2)
-            cells = " | ".join(" / ".join(f"{share:.1f}" for share in own) for own in shares)
-            print(f"| {name} | {start:,} to {stop:,} | {cells} |")
+            for (delay, level), share in inside.items():
+                result = ff.Regressor(intervals=True, delay=delay).run(x, y, level=level)
+                share += 100 / SEEDS * ((result.low <= y) & (y <= result.high))
+        scored = slice(3000, 3300) if name.startswith("Noise") else slice(600, None)
+        print_row(name, *(f"{share[scored].mean():.1f}" for share in inside.values()))
 
 
 def alarms():
-    """Nine jumps of 1 in one of 4 coefficients, and a still stream: means over 20 seeds"""
-    print("| Noise | Detector | Found | Rows late | False alarms | When still | µs a row |")
-    print("|---|---|--:|--:|--:|--:|--:|")
+    """Nine jumps of 1 in one of 4 coefficients: means over 20 seeds."""
+    print_header("Noise", "Detector", "Found", "Rows late", "False alarms", labels=2)
     for noise, draw in NOISES.items():
         for name, detect in {"`changes=True`": own_alarms, "ADWIN": adwin_alarms}.items():
             scores, lateness = [], []
             for rng in np.random.default_rng(0).spawn(SEEDS):
                 x = rng.normal(size=(ROWS, 4))
-                still = x.sum(axis=1) + draw(rng, ROWS)
-                y = still + np.repeat(rng.choice([-1, 1], 10).cumsum(), REGIME) * x[:, 0]
+                y = x.sum(axis=1) + draw(rng, ROWS)
+                y += np.repeat(rng.choice([-1, 1], 10).cumsum(), REGIME) * x[:, 0]
                 rows = detect(x, y)
                 prompt = rows[(rows >= REGIME) & (rows % REGIME < PROMPT)]
                 first = prompt[np.unique(prompt // REGIME, return_index=True)[1]]
-                scores.append([len(first), len(rows) - len(first), len(detect(x, still))])
+                scores.append([len(first), len(rows) - len(first)])
                 lateness += list(first % REGIME)
-            found, false, when_still = np.mean(scores, axis=0)
-            cost = 1e6 * seconds(lambda: detect(x, y)) / ROWS  # noqa: B023
-            print(
-                f"| {noise} | {name} | {found:.1f} | {np.median(lateness):.0f} | {false:.2f} "
-                f"| {when_still:.2f} | {cost:.2f} |"
-            )
+            found, false = np.mean(scores, axis=0)
+            print_row(noise, name, f"{found:.1f}", f"{np.median(lateness):.0f}", f"{false:.2f}")
+    for change in ff.Tracker(changes=True).run(ff.datasets.nile()).changes:
+        print(f"\nThe Nile: an alarm in {1871 + change.row}, for a change in {1871 + change.start}")
 
 
 def own_alarms(x, y):
@@ -95,4 +76,4 @@ def adwin_alarms(x, y):
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, [cost, coverage, alarms])
+    run_sections(__doc__, [intervals, alarms])

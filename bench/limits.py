@@ -2,6 +2,7 @@
 
 A share is the time that the hardware needs for a round's multiplications, or for its memory
 traffic, over the time that the round takes. The stream has no change, so no expert sleeps.
+docs/benchmarks.md quotes the last line.
 """
 
 import ctypes
@@ -18,6 +19,13 @@ import fastflh as ff
 FLAGS = {"baseline": [], "avx2": ["-mavx2", "-mfma"], "avx512": ["-mavx512f", "-mfma"]}
 REPEATS = 40  # short runs, so that some fall between the neighbours' bursts
 REWEIGHTING = 13  # vector multiplications in one block's log-weight and exp
+# The schedule, the learner, the dimension, the model's age, and the rounds that are timed.
+CASES = [
+    *(("AFLH", "OGD", dim, 500_000, 50_000) for dim in (1, 8)),
+    *(("FLH", "OGD", dim, 5_000, 500) for dim in (1, 8)),
+    *(("AFLH", "ONS", dim, 100_000, 5_000) for dim in (4, 8, 13, 32)),
+    ("FLH", "ONS", 8, 1_500, 300),
+]
 
 
 class Hardware:
@@ -69,6 +77,7 @@ def report_round(hardware, schedule, learner, dim, age, rounds):
         f"{schedule}-{learner} d = {dim:2}, {experts:5} experts in {size / 1024:4.0f} KiB:"
         f" {taken * 1e9:6.0f} ns; arithmetic {arithmetic / taken:.0%}, memory {memory / taken:.0%}"
     )
+    return max(arithmetic, memory) / taken
 
 
 def main():
@@ -80,12 +89,8 @@ def main():
     for size in (16 << 10, 256 << 10, 4 << 20, 100 << 20):
         read, rewrite = (size / hardware.pass_seconds(size, writes=w) / 1e9 for w in (False, True))
         print(f"{size >> 10:6} KiB: read {read:.0f} GB/s, read and write {rewrite:.0f} GB/s")
-    for dim in (1, 8):
-        report_round(hardware, "AFLH", "OGD", dim, 500_000, 50_000)
-        report_round(hardware, "FLH", "OGD", dim, 5_000, 500)
-    for dim in (4, 8, 13, 32):
-        report_round(hardware, "AFLH", "ONS", dim, 100_000, 5_000)
-    report_round(hardware, "FLH", "ONS", 8, 1_500, 300)
+    shares = [report_round(hardware, *case) for case in CASES]
+    print(f"Rounds run at {min(shares):.0%} to {max(shares):.0%} of the nearer limit.")
 
 
 if __name__ == "__main__":

@@ -81,10 +81,10 @@ def shared_and_separate(kind, rounds, dim=8, targets=36):
     )
 
 
-def panel_and_model(rounds, keys, column=np.asarray):
+def panel_and_model(rounds, keys):
     """Return a panel's run on interleaved keys, and one model's on the same rows."""
     data = eight_regimes(rounds, 4, features=True)
-    by = column(np.random.default_rng(0).integers(keys, size=rounds))
+    by = np.random.default_rng(0).integers(keys, size=rounds)
     return (
         lambda: ff.Panel(ff.Regressor(4)).run(*data, by=by, threads=1),
         lambda: ff.Regressor(4).run(*data),

@@ -1,25 +1,24 @@
 """Tracker's forecasts of seasonal series against statsforecast's AutoETS and river's HoltWinters.
 
-FOLDER holds the series as NAME.csv, with the values in a column `y`. statsforecast pins pandas, so
-run this in an environment of its own:
+It prints the table in docs/accuracy.md. FOLDER holds the series as NAME.csv, with the values in a
+column `y`. statsforecast pins pandas, so run this in an environment of its own:
 
     python3 -m venv rival && rival/bin/pip install . statsforecast river
     rival/bin/python bench/seasons.py FOLDER
 
 The rivals choose their settings on the first half of a series. Errors are over all 24 steps of the
-forecasts from 500 origins in the second half. A time is that of learning the whole series, and of
-choosing the settings, without forecasts.
+forecasts from 500 origins in the second half.
 """
 
 import argparse
 import itertools
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from river import time_series
 from statsforecast.models import AutoETS
+from timing import print_header, print_row
 
 import fastflh as ff
 
@@ -72,20 +71,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, metavar="FOLDER")
     folder = parser.parse_args().folder
-    print(
-        "| Series | Rows | Season | Error over AutoETS's | Over HoltWinters' | Seconds, of each |"
-    )
-    print("|---|--:|--:|--:|--:|--:|")
+    print_header("Series", "Season", "Over AutoETS", "Over HoltWinters")
     for name, season in SEASONS.items():
         y = pd.read_csv(folder / f"{name}.csv")["y"].to_numpy(float)[:ROWS]
-        origins, errors, times = origins_in(len(y) // 2, len(y)), [], []
-        for method in (tracker, auto_ets, holt_winters):
-            errors.append(error(method(y, season, origins), y, origins))
-            start = time.process_time()
-            method(y, season, [len(y)])
-            times.append(f"{time.process_time() - start:.2g}")
-        ratios = " | ".join(f"{errors[0] / rival:.2f}" for rival in errors[1:])
-        print(f"| {name} | {len(y):,} | {season} | {ratios} | {' / '.join(times)} |", flush=True)
+        origins, methods = origins_in(len(y) // 2, len(y)), (tracker, auto_ets, holt_winters)
+        ours, *rivals = (error(method(y, season, origins), y, origins) for method in methods)
+        print_row(name, season, *(f"{ours / rival:.2f}" for rival in rivals))
 
 
 if __name__ == "__main__":

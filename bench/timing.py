@@ -1,11 +1,14 @@
 """Timing on a noisy machine: contenders take turns, and only their ratio is trusted."""
 
 import argparse
+import multiprocessing
 import os
 import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
+from unittest import mock
 
 import fastflh as ff
 
@@ -50,12 +53,32 @@ class Worker:
         self._process.communicate()
 
 
+def in_new_process(function, items, **environment):
+    """Map the function over the items in a process that imports fastflh under this environment."""
+    context = multiprocessing.get_context("spawn")
+    with mock.patch.dict(os.environ, environment), ProcessPoolExecutor(1, context) as process:
+        return list(process.map(function, items))
+
+
+def print_row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def print_header(*titles, labels=1):
+    """Start a Markdown table whose first columns are labels, and whose others are numbers."""
+    print_row(*titles)
+    print("|" + "---|" * labels + "--:|" * (len(titles) - labels))
+
+
 def run_sections(description, functions):
     """Run the functions that the command line names, or else all, each under its docstring."""
     sections = {function.__name__: function for function in functions}
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("sections", nargs="*", help=", ".join(sections))
+    names = parser.parse_args().sections or sections
+    if unknown := [name for name in names if name not in sections]:
+        parser.error(f"no section {unknown[0]}: choose from {', '.join(sections)}")
     print("instruction set:", ff.instruction_set())
-    for section in [sections[name] for name in parser.parse_args().sections or sections]:
-        print(f"\n{section.__doc__}")
-        section()
+    for name in names:
+        print(f"\n{name}: {sections[name].__doc__}\n")
+        sections[name]()

@@ -57,9 +57,9 @@ class Workload(NamedTuple):
         parts = (ONS, ff.SquaredError()) if self.learner == "ONS" else (OGD, ff.SquaredDistance())
         return getattr(library, self.schedule)(*parts, self.dim, zeta=ZETA, **options)
 
-    def runner(self, library=ff):
+    def runner(self, library=ff, **options):
         data = self.data()
-        return lambda: self.model(library).run(*data).predictions
+        return lambda: self.model(library, **options).run(*data).predictions
 
     def numba_runner(self):
         data, prune = self.data(), self.schedule == "AFLH"
@@ -68,17 +68,9 @@ class Workload(NamedTuple):
         return lambda: textbook.flh_ogd(*data, ZETA, prune)
 
 
-HEADLINE = [
-    Workload("AFLH", "OGD", 1, 1_000_000),
-    Workload("AFLH", "OGD", 8, 500_000),
-    Workload("FLH", "OGD", 1, 10_000),
-    Workload("FLH", "OGD", 8, 8_000),
-    Workload("AFLH", "ONS", 4, 300_000),
-    Workload("AFLH", "ONS", 8, 200_000),
-    Workload("AFLH", "ONS", 13, 100_000),
-    Workload("AFLH", "ONS", 32, 30_000),
-    Workload("FLH", "ONS", 8, 3_000),
-]
+# The truth of `eight_regimes` has a norm near 0.6 and negative coordinates, so it is outside these.
+BINDING_DOMAINS = [ff.Ball(0.1), ff.Box(-0.05, 0.05), ff.Simplex()]
+PROJECTING_ONS = ff.ONS(gamma=0.5, eps=1.0)
 
 REGRESSION_LEARNERS = {
     "ONS": ONS,
