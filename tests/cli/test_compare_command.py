@@ -7,7 +7,7 @@ import pytest
 import fastflh as ff
 from fastflh import reference
 from fastflh._cli import main
-from fastflh._cli.measuring import LEARNERS
+from fastflh._cli.compare.measuring import LEARNERS
 
 
 def report_of(capsys, *arguments):

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from sample_runs import COLUMNS, DAYS, ROWS, X, Y, command, output, predictions, write
 
 import fastflh as ff
-from fastflh._cli.run_future import times_after
+from fastflh._cli.run.future import times_after
 
 pytestmark = pytest.mark.usefixtures("scratch_folder")
 

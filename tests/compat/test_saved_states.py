@@ -9,7 +9,7 @@ import stored
 from checkpoint_files import take_apart
 from stored import every_version, files
 
-from fastflh._cli.run_state import _FIELDS, Series, State
+from fastflh._cli.run.state import _FIELDS, Series, State
 
 
 def table(content):

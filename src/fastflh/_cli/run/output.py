@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from .._base.typing import Floats
-from .files import Chunk, TableStream, csv_writer, name_key
-from .run_series import Track
+from ..._base.typing import Floats
+from ..files import Chunk, TableStream, csv_writer, name_key
+from .series import Track
 
 
 class Output:

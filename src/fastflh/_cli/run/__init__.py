@@ -10,17 +10,18 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from .._base.atomic import replacing
-from .._base.typing import Floats
-from .._models.model import Model
-from .._models.ready import Classifier, KernelRegressor, Regressor, Tracker
-from . import run_summary, signals
-from .file_options import add_file_options, file_settings
-from .files import Chunk, Settings, TableStream, counted, name_key, open_table
-from .run_output import open_output
-from .run_picture import Picture
-from .run_series import Run
-from .run_state import ColumnChoice, State, locked
+from ..._base.atomic import replacing
+from ..._base.typing import Floats
+from ..._models.model import Model
+from ..._models.ready import Classifier, KernelRegressor, Regressor, Tracker
+from .. import signals
+from . import summary
+from ..file_options import add_file_options, file_settings
+from ..files import Chunk, Settings, TableStream, counted, name_key, open_table
+from .output import open_output
+from .picture import Picture
+from .series import Run
+from .state import ColumnChoice, State, locked
 
 _MODELS: dict[str, Callable[..., Model]] = {
     "regressor": Regressor,
@@ -89,9 +90,11 @@ def main(options: argparse.Namespace) -> int:
         if state_file:
             state_file.write(run.state_to_save().to_bytes())
             state_file.flush()
-        facts = run_summary.summary(run)
-        as_text = run_summary.as_text
-        text = json.dumps(facts, indent=2) if options.json else as_text(facts, table.line_word)
+        facts = summary.facts_of(run)
+        if options.json:
+            text = json.dumps(facts, indent=2)
+        else:
+            text = summary.as_text(facts, table.line_word)
         _print(text, sys.stderr if options.output == "-" else sys.stdout)
         signals.ignore_endings()
     return 0

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from .._base import checks
-from .._base.atomic import replacing
-from .._engine import instruction_set
-from .._parts.learners import Learner
-from . import compare_picture, measuring
-from .file_options import add_file_options, describe, description_lines, file_settings
-from .files import TableStream, counted, open_table
+from ..._base import checks
+from ..._base.atomic import replacing
+from ..._engine import instruction_set
+from ..._parts.learners import Learner
+from . import measuring, picture
+from ..file_options import add_file_options, describe, description_lines, file_settings
+from ..files import TableStream, counted, open_table
 from .measuring import LEARNERS, Comparison, Task
-from .pictures import Canvas
+from ..pictures import Canvas
 
 _LAGS = 4
 
@@ -69,7 +69,7 @@ def main(options: argparse.Namespace) -> int:
                 print(_table(comparisons[-1]), flush=True)
         if canvas and file:
             growths = map(functools.partial(measuring.growth, learner), tasks, comparisons)
-            compare_picture.draw(canvas, learner, list(growths))
+            picture.draw(canvas, learner, list(growths))
             canvas.save(file)
     if options.json:
         report = {

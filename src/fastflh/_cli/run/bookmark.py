@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._base.typing import Floats
-from .files import Chunk, TableStream, counted, is_repeated_hour
+from ..._base.typing import Floats
+from ..files import Chunk, TableStream, counted, is_repeated_hour
 
 _OPENING_ROWS = 64
 _TELLING_ROWS = 8  # Fewer rows than this may well equal those of some older file by chance.

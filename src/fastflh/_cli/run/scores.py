@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.checks import LARGEST
-from .._base.typing import Floats
-from .._models.composed import Single
-from .._models.model import Model
-from .._parts.learners import Ridge
-from .._parts.losses import SquaredError
+from ..._base.checks import LARGEST
+from ..._base.typing import Floats
+from ..._models.composed import Single
+from ..._models.model import Model
+from ..._parts.learners import Ridge
+from ..._parts.losses import SquaredError
 
 FORECASTS = {"model": "", "last_value": "last value", "regression": "regression, never forgetting"}
 

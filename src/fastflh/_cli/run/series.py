@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._base.typing import Floats, Ints
-from .._many.budget import Budget
-from .._models.ready import Tracker
-from .._models.result import Forecast, Result
-from .files import Chunk, TableStream, counted
-from .run_bookmark import Overlap, Reading
-from .run_future import times_after
-from .run_scores import Coverage, Scores
-from .run_state import Key, Series, State
+from ..._base.typing import Floats, Ints
+from ..._many.budget import Budget
+from ..._models.ready import Tracker
+from ..._models.result import Forecast, Result
+from ..files import Chunk, TableStream, counted
+from .bookmark import Overlap, Reading
+from .future import times_after
+from .scores import Coverage, Scores
+from .state import Key, Series, State
 
 _ROWS_PER_KEY = 200  # In a chunk, so that the calls for each key cost little per row.
 _MOST_CELLS = 2_000_000

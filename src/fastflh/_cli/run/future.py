@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from .._base.typing import Floats
-from .files import spell_all
+from ..._base.typing import Floats
+from ..files import spell_all
 
 _ISO = re.compile(r"(\d{4}-\d\d(?:-\d\d(?:T[\d:.]+)?)?)(Z|[+-]\d\d:\d\d)?")
 _PACKED = re.compile(r"((?:1[6-9]|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)?")

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .. import plot
-from .._parts.learners import Learner
+from ... import plot
+from ..._parts.learners import Learner
 from .measuring import Comparison
-from .pictures import Canvas
+from ..pictures import Canvas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

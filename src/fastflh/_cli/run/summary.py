@@ -3,15 +3,15 @@
 import math
 from typing import Any
 
-from .file_options import describe, description_lines, printable
-from .files import counted
-from .run_scores import FORECASTS
-from .run_series import Run, Track
+from ..file_options import describe, description_lines, printable
+from ..files import counted
+from .scores import FORECASTS
+from .series import Run, Track
 
 _LISTED_ALARMS = 10
 
 
-def summary(run: Run) -> dict[str, Any]:
+def facts_of(run: Run) -> dict[str, Any]:
     state, table = run.state, run.stream.table
     if run.has_only_zeros_and_ones and run.scores.rows and state.kind == "regressor":
         table.note("the labels are 0 and 1: --model classifier gives probabilities")

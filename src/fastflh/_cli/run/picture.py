@@ -5,15 +5,15 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from .. import plot
-from .._base.typing import Floats
-from .._io.thinning import STRETCHES, extremes
-from .._models.result import Result
-from .file_options import printable
-from .files import Chunk, TableStream
-from .files.dates import YEAR_ONE
-from .pictures import Canvas
-from .run_series import Run, Track, by_series
+from ... import plot
+from ..._base.typing import Floats
+from ..._io.thinning import STRETCHES, extremes
+from ..._models.result import Result
+from ..file_options import printable
+from ..files import Chunk, TableStream
+from ..files.dates import YEAR_ONE
+from ..pictures import Canvas
+from .series import Run, Track, by_series
 
 _PANELS = 4
 _RECENT_ROWS = 100  # They space the forecast, so they are not thinned.

@@ -9,14 +9,14 @@ from typing import cast
 
 import numpy as np
 
-from .. import datasets
-from .._base.typing import Floats
-from .._engine import core
-from .._models.composed import AFLH, FLH
-from .._models.model import Model
-from .._parts.learners import OGD, ONS, VAW, InvariantONS, Learner, Ridge
-from .._parts.losses import SquaredDistance, SquaredError
-from ..streams import Jumps
+from ... import datasets
+from ..._base.typing import Floats
+from ..._engine import core
+from ..._models.composed import AFLH, FLH
+from ..._models.model import Model
+from ..._parts.learners import OGD, ONS, VAW, InvariantONS, Learner, Ridge
+from ..._parts.losses import SquaredDistance, SquaredError
+from ...streams import Jumps
 
 # The settings suit data of about unit size. OGD tracks a series, and the others regress.
 LEARNERS: dict[str, Learner] = {

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from .._checkpoint import codec
-from .._many.panel import Panel
-from .._models.loading import load
-from .._models.model import Model
-from .files import Order, Settings, Spelling, TableStream, name_key
-from .run_bookmark import Bookmark
-from .run_scores import Baselines, new_regression
+from ..._checkpoint import codec
+from ..._many.panel import Panel
+from ..._models.loading import load
+from ..._models.model import Model
+from ..files import Order, Settings, Spelling, TableStream, name_key
+from .bookmark import Bookmark
+from .scores import Baselines, new_regression
 
 Key: TypeAlias = tuple[str, ...]
 """A series' cells in the columns of --by. Without those, the one series has the key ()."""
