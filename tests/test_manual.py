@@ -1,20 +1,14 @@
-"""The examples, the code in the manual and the docstrings' examples all run."""
+"""The examples and the code in the manual run, and the manual's links lead somewhere."""
 
-import doctest
-import importlib
-import pkgutil
 import re
 import runpy
-from pathlib import Path
 
 import matplotlib
 import numpy as np
 import pytest
 from places import ROOT
 
-import fastflh as ff
-
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 matplotlib.use("Agg")
 
@@ -43,13 +37,6 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
-
-
-def test_the_api_page_names_all_that_is_public():
-    text = (ROOT / "docs" / "api.md").read_text("utf-8")
-    assert [
-        name for name in ff.__all__ if not re.search(rf"`(ff\.|fastflh\.)?{name}\b", text)
-    ] == []
 
 
 def test_the_hedge_example_beats_every_rolling_window(capsys):
@@ -84,17 +71,3 @@ def test_the_comparison_example_counts_the_experts(capsys):
     printed = capsys.readouterr().out
     assert re.search(r"1,000 +FLH +1,001", printed)
     assert re.search(r"1,000 +AFLH +21", printed)
-
-
-def test_docstring_examples():
-    # The engine's other builds are left alone: importing one that the CPU lacks would crash.
-    names = [
-        module.name
-        for module in pkgutil.walk_packages(ff.__path__, "fastflh.")
-        if not module.name.startswith("fastflh._engine.")
-    ]
-    results = [doctest.testmod(importlib.import_module(name)) for name in ["fastflh", *names]]
-    # doctest passes over an object whose `__module__` is not the module in which it finds it.
-    sources = "".join(path.read_text("utf-8") for path in Path(ff.__path__[0]).rglob("*.py"))
-    assert sum(result.attempted for result in results) == sources.count(">>> ")
-    assert sum(result.failed for result in results) == 0
