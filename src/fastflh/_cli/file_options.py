@@ -6,17 +6,50 @@ from typing import Any
 
 from .files import Settings, TableStream, is_number
 
+FILE_HELP = (
+    "a table as delimited text, Parquet (with the extra 'parquet') or xlsx (with 'excel'), which "
+    "may be compressed or zipped; '-' for standard input"
+)
+NAMES: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME"}
+"""The settings of an option that takes several columns."""
+
 _LISTED = 12
 
 
 def add_file_options(parser: argparse.ArgumentParser, *, for_run: bool = True) -> None:
-    several: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME"}
-    add = parser.add_argument_group("columns, by name or by number from 1").add_argument
-    add("--target", metavar="NAME", required=for_run, help="the column to predict")
-    add("--features", **several, help="the columns to predict it from (default: all numbers)")
-    add("--exclude", **several, default=[], help="columns to leave out")
-    add("--time", **several, help="the time column or columns, or 'none' (default: detected)")
+    _add_column_options(parser, for_run)
+    _add_row_options(parser, for_run)
+    _add_spelling_options(parser)
 
+
+def _add_column_options(parser: argparse.ArgumentParser, for_run: bool) -> None:
+    add = parser.add_argument_group(
+        "columns",
+        "Give a column by its name, in any letter case, or by its number from 1. "
+        "Several may also be given as 2-5 or a,b.",
+    ).add_argument
+    add(
+        "--target",
+        metavar="NAME",
+        required=for_run,
+        help="the column to predict" + ("" if for_run else " (default: the last)"),
+    )
+    add(
+        "--features",
+        **NAMES,
+        help="the columns to predict it from (default: all other columns of numbers, except the "
+        "time and row numbers)",
+    )
+    add("--exclude", **NAMES, default=[], help="columns to leave out of the features")
+    add(
+        "--time",
+        **NAMES,
+        help="the time: one column, a date and a time of day, or year, month, day and so on; "
+        "'none' if there is none (default: detected)",
+    )
+
+
+def _add_row_options(parser: argparse.ArgumentParser, for_run: bool) -> None:
     add = parser.add_argument_group("rows").add_argument
     add(
         "--missing",
@@ -25,29 +58,54 @@ def add_file_options(parser: argparse.ArgumentParser, *, for_run: bool = True) -
         type=_sentinel,
         metavar="VALUE",
         default=[],
-        help="further values that mean 'missing', such as -200",
+        help="values that mean 'missing', such as -200, besides an empty cell, NA, NaN, null, ? "
+        "and the like",
     )
     add(
         "--on-missing",
         choices=("raise", "skip", "impute") if for_run else ("raise", "skip"),
         default="raise",
-        help="stop at a missing value (default), or go on without learning its row"
-        + ", or fill a missing feature" * for_run,
+        help="raise stops at a missing value (default), and skip goes on without learning its row"
+        + ". impute fills a missing feature from the other columns and the row before. With skip "
+        "or impute, a row that lacks only its label is still predicted" * for_run,
     )
     add(
         "--order",
         choices=("time", "file", "reverse", "sort"),
-        help="check the order of time (default), learn the rows as they stand or last row first, "
-        "or sort them by time",
+        help="time reads a newest-first file backwards and stops at a row out of order (default), "
+        "file takes the rows as they stand, reverse takes the last first, and sort sorts them by "
+        "time, in memory",
     )
 
-    add = parser.add_argument_group("spelling, detected unless given").add_argument
-    add("--header", type=_header_line, metavar="LINE", help="the header's line, or 'none'")
-    add("--separator", metavar="CHARACTER", help="one character, 'tab' or 'space'")
-    add("--decimal", choices=(".", ","), metavar="MARK", help="'.' or ','")
-    add("--date-order", choices=("dmy", "mdy", "ymd"), help="the order of day, month and year")
-    add("--encoding", metavar="NAME", help="such as cp1251")
-    add("--sheet", metavar="NAME", help="the sheet of a workbook, by name or number")
+
+def _add_spelling_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "layout and spelling",
+        "These are detected unless given. If a file leaves one open, the error names the option.",
+    ).add_argument
+    add(
+        "--header",
+        type=_header_line,
+        metavar="LINE",
+        help="the number of the header's line, from 1, or 'none'; lines above it are left out",
+    )
+    add("--separator", metavar="CHARACTER", help="between cells: one character, 'tab' or 'space'")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, '.' or ','")
+    add(
+        "--date-order",
+        choices=("dmy", "mdy", "ymd"),
+        help="the order of day, month and year in a date such as 01/02/03",
+    )
+    add(
+        "--encoding",
+        metavar="NAME",
+        help="such as cp1251, for text that is not UTF-8, UTF-16, UTF-32 or Windows-1252",
+    )
+    add(
+        "--sheet",
+        metavar="NAME",
+        help="a workbook's sheet, by name or number (default: the first that names the target)",
+    )
 
 
 def file_settings(options: argparse.Namespace) -> Settings:

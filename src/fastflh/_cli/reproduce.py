@@ -15,16 +15,30 @@ _ROW = "{:<15} {:<52} {:>9} {:^2} {:<9} {:<6} {}"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "Each row gives a statement, a measured quantity and its bound. "
+        "A row with ~ is reported, not tested."
+    )
     parser.add_argument(
         "--only",
         nargs="+",
         choices=list(EXPERIMENTS),
         default=list(EXPERIMENTS),
         metavar="NAME",
-        help=f"run some of the experiments: {', '.join(EXPERIMENTS)}",
+        help="run some of the experiments: intervals (Propositions 2 and 3), partition (Lemma 6), "
+        "theorem5, theorem9, theorem12, theorem13 (dynamic regret, each with Lemma 7), invariance "
+        "(Theorem 12 under rescaled features), variations (bounds in V_T and C_T), time (Remark "
+        "10), rivals (Remark 11), kernels (Proposition 15, Theorem 16 and Remark 17)",
     )
-    parser.add_argument("--json", action="store_true", help="print claims and curves as JSON")
-    parser.add_argument("--plot", type=Path, metavar="DIR", help="draw a figure per experiment")
+    parser.add_argument(
+        "--json", action="store_true", help="print the claims and their curves as JSON"
+    )
+    parser.add_argument(
+        "--plot",
+        type=Path,
+        metavar="DIR",
+        help="draw each experiment to NAME.png in this folder; needs the extra 'plot'",
+    )
 
 
 def main(options: argparse.Namespace) -> int:

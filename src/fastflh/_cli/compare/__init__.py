@@ -14,35 +14,53 @@ from ..._base import checks
 from ..._base.atomic import replacing
 from ..._engine import instruction_set
 from ..._parts.learners import Learner
-from . import measuring, picture
-from ..file_options import add_file_options, describe, description_lines, file_settings
+from ..file_options import FILE_HELP, add_file_options, describe, description_lines, file_settings
 from ..files import TableStream, counted, open_table
-from .measuring import LEARNERS, Comparison, Task
 from ..pictures import Canvas
+from . import measuring, picture
+from .measuring import LEARNERS, Comparison, Task
 
 _LAGS = 4
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+    parser.epilog = (
+        "FLH is timed in two forms: the default, which is lazy, and the eager one, which updates "
+        "every expert on every row. A file's columns are standardised first."
+    )
+    add = parser.add_argument
+    add(
         "file",
         nargs="?",
         metavar="FILE",
-        help="a table, read as by `fastflh run`; the target defaults to its last column",
+        help=f"{FILE_HELP} (default: monthly sunspots and a simulated stream)",
     )
-    parser.add_argument(
+    add(
         "--learner",
         choices=LEARNERS,
-        help="ogd tracks a series, and the others regress on features or lags "
-        "(default: ridge for a file with features, otherwise ogd)",
+        help="what each expert runs: ogd tracks a series, and the others regress on features or "
+        "lags (default: ridge for a file with features, otherwise ogd)",
     )
-    parser.add_argument("--dim", type=int, help="dimension (default: 1 for ogd, otherwise 4)")
-    parser.add_argument(
-        "--rounds", type=int, help="rows to simulate or read (default: a few seconds of eager FLH)"
+    add(
+        "--dim",
+        type=int,
+        help="the dimension of the simulated stream, and the number of lags on which a series "
+        f"without features is regressed (default: 1 for ogd, otherwise {_LAGS})",
     )
-    parser.add_argument("--seed", type=int, default=0, help="seed of the simulated stream")
-    parser.add_argument("--json", action="store_true", help="print JSON in place of a table")
-    parser.add_argument("--plot", metavar="PICTURE", help="draw time and loss to this file")
+    add(
+        "--rounds",
+        type=int,
+        help="the rows to simulate, or to read from the start of the file "
+        "(default: as many as eager FLH learns in a few seconds)",
+    )
+    add("--seed", type=int, default=0, help="the seed of the simulated stream (default: 0)")
+    add("--json", action="store_true", help="print JSON in place of a table")
+    add(
+        "--plot",
+        metavar="PICTURE",
+        help="draw the time and the mean loss against the number of rounds, to a .png, .svg or "
+        ".pdf file; needs the extra 'plot'",
+    )
     add_file_options(parser, for_run=False)
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from ... import plot
 from ..._parts.learners import Learner
-from .measuring import Comparison
 from ..pictures import Canvas
+from .measuring import Comparison
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,0 +1,102 @@
+"""What a run starts from: today's options, and any state that an earlier run saved."""
+
+import argparse
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from ..._models.model import Model
+from ..._models.ready import Classifier, KernelRegressor, Regressor, Tracker
+from ..file_options import file_settings
+from ..files import Settings, TableStream, name_key
+from .state import ColumnChoice, State
+
+MODELS: dict[str, Callable[..., Model]] = {
+    "regressor": Regressor,
+    "tracker": Tracker,
+    "classifier": Classifier,
+    "kernel": KernelRegressor,
+}
+
+
+def settings_for(options: argparse.Namespace, saved: State | None) -> Settings:
+    """How to read the file. What the options leave out is as the saved state has it."""
+    settings = file_settings(options)
+    if _kind(options) == "tracker":
+        settings = dataclasses.replace(settings, features=[])
+    if saved is None:
+        return settings
+    _check_continuation(options, saved)
+    return dataclasses.replace(
+        saved.columns.complete(settings),
+        order=options.order or saved.order,
+        by=settings.by or saved.by,
+        on_missing="impute" if saved.imputes else settings.on_missing,
+    )
+
+
+def state_for(
+    stream: TableStream, settings: Settings, options: argparse.Namespace, saved: State | None
+) -> State:
+    """A new state, or the saved one if the file's columns fit it."""
+    columns = ColumnChoice.of(stream, settings)
+    by = [stream.table.labels[column] for column in stream.roles.by]
+    today: dict[str, Any] = {"order": settings.order, "columns": columns, "by": by}
+    today["spelling"] = stream.spelling
+    if saved is not None:
+        if list(map(name_key, by)) != list(map(name_key, saved.by)):
+            raise _changed(f"--by {' '.join(map(repr, saved.by))}" if saved.by else "no --by")
+        saved.columns.check(columns)
+        return dataclasses.replace(saved, **today, level=options.interval or saved.level)
+    width = len(columns.features)
+    kind = _kind(options) or ("regressor" if width else "tracker")
+    if not width and kind != "tracker":
+        raise ValueError(f"--model {kind} needs features, and there is no other column of numbers")
+    paths = {name: rows for name in ("season", "horizon") if (rows := getattr(options, name))}
+    template = MODELS[kind](
+        width or 1,
+        delay=options.delay or 0,
+        # The stream refuses missing values if it should, for it knows their line.
+        on_missing="impute" if options.on_missing == "impute" else "skip",
+        intervals=bool(options.interval),
+        changes=options.changes,
+        **paths,
+    )
+    asked = {"level": options.interval, "horizon": options.horizon}
+    return State(kind=kind, template=template, series={}, **today, **asked)
+
+
+def _kind(options: argparse.Namespace) -> str | None:
+    kind: str | None = options.model
+    for name in ("season", "horizon"):
+        if getattr(options, name):
+            if kind not in (None, "tracker") or options.features:
+                raise ValueError(f"--{name} is for --model tracker, which takes no --features")
+            kind = "tracker"
+    if kind == "tracker" and options.features:
+        raise ValueError("--model tracker takes no --features")
+    if kind == "classifier" and options.interval:
+        raise ValueError("--model classifier gives probabilities, and has no --interval")
+    return kind
+
+
+def _check_continuation(options: argparse.Namespace, saved: State) -> None:
+    """What shapes the model may be left out, but not changed."""
+    model = saved.template._settings
+    kept = {"model": saved.kind, "delay": saved.delay, "season": model.get("season")}
+    for name, value in (kept | {"horizon": saved.horizon}).items():
+        if getattr(options, name) not in (None, value):
+            raise _changed(f"no --{name}" if value is None else f"--{name} {value}")
+    for flag, is_asked, is_kept in (
+        ("--interval", options.interval, saved.level),
+        ("--changes", options.changes, model["changes"]),
+        ("--on-missing impute", options.on_missing == "impute", saved.imputes),
+    ):
+        if is_asked and not is_kept:
+            raise _changed(f"no {flag}")
+    if saved.imputes and options.on_missing == "skip":
+        raise _changed("--on-missing impute")
+
+
+def _changed(option: str) -> ValueError:
+    return ValueError(f"the state has {option}; keep that, or use another --state file")
