@@ -8,7 +8,10 @@ import numpy as np
 import pytest
 from places import ROOT
 
+from fastflh._cli import main
+
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+TRANSCRIPT = re.compile(r"^```console\n\$ fastflh (.*?)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 matplotlib.use("Agg")
 
@@ -20,12 +23,16 @@ def code_blocks(page):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if code_blocks(page)], ids=lambda page: page.name
 )
-def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
+def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "manual"}
     for block in code_blocks(page):
         exec(compile(block, page.name, "exec"), namespace)
-    assert any(getattr(value, "__name__", "").startswith("fastflh") for value in namespace.values())
+    # A transcript shows a command and what it prints.
+    for command, printed in re.findall(TRANSCRIPT, page.read_text("utf-8")):
+        capsys.readouterr()
+        assert main(command.split()) == 0
+        assert capsys.readouterr().out == printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
