@@ -1,5 +1,6 @@
-"""Draw the manual's pictures into this folder. Each uses the data of the example beside it."""
+"""Draw the manual's pictures into this folder."""
 
+import re
 import runpy
 from pathlib import Path
 
@@ -54,6 +55,18 @@ def forecast(figure):
     axes.set(title="Predictions and a forecast, with 80% intervals", xlabel="hour", ylabel="load")
 
 
+def regret(figure):
+    example = {}
+    page = (DOCS / "own-algorithm.md").read_text("utf-8")
+    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), example)
+    sample, axes = example["sample"], figure.subplots()
+    for name, predictions in example["entries"].items():
+        axes.plot(ff.regret.dynamic(predictions, sample.path, sample.y), label=name)
+    axes.set(title="A running median on a stream with four jumps", xlabel="round")
+    axes.set(ylabel="dynamic regret")
+    axes.legend()
+
+
 def hedging_paths():
     example = runpy.run_path(str(DOCS.parent / "examples" / "hedging_paths.py"))
     prices, profits = example["market"](), example["profits"]
@@ -62,7 +75,7 @@ def hedging_paths():
 
 
 if __name__ == "__main__":
-    for draw in (nile, relation, forecast):
+    for draw in (nile, relation, forecast, regret):
         figure = Figure(figsize=(10, 3.4), layout="constrained")
         draw(figure)
         figure.savefig(DOCS / f"{draw.__name__}.png", dpi=100)
