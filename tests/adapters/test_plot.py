@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastflh as ff
 from fastflh import plot
-from fastflh._io.thinning import STRETCHES, extremes
+from fastflh.plot._thinning import STRETCHES, extremes
 
 Figure = pytest.importorskip("matplotlib.figure").Figure
 YEARS = np.arange(1871, 1971)

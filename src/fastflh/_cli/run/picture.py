@@ -7,8 +7,8 @@ import numpy as np
 
 from ... import plot
 from ..._base.typing import Floats
-from ..._io.thinning import STRETCHES, extremes
 from ..._models.result import Result
+from ...plot._thinning import STRETCHES, extremes
 from ..file_options import printable
 from ..files import Chunk, TableStream
 from ..files.dates import YEAR_ONE
