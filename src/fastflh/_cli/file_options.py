@@ -50,6 +50,10 @@ def _add_column_options(parser: argparse.ArgumentParser, for_run: bool) -> None:
 
 
 def _add_row_options(parser: argparse.ArgumentParser, for_run: bool) -> None:
+    imputing = (
+        ". impute fills a missing feature from the other columns and the row before. With skip "
+        "or impute, a row that lacks only its label is still predicted"
+    )
     add = parser.add_argument_group("rows").add_argument
     add(
         "--missing",
@@ -66,8 +70,7 @@ def _add_row_options(parser: argparse.ArgumentParser, for_run: bool) -> None:
         choices=("raise", "skip", "impute") if for_run else ("raise", "skip"),
         default="raise",
         help="raise stops at a missing value (default), and skip goes on without learning its row"
-        + ". impute fills a missing feature from the other columns and the row before. With skip "
-        "or impute, a row that lacks only its label is still predicted" * for_run,
+        + (imputing if for_run else ""),
     )
     add(
         "--order",

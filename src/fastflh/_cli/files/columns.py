@@ -27,10 +27,6 @@ _COUNTER_NAMES = {"t", "ts", "day", "step"}
 _ROW_NUMBER_NAMES = {"", "#", "no", "no.", "nr", "nr.", "n", "id", "index", "idx", "obs", "row"}
 _ROW_NUMBER_NAMES |= {"rowid", "rownames", "rownumber", "unnamed:0", "instant"}
 _SAMPLE_CELLS = 100
-# From the year and month to the second. Then a count from 1970 in s, ms, µs or ns.
-_PACKED_TIME = re.compile(r"(1[6-9]|20)\d\d(0[1-9]|1[0-2])([0-3]\d([0-2]\d([0-5]\d){0,2})?)?")
-_EPOCH = re.compile(r"([6-9]|[12]\d)\d{8}(\d{3}){0,3}(\.\d+)?")
-_YEAR = re.compile(r"(1[6-9]|20)\d\d(\.\d+)?")
 
 
 @dataclass(frozen=True)
@@ -229,7 +225,7 @@ def _find_time(
     }
     for fields in _CALENDARS:
         calendar = [names[field] for field in itertools.takewhile(names.__contains__, fields)]
-        if len(calendar) > 1 and (fields[1] == "month" or _all_fit(_YEAR, samples[calendar[0]])):
+        if len(calendar) > 1 and (fields[1] == "month" or _are_years(samples[calendar[0]])):
             return calendar
     numeric = [column for column in free if kinds[column] == "numbers"]
     named = [j for j in numeric if _is_named_time(table.names[j], samples[j])]
@@ -255,11 +251,15 @@ def _is_stamp(name: str, cells: list[str]) -> bool:
     """Such as 199001 under any name, and an epoch or a year under none or a telling one."""
     is_unnamed = name_key(name) in ("", "unnamed:0", "index")
     is_telling = _mentions_time(name) or bool(re.search(r"(?i)^(ts?|year)$|_(at|ts)$", name))
-    if _all_fit(_YEAR, cells) and is_unnamed:  # A measurement may lie there too, but not evenly.
+    if _are_years(cells) and is_unnamed:  # A measurement may lie there too, but not evenly.
         steps = np.diff(np.unique(_values(cells)))
         return bool(len(steps) and steps.max() <= min(1.2 * steps.min(), 1))
-    patterns = [_PACKED_TIME, *[_EPOCH, _YEAR] * (is_unnamed or is_telling)]
+    patterns = [dates.PACKED, *[dates.EPOCH, dates.DECIMAL_YEAR] * (is_unnamed or is_telling)]
     return any(_all_fit(pattern, cells) for pattern in patterns)
+
+
+def _are_years(cells: list[str]) -> bool:
+    return _all_fit(dates.DECIMAL_YEAR, cells)
 
 
 def _all_fit(pattern: re.Pattern[str], cells: list[str]) -> bool:

@@ -11,6 +11,16 @@ from ..._base.typing import Ints
 
 YEAR_ONE = np.datetime64("0001-01-01", "us")
 
+_YEAR = r"(?:1[6-9]|20)\d\d"
+DECIMAL_YEAR = re.compile(rf"{_YEAR}(\.\d+)?")
+PACKED = re.compile(
+    rf"(?P<year>{_YEAR})(?P<month>0[1-9]|1[0-2])"
+    r"(?:(?P<day>[0-3]\d)(?P<clock>[0-2]\d(?:[0-5]\d){0,2})?)?"
+)
+"""A time in digits alone, from 202401 to 20240131183000."""
+EPOCH = re.compile(r"([6-9]|[12]\d)\d{8}(\d{3}){0,3}(\.\d+)?")
+"""A count from 1970 in s, ms, µs or ns."""
+
 _CLOCK = re.compile(
     r"(?P<hour>\d\d?)(?:(?P<mark>[:.])(?P<minute>\d\d)(?:(?P=mark)(?P<second>\d\d)"
     r"(?:[.,](?P<fraction>\d{1,9}))?)?)? ?(?:(?P<half>[ap])\.?m\.?)?"
@@ -28,7 +38,7 @@ _ZEROED = str.maketrans("123456789 ", "000000000T")
 _PLAIN_ISO = re.compile(r"0000-00-00(T00:00(:00(\.0{1,9})?)?(Z|[+-]00:?00)?)?")
 _NO_SECONDS = re.compile(r"(?<=T\d\d:\d\d)(?!:)")
 _TRAILING_ZEROS = re.compile(r"\.\d*0(?!\d)")
-_PACKED = re.compile(r"(\d{8})[T_ ](\d\d)(\d\d)(\d\d)?(.*)")
+_BASIC_ISO = re.compile(r"(\d{8})[T_ ](\d\d)(\d\d)(\d\d)?(.*)")  # Such as 20240131T183000Z.
 _YEAR_LAST = re.compile(r"([A-Za-z ]+ \d\d?) (\d\d:.*) (\d{4})")  # As C's ctime writes it.
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*")
 _MONTH_NAME = re.compile(r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*")
@@ -50,7 +60,7 @@ Moment = tuple[int, str]
 def split(cell: str) -> tuple[str, str]:
     """A cell's date and its time of day, which may be empty."""
     text = _start(cell)
-    if found := _PACKED.fullmatch(text):
+    if found := _BASIC_ISO.fullmatch(text):
         return found[1], f"{found[2]}:{found[3]}:{found[4] or '00'}{found[5]}"
     if found := _YEAR_LAST.fullmatch(text):
         return f"{found[1]} {found[3]}", found[2]

@@ -24,6 +24,7 @@ class Parquet(Table):
         self._arrow = require("pyarrow", extra="parquet")
         self._parquet = require("pyarrow.parquet", extra="parquet")
         self._path, self._packed_size = path, packed_size
+        self._longest: dict[str, int] = {}  # The bytes of a text, in each column probed so far.
         with reading(source, "Parquet file"), self._open() as file:
             self._schema, self._metadata = file.schema_arrow, file.metadata
             index = (self._schema.pandas_metadata or {}).get("index_columns", [])
@@ -90,16 +91,25 @@ class Parquet(Table):
         unpacked = sum(sizes) if reads_all else max(sizes, default=0) - _SAMPLE_BYTES
         check_unpacked(unpacked, self._packed_size, self.source)
         texts = {part.path_in_schema for part in parts if part.physical_type == "BYTE_ARRAY"}
-        coded = texts - {part.path_in_schema for part in parts if not part.has_dictionary_page}
-        lengths, longest = require("pyarrow.compute", extra="parquet").binary_length, 1
-        with reading(self.source, "Parquet file"), self._open(read_dictionary=list(coded)) as file:
-            for group in groups if texts else ():
-                first = itertools.islice(file.iter_batches(1, [group], list(texts), False), 1)
-                for column in (column for batch in first for column in batch.columns):
-                    with contextlib.suppress(self._arrow.ArrowNotImplementedError):  # A decimal.
-                        cells = lengths(getattr(column, "dictionary", column))
-                        longest = max([longest, *cells.fill_null(0).unique().to_pylist()])
+        if new := texts - self._longest.keys():
+            plain = {part.path_in_schema for part in parts if not part.has_dictionary_page}
+            self._longest |= self._probe_lengths(new, coded=new - plain)
+        longest = max((self._longest[name] for name in texts), default=1)
         return max(min(BLOCK_CELLS, _BLOCK_BYTES // longest) // max(len(names), 1), 1)
+
+    def _probe_lengths(self, names: set[str], *, coded: set[str]) -> dict[str, int]:
+        """Each column's longest text among its row groups' dictionaries, or else first cells."""
+        lengths = require("pyarrow.compute", extra="parquet").binary_length
+        longest = dict.fromkeys(names, 1)
+        with reading(self.source, "Parquet file"), self._open(read_dictionary=list(coded)) as file:
+            for group in range(self._metadata.num_row_groups):
+                for batch in itertools.islice(file.iter_batches(1, [group], list(names), False), 1):
+                    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+                        # A decimal is stored as bytes too, but has no length.
+                        with contextlib.suppress(self._arrow.ArrowNotImplementedError):
+                            cells = lengths(getattr(column, "dictionary", column)).fill_null(0)
+                            longest[name] = max([longest.get(name, 1), *cells.unique().to_pylist()])
+        return longest
 
     def _cells(self, column: Any, field: Any) -> Sequence[str]:
         types, (kind, details) = self._arrow.types, _extension(field)

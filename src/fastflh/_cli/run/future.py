@@ -6,15 +6,16 @@ import numpy as np
 
 from ..._base.typing import Floats
 from ..files import spell_all
+from ..files.dates import PACKED
 
 _ISO = re.compile(r"(\d{4}-\d\d(?:-\d\d(?:T[\d:.]+)?)?)(Z|[+-]\d\d:\d\d)?")
-_PACKED = re.compile(r"((?:1[6-9]|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)?")
 
 
 def times_after(recent: list[str], count: int) -> list[str]:
     """Continue times that go by a fixed step, by months or by weekdays. Others give empty cells."""
     try:
-        if all(packed := list(map(_PACKED.fullmatch, recent))):
+        packed = list(map(PACKED.fullmatch, recent))
+        if all(found and not found["clock"] for found in packed):
             dashed = ["-".join(filter(None, found.groups())) for found in packed if found]
             return [time.replace("-", "") for time in _dates_after(dashed, count)]
         if all(parts := list(map(_ISO.fullmatch, recent))):

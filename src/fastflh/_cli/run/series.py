@@ -90,7 +90,11 @@ class Run:
                 track.future_times = times_after(track.series.recent_times, self.state.horizon)
 
     def places_of_alarms(self) -> dict[tuple[int, int], tuple[int, str]]:
-        """The line and time of each series' rows that an alarm names. It reads the file again."""
+        """The line and time of each series' rows that an alarm names.
+
+        A change may have begun at any earlier row, so this reads the file again: keeping every
+        row's place would make memory grow with the file.
+        """
         wanted = {n: np.unique(track.alarms) for n, track in self.tracks.items() if track.alarms}
         places, done = {}, dict.fromkeys(self.tracks, 0)
         for chunk, _ in self._new_chunks() if wanted else ():
