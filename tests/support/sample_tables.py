@@ -1,6 +1,8 @@
 """A small clean table, ways to respell it, and what the command's reader makes of a file."""
 
 import datetime
+import io
+import zipfile
 from types import SimpleNamespace
 
 import numpy as np
@@ -57,3 +59,10 @@ def assert_clean(data):
 
 def german(cell):
     return cell.replace(".", ",")
+
+
+def zipped(files):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return content.getvalue()

@@ -1,0 +1,241 @@
+"""Finding a file's time column, reading it, and putting the rows in its order."""
+
+import datetime
+import random
+
+import pytest
+from numpy.testing import assert_array_equal
+from sample_tables import (
+    DAYS,
+    ROWS,
+    Y,
+    read_path,
+    respelled,
+    text,
+)
+
+from fastflh._cli.files import (
+    dates,
+)
+
+
+@pytest.mark.parametrize(
+    ("cell", "time"),
+    [
+        ("2024-01-31 18:30", "2024-01-31T18:30:00"),
+        ("2024-01-31T18:30:00.250Z", "2024-01-31T18:30:00.25Z"),
+        ("2024-01-31 18:30:00+0100", "2024-01-31T18:30:00+01:00"),
+        ("1/31/2024 6:30 PM", "2024-01-31T18:30:00"),
+        ("1/31/2024 12:05:09 am", "2024-01-31T00:05:09"),
+        ("31.01.2024 18.30.00", "2024-01-31T18:30:00"),
+        ("Wed, 31 Jan 2024 18:30:00 GMT", "2024-01-31T18:30:00Z"),
+        ("January 31st, 2024", "2024-01-31"),
+        ("2024-01-31 18:30:00 EST", "2024-01-31T18:30:00"),
+        ("20240131T183000Z", "2024-01-31T18:30:00Z"),
+        ("Wed Jan 31 18:30:00 2024", "2024-01-31T18:30:00"),
+        ("31JAN2024:18:30:00", "2024-01-31T18:30:00"),
+        ("31/Jan/2024:18:30:00 +0100", "2024-01-31T18:30:00+01:00"),
+        ("2024-W05", "2024-01-29"),
+        ("1749-02", "1749-02"),
+        ("Sept 2024", "2024-09"),
+        ("2024Q3", "2024-07"),
+        ("2024M03", "2024-03"),
+        ("18:30", "18:30:00"),
+        ("18:30 - 18:45", "18:30:00"),
+        ("31.01.2024 18:30 - 31.01.2024 19:30", "2024-01-31T18:30:00"),
+        ("2024-01-31 18:30 to 19:30", "2024-01-31T18:30:00"),
+        ("2024-01-31T18:30Z/2024-01-31T19:30Z", "2024-01-31T18:30:00Z"),
+        ("2024-01-31 - 18:30", "2024-01-31T18:30:00"),
+        ("31 - Jan - 2024", "2024-01-31"),
+        ("1700000000123456789", "1700000000123456789"),
+    ],
+)
+def test_times(read, cell, time):
+    assert read(f'time,y\n"{cell}",1.5\n').times == [time]
+
+
+def test_the_fast_reading_of_iso_times_agrees_with_the_general_one():
+    clocks = ["", "T10:00", " 10:20:30", "T10:20:30.000Z", "T10:20:30.0500", "T10:20:30.123456789"]
+    cells = [f"{year}-10-20{clock}" for year in (1600, 2020) for clock in clocks]
+    expected = []
+    for day, clock in map(dates.split, cells):
+        start, text = dates.read_day(day, "%Y %m %d")
+        offset, time = dates.read_clock(clock) if clock else (0, "")
+        expected.append((start + offset, f"{text}T{time}".rstrip("T")))
+    assert list(zip(*dates.read_iso_column(cells), strict=True)) == expected
+
+
+def test_times_in_several_columns(read):
+    expected = ["2024-01-31T09:00:00", "2024-01-31T10:00:00"]
+    assert read("Date;Time;y\n31/01/2024;10.00.00;1\n31/01/2024;09.00.00;2\n").times == expected
+    assert read("year,month,day,hour,y\n2024,1,31,9,1\n2024,1,31,10,2\n").times == expected
+    packed = "d,h,y\n20240131,9:00,1\n20240131,10:00,2\n"
+    assert read(packed, time=["d", "h"]).times == expected
+
+
+def test_zones_are_compared_in_utc(read):
+    autumn = "time,y\n2024-10-27T02:45+02:00,1\n2024-10-27T02:15+01:00,2\n"
+    assert_array_equal(read(autumn).y, [1, 2])
+    in_the_west = "time,y\n2024-11-03T01:45-04:00,1\n2024-11-03T01:15-05:00,2\n"
+    assert_array_equal(read(in_the_west).y, [1, 2])
+
+
+def test_dates_with_dots_are_day_first(read):
+    assert read("date,y\n01.02.2024,1\n").times == ["2024-02-01"]
+
+
+@pytest.mark.parametrize(
+    ("name", "last"), [("when", 20240103), ("Trade Date", 45003), ("openTime", 7), ("t", 9)]
+)
+def test_numbers_that_are_times(read, name, last):
+    assert read(f"{name},y\n{last},3\n{last - 1},2\n{last - 2},1\n").y.tolist() == [1, 2, 3]
+
+
+def test_a_duration_named_time_is_a_feature(read):
+    assert read("time,T,y\n5,1,1\n3,2,2\n8,3,3\n2,4,4\n6,5,5\n").features == ["time", "T"]
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%y", "%m/%d/%y", "%d.%m.%y"])
+@pytest.mark.parametrize("rows", [10, 30])
+def test_daily_dates_with_the_short_year_last_need_no_option(read, spelling, rows):
+    content = respelled(lambda day: day.strftime(spelling), DAYS[:rows])
+    assert read(content).times == [day.isoformat() for day in DAYS[:rows]]
+
+
+def test_order(read):
+    assert "newest first" in read(text(ROWS[::-1])).notes
+    assert_array_equal(read(text(ROWS[::-1]), order="file").y, Y[::-1])
+    assert "--order reverse" in read("No,y\n3,1\n2,2\n1,5\n").notes
+    assert_array_equal(read("y\n1\n2\n3\n", order="reverse").y, [3, 2, 1])
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        ("Jahr,y\n2024,1\n2020,2\n2016,3\n", "'Jahr' counts down"),
+        ("Date,y\nFY24,1\nFY23,2\n", "'FY24', which was not understood as a time"),
+        ("year,month,y\n2024,Jan,1\n2024,Feb,2\n2023,Jan,3\n", "share a time are reversed"),
+    ],
+)
+def test_a_doubtful_order_is_pointed_out(read, content, note):
+    assert note in read(content).notes
+    assert "share a time" not in read(text(ROWS[::-1])).notes
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "step"),
+    [
+        *[("", 199001, 1), ("Monat", 199001, 1), ("stamp", 2024013100, 1), ("", 1990, 1)],
+        *[(None, 1_700_000_000, 60), (None, 1_700_000_000_000, 250), ("#time", 5, 1)],
+    ],
+)
+def test_numbers_that_look_like_times_are_the_time(read, name, first, step):
+    rows = "".join(f"{first + step * n},{n % 3}.5,{n}\n" for n in range(9, -1, -1))
+    data = read(rows if name is None else f"{name},x,y\n{rows}", "3")
+    assert (data.y.tolist(), data.times[0], data.X.shape[1]) == ([*range(10)], str(first), 1)
+
+
+@pytest.mark.parametrize(
+    ("header", "newer", "older"),
+    [
+        ("#YY,MM,DD", "2024,2,1", "2024,1,31"),
+        ("Jahr,Monat", "2024,1", "2023,12"),
+        ("created_at", "1700000001.5", "1700000000.25"),
+        ("", "1990.125", "1990.042"),
+        ("MTU", "15/01/2020 15:00 (CET) - 15/01/2020 16:00 (CET)", "15/01/2020 14:00 (CET)"),
+    ],
+)
+def test_times_as_publishers_name_them(read, header, newer, older):
+    data = read(f"{header},y\n{newer},2\n{older},1\n")
+    assert (data.y.tolist(), data.features) == ([1, 2], [])
+
+
+def test_the_end_of_a_range_is_no_offset(read):
+    rows = "".join(f"2020-01-01,{hour:02}:00-{hour + 1:02}:00,1\n" for hour in range(9))
+    assert read(f"date,hours,y\n{rows}").times[4] == "2020-01-01T04:00:00"
+
+
+def test_years_that_do_not_move_one_way_get_a_warning(read):
+    content = "firm,year,y\n" + "".join(
+        f"{firm},{2020 + n},1\n" for firm in "ABCD" for n in range(3)
+    )
+    assert "'year' looks like a time" in read(content).notes
+    assert read(content, by=["firm"]).times[:2] == ["2020", "2021"]
+
+
+def test_a_named_quantity_is_no_time_for_its_size(read):
+    rows = "".join(f"{1_300_000_000 + n},{1990 + n},{n % 3}\n" for n in range(9))
+    assert read(f"people,load,y\n{rows}").features == ["people", "load"]
+    assert read("2050,1\n2043,2\n2001,3\n1990,4\n", "2").y.tolist() == [1, 2, 3, 4]
+
+
+def quarter_hours(day, zone=""):
+    minutes = [*range(60, 180, 15), *range(120, 300, 15)]
+    return [[f"{day} {m // 60:02}:{m % 60:02}{zone}", str(n)] for n, m in enumerate(minutes)]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_local_time_may_repeat_an_hour_when_the_clocks_go_back(read, step):
+    data = read(text(quarter_hours("2022-10-30")[::step], ["time", "y"]))
+    assert (data.y.tolist(), data.times[8]) == ([*range(20)], "2022-10-30T02:00:00")
+    assert "daylight saving" in data.notes
+    for rows in (quarter_hours("2022-10-31"), quarter_hours("2022-10-30", "Z")):
+        with pytest.raises(ValueError, match="out of order"):
+            read(text(rows[::step], ["time", "y"]))
+
+
+def test_sorting_keeps_the_order_of_equal_times(read):
+    assert_array_equal(read(text(random.Random(0).sample(ROWS, 30)), order="sort").y, Y)
+    assert read("time,y\n2,3\n1,1\n2,4\n1,2\n", order="sort").y.tolist() == [1, 2, 3, 4]
+
+
+def long_table(keys, by_key, days=ROWS[:10]):
+    rows = [[*key, day[0], "1.5"] for day in days for key in keys]
+    return text(sorted(rows) if by_key else rows, [*["shop", "item"][: len(keys[0])], "date", "y"])
+
+
+@pytest.mark.parametrize(
+    ("keys", "advice"),
+    [
+        (["A", "B", "C"], "--by 'shop'"),
+        (["1", "2"], "--by 'shop'"),
+        (["A1", "A2", "B1", "B2"], "--by 'shop' 'item'"),
+    ],
+)
+def test_many_series_in_one_table_are_pointed_out(tmp_path, keys, advice):
+    (path := tmp_path / "long.csv").write_text(long_table(keys, by_key=False))
+    assert advice in read_path(path).notes
+    path.write_text(long_table(keys, by_key=True))
+    with pytest.raises(ValueError, match=f"out of order.*{advice}"):
+        read_path(path)
+    data = read_path(path, by=["shop", "item"][: len(keys[0])])
+    assert (data.keys[::10], data.notes, data.features) == (list(map(tuple, keys)), "", [])
+
+
+def test_repeated_times_without_a_key_get_no_warning(read):
+    hours = [[f"2024-01-0{1 + n // 3}", str(n % 3), "1.5"] for n in range(9)]
+    assert read(text(hours, ["date", "hour", "y"])).notes == ""
+    trades = [[str(n // 3), "BS"[n % 4 > 1], "1.5"] for n in range(9)]
+    assert read(text(trades, ["time", "side", "y"])).notes == ""
+
+
+def test_order_is_found_and_checked_within_each_key(read):
+    data = read("k,time,y\nA,2,2\nA,1,1\nB,9,9\nB,8,8\nC,99,7\n", by=["k"])
+    assert data.y.tolist() == [7, 8, 9, 1, 2]
+    with pytest.raises(ValueError, match=r"line 6, .*2 is out of order after 3"):
+        read("k,time,y\nA,1,0\nA,3,0\nB,1,0\nB,2,0\nA,2,0\n", by=["k"], time=["time"])
+    with pytest.raises(ValueError, match=r"line 3, column 1 .*key is empty"):
+        read("k,y\nNA,1\n,2\n", by=["k"])
+
+
+@pytest.mark.parametrize("zone", ["", "Z", "+05:30", "-0100", "+00:00"])
+def test_a_column_of_iso_times_has_pythons_instants(zone):
+    cells = [
+        f"{year}-10-20{clock}" for year in (1600, 2020) for clock in ("T10:00", " 10:20:30.050")
+    ]
+    offset = zone.replace("Z", "+00:00").replace("-0100", "-01:00") or "+00:00"
+    start = datetime.datetime(1, 1, 1, tzinfo=datetime.timezone.utc)
+    spans = [datetime.datetime.fromisoformat(cell + offset) - start for cell in cells]
+    instants, _ = dates.read_iso_column([cell + zone for cell in cells])
+    assert instants.tolist() == [span // datetime.timedelta(microseconds=1) for span in spans]
+    assert dates.read_iso_column([cells[0] + zone, cells[1] + "+02:00"]) is None
