@@ -143,3 +143,9 @@ def test_a_missing_plot_library_is_named_before_any_work(capsys, monkeypatch, tm
     printed = capsys.readouterr()
     assert printed.out == ""
     assert "fastflh[plot]" in printed.err
+
+
+def test_the_help_names_every_experiment(capsys):
+    with pytest.raises(SystemExit):
+        main(["reproduce", "--help"])
+    assert set(_claims.EXPERIMENTS) <= set(capsys.readouterr().out.replace(",", " ").split())
