@@ -14,13 +14,14 @@ from ._models.pointers import Status
 from ._models.ready import Classifier, KernelRegressor, Regressor, Tracker
 from ._models.result import Experts, Forecast, Result
 from ._moved import keep_old_paths as _keep_old_paths
+from ._parts.custom_learner import CustomLearner
 from ._parts.domains import Ball, Box, Simplex
 from ._parts.kernel_learners import KAWV, KRR, PKAWV
 from ._parts.kernels import Gaussian, Laplacian, Linear, Polynomial
 from ._parts.learners import OGD, ONS, VAW, InvariantONS, PortfolioONS, Ridge
 from ._parts.losses import Custom, CustomScore, Logistic, LogWealth, SquaredDistance, SquaredError
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 __all__ = [
     "AFLH",
@@ -36,6 +37,7 @@ __all__ = [
     "Box",
     "Classifier",
     "Custom",
+    "CustomLearner",
     "CustomScore",
     "Experts",
     "Forecast",

@@ -49,7 +49,8 @@ def test_every_part_has_sample_settings_in_a_valid_problem(exported):
         Kernel: kernels,
     }.items():
         sampled = {type(sample) for sample in samples if isinstance(sample, base)}
-        assert sampled == usable_subclasses(base, exported)
+        # It cannot keep every promise, so it has tests of its own.
+        assert sampled == usable_subclasses(base, exported) - {ff.CustomLearner}
 
 
 def test_every_model_class_has_a_case(exported):

@@ -10,6 +10,7 @@ from .._base import checks
 from .._base.description import public_class, public_name, rebuild, settings_of
 from .._base.typing import State
 from .._engine import core
+from .._parts.custom_learner import CustomLearner
 from .._parts.part import Part
 from . import envelope
 from .groups import Many, Stack, grouped, ungrouped
@@ -97,6 +98,11 @@ class _Writer:
             return value.tolist()
         if isinstance(value, tuple | list):
             return [self._value(name, entry) for entry in value]
+        if isinstance(value, CustomLearner):
+            raise TypeError(
+                "a checkpoint holds no code, and the experts of a CustomLearner are Python "
+                "objects: pickle the model instead"
+            )
         if isinstance(value, Part) and (kind := public_name(type(value))):
             return {"part": kind, "settings": self._settings(settings_of(value))}
         if not (callable(value) and name in _ARGUMENT_FOR):

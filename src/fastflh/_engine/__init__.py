@@ -35,5 +35,12 @@ else:
 
 
 def instruction_set() -> str:
-    """Return "avx512", "avx2" or "baseline". Set FASTFLH_ISA before the import to force one."""
+    """Return the name of the engine's build that is in use, which is the fastest for this CPU.
+
+    To force another, set the environment variable `FASTFLH_ISA` before the import.
+
+    Examples:
+        >>> ff.instruction_set() in ("avx512", "avx2", "baseline")
+        True
+    """
     return _CHOSEN

@@ -280,6 +280,20 @@ class LazyFLH(Mixture):
         lazy: bool = True,
     ) -> None: ...
 
+@final
+class CustomMixture(Mixture):
+    def __init__(
+        self,
+        store: Store,
+        schedule: Schedule,
+        pool: Pool,
+        loss: Loss,
+        weights: Weights,
+        dim: int,
+        warm_start: bool,
+        factory: Callable[[], object],
+    ) -> None: ...
+
 def fastest_mixture(
     store: Store,
     schedule: Schedule,
@@ -394,6 +408,8 @@ class Model(Guarded):
     def _forecast(self, level: float) -> tuple[Floats, Floats]: ...
     def _read_coef(self) -> tuple[float, Floats]: ...
     def _read_experts(self) -> tuple[Ints, Floats, float]: ...
+    def _read_expert_coef(self) -> Floats: ...
+    def _predict_by_expert(self, x: ArrayLike = ...) -> Floats: ...
 
 def native_addresses() -> tuple[int, int, int, int]: ...
 def factorized(keys: list[Any]) -> tuple[list[Any], Ints]: ...

@@ -32,6 +32,8 @@ import math
 import sys
 import warnings
 import weakref
+from copy import deepcopy
+from inspect import signature as signature_of
 
 import numpy as np
 
@@ -70,6 +72,7 @@ include "mixing/fused.pxi"
 include "mixing/sleep.pxi"
 include "mixing/lazy.pxi"
 include "mixing/columns.pxi"
+include "mixing/custom.pxi"
 
 include "ready/moments.pxi"
 include "ready/scales.pxi"

@@ -19,8 +19,9 @@ from .._checkpoint.groups import Many, Stack
 from .._checkpoint.migrations import migrated
 from .._engine import core
 from .._io import arrays, frames
-from .._models.model import _NOT_GIVEN, DEFAULT_MEMORY_LIMIT, Model
+from .._models.model import DEFAULT_MEMORY_LIMIT, Model
 from .._models.pointers import BankPointers, pointers_to_bank
+from .._models.reading import NOT_GIVEN
 from .._models.reports import request_of
 from .._models.result import Result
 from .._models.running import recording
@@ -95,8 +96,8 @@ class Bank(core.Bank):
 
     def run(
         self,
-        X: ArrayLike = _NOT_GIVEN,
-        Y: ArrayLike = _NOT_GIVEN,
+        X: ArrayLike = NOT_GIVEN,
+        Y: ArrayLike = NOT_GIVEN,
         *,
         weight: ArrayLike = 1.0,
         record: str | Iterable[str] = (),
@@ -134,7 +135,7 @@ class Bank(core.Bank):
             [[0.0, 0.0], [1.0, 2.0], [2.0, 1.0]]
         """
         model, dim = self._models[0], members.known_dim(self._models)
-        given = model._split("run", [part for part in (X, Y) if part is not _NOT_GIVEN])
+        given = model._split("run", [part for part in (X, Y) if part is not NOT_GIVEN])
         request = request_of([own._settings for own in self._models], level)
         rows, tables = read_run(self._models, len(self), dim, *given, weight)
         labels = names.labels_after_run(self._labels, tables)
@@ -328,8 +329,8 @@ class Bank(core.Bank):
             return np.asarray(model.predict(*given))  # which explains the mistake
         if not given and method == "predict":
             return np.array(np.broadcast_arrays(*(own.predict() for own in self._models)))
-        x, y = (given[0], _NOT_GIVEN) if method == "predict" else model._split(method, list(given))
-        named = names.read_features("y" if x is _NOT_GIVEN else "X", given[0], self._models)
+        x, y = (given[0], NOT_GIVEN) if method == "predict" else model._split(method, list(given))
+        named = names.read_features("y" if x is NOT_GIVEN else "X", given[0], self._models)
         copies, nulls = len(self), members.allow_gaps(self._models)
         with named.naming_errors(), contextlib.ExitStack() as stack:
             table = arrays.as_numbers(named.name, named.values, nulls=nulls)
@@ -339,7 +340,7 @@ class Bank(core.Bank):
             stack.enter_context(members.sized_to(self._models, dim))
             shape = model._row_shape
             rows = [tick_rows(named.name, table, copies, shape.inputs or shape.observed)]
-            if x is not _NOT_GIVEN:
+            if x is not NOT_GIVEN:
                 labels = arrays.as_numbers("y", frames.read_rows("y", y).values, nulls=nulls)
                 rows.append(tick_rows("y", labels, copies, 1))
             weights = arrays.as_weights(weight, copies)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from .._base import checks
 from .._checkpoint.groups import Stack
 from .._models.model import Model
+from .._parts.custom_learner import CustomLearner
 from .._parts.losses import Custom, CustomScore
 from .._parts.part import Part
 
@@ -71,6 +72,9 @@ def thread_count(threads: int | None, rows: int, models: Sequence[Model]) -> int
 
 def _calls_python(model: Model) -> bool:
     """Threads would only wait for each other's turn with the GIL."""
-    kernel = getattr(model._settings.get("learner"), "kernel", None)
-    is_own_kernel = not isinstance(kernel, Part | None)
-    return is_own_kernel or isinstance(model._settings.get("loss"), Custom | CustomScore)
+    learner, loss = model._settings.get("learner"), model._settings.get("loss")
+    return (
+        isinstance(learner, CustomLearner)
+        or isinstance(loss, Custom | CustomScore)
+        or not isinstance(getattr(learner, "kernel", None), Part | None)
+    )

@@ -18,7 +18,8 @@ from .._checkpoint import codec
 from .._checkpoint.groups import Many
 from .._engine import core
 from .._io import arrays, frames
-from .._models.model import _NOT_GIVEN, Model
+from .._models.model import Model
+from .._models.reading import NOT_GIVEN
 from .._models.reports import request_of
 from .._models.result import Result
 from .._models.running import recording
@@ -67,8 +68,8 @@ class Panel:
 
     def run(
         self,
-        X: ArrayLike = _NOT_GIVEN,
-        y: ArrayLike = _NOT_GIVEN,
+        X: ArrayLike = NOT_GIVEN,
+        y: ArrayLike = NOT_GIVEN,
         *,
         by: Any,
         weight: ArrayLike = 1.0,
@@ -129,7 +130,7 @@ class Panel:
                         rows.named.name_columns(template._notes)
                         self._share_columns(template)
 
-    def predict(self, x: ArrayLike = _NOT_GIVEN, *, by: Any) -> Any:
+    def predict(self, x: ArrayLike = NOT_GIVEN, *, by: Any) -> Any:
         """Return the prediction of a key's model, or those of many keys, and change nothing.
 
         A key that has not come yet is not added, and gets the model that it would start from.
@@ -144,7 +145,7 @@ class Panel:
             >>> panel.predict(by=["oil", "tin"]).tolist(), len(panel)
             ([4.0, 0.0], 1)
         """
-        given = () if x is _NOT_GIVEN else (x,)
+        given = () if x is NOT_GIVEN else (x,)
         if not keys.are_many(by):
             model = self._models.get(self._checked(by), self._template)
             if self._template._notes:
@@ -156,7 +157,7 @@ class Panel:
         return self._predict_rows(frames.read_rows("x", x, self._template.columns), by)
 
     def update(
-        self, x: ArrayLike = _NOT_GIVEN, y: ArrayLike = _NOT_GIVEN, *, by: Any, weight: float = 1.0
+        self, x: ArrayLike = NOT_GIVEN, y: ArrayLike = NOT_GIVEN, *, by: Any, weight: float = 1.0
     ) -> None:
         """Have one key's model learn a row: `update(x, y, by=key)`, or `update(y, by=key)`.
 
@@ -171,7 +172,7 @@ class Panel:
         self._tick("update", x, y, by, weight)
 
     def step(
-        self, x: ArrayLike = _NOT_GIVEN, y: ArrayLike = _NOT_GIVEN, *, by: Any, weight: float = 1.0
+        self, x: ArrayLike = NOT_GIVEN, y: ArrayLike = NOT_GIVEN, *, by: Any, weight: float = 1.0
     ) -> Any:
         """Predict one key's row, then learn it: `step(x, y, by=key)`, or `step(y, by=key)`.
 
@@ -227,7 +228,7 @@ class Panel:
         return f"<{type(self).__name__} of {self._template!r}, with {len(self):,} keys>"
 
     def _tick(self, method: str, x: Any, y: Any, by: Any, weight: float) -> Any:
-        given = [part for part in (x, y) if part is not _NOT_GIVEN]
+        given = [part for part in (x, y) if part is not NOT_GIVEN]
         key = self._checked(by)
         with self._using():
             model = self._models.get(key)

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 from .._base import checks
 from .._engine import core
 from .._parts.composition import Composition
+from .._parts.custom_learner import CustomLearner
 from .._parts.domains import Domain
 from .._parts.kernel_learners import KAWV, KRR
 from .._parts.learners import Learner, PoolPlan
@@ -61,6 +62,11 @@ class Composed(Assembled):
         state = self._dump("born", "log_det")
         return float(state["log_det"][state["born"].argmin(), 0])
 
+    def _mixture_maker(self) -> Callable[..., core.Mixture]:
+        if isinstance(learner := self._composition.learner, CustomLearner):
+            return functools.partial(core.CustomMixture, factory=learner.factory)
+        return super()._mixture_maker()
+
     def _schedule(self) -> core.Schedule:
         raise NotImplementedError
 
@@ -109,10 +115,10 @@ class FLH(Composed):
             loss must be one of real labels.
         memory_limit: the bytes beyond which the model refuses to grow.
 
-    >>> import fastflh as ff
-    >>> model = ff.FLH(ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 1, zeta=1 / 8)
-    >>> model.run([1.0, 1.0, -1.0, -1.0]).predictions.round(3).tolist()
-    [0.0, 0.5, 0.667, -0.239]
+    Examples:
+        >>> model = ff.FLH(ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 1, zeta=1 / 8)
+        >>> model.run([1.0, 1.0, -1.0, -1.0]).predictions.round(3).tolist()
+        [0.0, 0.5, 0.667, -0.239]
     """
 
     _alternative = "AFLH, which keeps O(log t) experts, or a smaller dimension"
@@ -142,7 +148,7 @@ class FLH(Composed):
     def _mixture_maker(self) -> Callable[..., core.Mixture]:
         if self._composition.can_sleep:
             return functools.partial(core.LazyFLH, lazy=self._settings["lazy"])
-        return core.Mixture
+        return super()._mixture_maker()
 
     def _schedule(self) -> core.Schedule:
         return core.FullHistory()
@@ -152,18 +158,19 @@ class AFLH(Composed):
     """`FLH` in O(log t) time and memory a round: expert i plays until round i + 4 lowbit(i) + 1.
 
     At most 3 (log2(t) + 1) experts are alive, and the regret bound grows by a factor O(log t).
-    The arguments are those of `FLH`, without `lazy`, and with:
+    `learner`, `loss`, `dim`, `domain`, `zeta`, `warm_start`, `vovk_bound`, `delay`, `on_missing`,
+    `intervals` and `memory_limit` are as in `FLH`.
 
     Args:
         retire: "drop", as in the textbook, spreads a retiring expert's weight over the others.
             "hand_over" gives it to expert i + lowbit(i), which avoids a jump in the error when
             the best expert retires.
 
-    >>> import fastflh as ff
-    >>> model = ff.AFLH(ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 1)
-    >>> result = model.run([1.0] * 9)
-    >>> model.experts().born.tolist()
-    [2, 4, 5, 6, 7, 8, 9, 10]
+    Examples:
+        >>> model = ff.AFLH(ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 1)
+        >>> result = model.run([1.0] * 9)
+        >>> model.experts().born.tolist()
+        [2, 4, 5, 6, 7, 8, 9, 10]
     """
 
     def __init__(
@@ -198,13 +205,16 @@ class AFLH(Composed):
 
 
 class Single(Composed):
-    """One learner, with no mixture. The arguments are those of `FLH` that still apply.
+    """One learner, with no mixture: the baseline that `FLH` and `AFLH` improve on under drift.
 
-    >>> import fastflh as ff
-    >>> model = ff.Single(ff.Ridge(reg=1e-9), ff.SquaredError(), 2)
-    >>> result = model.run([[1, 0], [1, 1], [1, 2]], [1, 3, 5])
-    >>> model.coef.round(6).tolist()
-    [1.0, 2.0]
+    `learner`, `loss`, `dim`, `domain`, `delay`, `on_missing`, `intervals` and `memory_limit` are as
+    in `FLH`.
+
+    Examples:
+        >>> model = ff.Single(ff.Ridge(reg=1e-9), ff.SquaredError(), 2)
+        >>> result = model.run([[1, 0], [1, 1], [1, 2]], [1, 3, 5])
+        >>> model.coef.round(6).tolist()
+        [1.0, 2.0]
     """
 
     _from_composition = ("learner", "loss", "dim", "domain")

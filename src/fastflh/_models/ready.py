@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._base import checks
 from .._base.attributes import overridable
+from .._base.typing import Floats
 from .._engine import core
 from .._io import frames
 from .._parts.losses import Logistic, Loss, SquaredError
@@ -79,8 +80,29 @@ class ReadyWithFeatures(Ready):
         """The linear score at x = 0."""
         return self._read_coef()[0] if self._row_shape else 0.0
 
+    @overridable
+    def expert_coef(self) -> Floats:
+        """Each live expert's own `coef`, with a row for each, in the order of `experts()`."""
+        return np.zeros((1, 0)) if self._is_unsized else self._read_expert_coef()[:, 1:]
+
+    @overridable
+    def expert_intercept(self) -> Floats:
+        """Each live expert's own `intercept`, in the order of `experts()`."""
+        return self._or_blank(1)._read_expert_coef()[:, 0]
+
     def remainder(self, x: ArrayLike) -> Any:
-        """Return what the score for `x`, or for each row of it, adds to coef . x + intercept."""
+        """Return what the score adds to `coef . x + intercept`. A classifier's score is log-odds.
+
+        Args:
+            x: the features, of shape (dim,), or (rows, dim) for a result of shape (rows,).
+
+        Examples:
+            >>> model = ff.Regressor()
+            >>> result = model.run([[1.0], [2.0], [3.0]], [2.0, 5.0, 6.0])
+            >>> linear = model.coef[0] * 4.0 + model.intercept
+            >>> bool(np.isclose(linear + model.remainder([4.0]), model.predict([4.0])))
+            True
+        """
         named = frames.read_any("x", x, self.columns)
         score = self._score_of(self.predict(named.values))
         if self._row_shape:
@@ -117,14 +139,13 @@ class Regressor(ReadyWithFeatures):
         changes: raise an alarm when the relation changes, in `Result.changes` and `last_change`.
         memory_limit: the bytes beyond which the model refuses to grow.
 
-    >>> import numpy as np
-    >>> import fastflh as ff
-    >>> X = np.random.default_rng(0).normal(size=(600, 2))
-    >>> y = 7 + np.where(np.arange(600) < 300, X @ [1, 2], X @ [3, -1])
-    >>> model = ff.Regressor()
-    >>> result = model.run(X, y)
-    >>> model.coef.round(1).tolist(), round(model.intercept, 1)
-    ([3.0, -1.0], 7.0)
+    Examples:
+        >>> X = np.random.default_rng(0).normal(size=(600, 2))
+        >>> y = 7 + np.where(np.arange(600) < 300, X @ [1, 2], X @ [3, -1])
+        >>> model = ff.Regressor()
+        >>> result = model.run(X, y)
+        >>> model.coef.round(1).tolist(), round(model.intercept, 1)
+        ([3.0, -1.0], 7.0)
     """
 
     def _build(self, store: core.Store, dim: int) -> core.Mixer:
@@ -136,15 +157,15 @@ class KernelRegressor(ReadyWithFeatures):
 
     Four least-squares filters run on 256 random Fourier features of Gaussian kernels at several
     bandwidths. `coef` and `intercept` are the best linear fit, and `remainder(x)` holds all that
-    is not linear. The arguments are those of `Regressor`.
+    is not linear. `dim`, `delay`, `on_missing`, `min_window`, `intervals`, `changes` and
+    `memory_limit` are as in `Regressor`.
 
-    >>> import numpy as np
-    >>> import fastflh as ff
-    >>> x = np.random.default_rng(0).uniform(-3, 3, 500)
-    >>> model = ff.KernelRegressor()
-    >>> result = model.run(x, x**2)
-    >>> model.predict([[1.0], [2.0]]).round().tolist()
-    [1.0, 4.0]
+    Examples:
+        >>> x = np.random.default_rng(0).uniform(-3, 3, 500)
+        >>> model = ff.KernelRegressor()
+        >>> result = model.run(x, x**2)
+        >>> model.predict([[1.0], [2.0]]).round().tolist()
+        [1.0, 4.0]
     """
 
     def _build(self, store: core.Store, dim: int) -> core.Mixer:
@@ -154,16 +175,16 @@ class KernelRegressor(ReadyWithFeatures):
 class Classifier(ReadyWithFeatures):
     """Logistic regression under drift. Labels are 0 or 1, and it predicts the probability of 1.
 
-    It is `Regressor` with logistic experts, and takes the same arguments, but has no intervals. The
-    log-odds are `coef . x + intercept + remainder(x)`, and stay within 30 of 0.
+    It is `Regressor` with logistic experts. The log-odds are `coef . x + intercept + remainder(x)`,
+    and stay within 30 of 0. `dim`, `delay`, `on_missing`, `min_window`, `changes` and
+    `memory_limit` are as in `Regressor`. `intervals` must be False.
 
-    >>> import numpy as np
-    >>> import fastflh as ff
-    >>> x = np.random.default_rng(0).normal(size=500)
-    >>> model = ff.Classifier()
-    >>> result = model.run(x, x > 0)
-    >>> model.predict([[-2.0], [2.0]]).round(2).tolist()
-    [0.0, 1.0]
+    Examples:
+        >>> x = np.random.default_rng(0).normal(size=500)
+        >>> model = ff.Classifier()
+        >>> result = model.run(x, x > 0)
+        >>> model.predict([[-2.0], [2.0]]).round(2).tolist()
+        [0.0, 1.0]
     """
 
     _ready_loss = Logistic()
@@ -179,22 +200,25 @@ class Classifier(ReadyWithFeatures):
 class Tracker(Ready):
     """The next value of a series, or of many columns, with no smoothing factor to choose.
 
-    It is `Regressor` without features, and takes the same arguments, with `dim` the number of
-    columns. Each column is tracked on its own. `coef` is the level of each, and the prediction is
-    `coef + remainder()`. `window` and the experts' weights are means over the columns. With
-    `on_missing="impute"`, a column whose value is missing waits, and the others learn.
+    It is `Regressor` without features. Each column is tracked on its own. `coef` is the level of
+    each, and the prediction is `coef + remainder()`. `window` and the experts' weights are means
+    over the columns. `delay`, `min_window`, `intervals`, `changes` and `memory_limit` are as in
+    `Regressor`.
 
     Args:
+        dim: the number of columns. With None, the first row sets it.
+        on_missing: "raise" refuses a row with NaN, and "skip" passes over it. With "impute", a
+            column whose value is missing waits, and the others learn.
         season: the number of rows after which the series repeats, such as 24 for hours in a day.
             A row whose label is missing must still be given, so that it keeps its place.
             A seasonal model follows a trend too, and 1 gives that alone.
         horizon: how many rows `forecast` returns. The time for a row grows in proportion.
 
-    >>> import fastflh as ff
-    >>> model = ff.Tracker()
-    >>> result = model.run([10.0] * 50 + [25.0] * 5)
-    >>> round(model.predict(), 6)
-    25.0
+    Examples:
+        >>> model = ff.Tracker()
+        >>> result = model.run([10.0] * 50 + [25.0] * 5)
+        >>> round(model.predict(), 6)
+        25.0
     """
 
     _has_features = False
@@ -224,13 +248,14 @@ class Tracker(Ready):
         """Return the next `horizon` rows, with intervals at `level` (0.9) if the model has them.
 
         The first is `predict()`. The one j rows on is what the model would predict for that row
-        under a delay that is j rows longer.
+        under a delay that is j rows longer. Each field has shape (horizon,), or (horizon, dim) for
+        several columns.
 
-        >>> import fastflh as ff
-        >>> model = ff.Tracker(season=3, horizon=4)
-        >>> result = model.run([10.0, 20.0, 60.0] * 20)
-        >>> model.forecast().predictions.round().tolist()
-        [10.0, 20.0, 60.0, 10.0]
+        Examples:
+            >>> model = ff.Tracker(season=3, horizon=4)
+            >>> result = model.run([10.0, 20.0, 60.0] * 20)
+            >>> model.forecast().predictions.round().tolist()
+            [10.0, 20.0, 60.0, 10.0]
         """
         if isinstance(level, int) and level > 1:
             raise ValueError(
@@ -247,7 +272,14 @@ class Tracker(Ready):
         return Forecast(predictions, band["low"], band["high"], band["scale"])
 
     def remainder(self) -> Any:
-        """Return what the prediction adds to the level `coef`."""
+        """Return what the prediction adds to the level `coef`, in the prediction's shape.
+
+        Examples:
+            >>> model = ff.Tracker(season=2)
+            >>> result = model.run([10.0, 20.0] * 50)
+            >>> round(float(model.coef[0]) + model.remainder())
+            10
+        """
         prediction = self.predict()
         return prediction - (self.coef if np.ndim(prediction) else float(self.coef.sum()))
 

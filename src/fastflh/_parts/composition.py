@@ -53,9 +53,8 @@ class Composition:
         elif self.zeta is not None:
             object.__setattr__(self, "zeta", checks.positive("zeta", self.zeta))
         object.__setattr__(self, "warm_start", checks.flag("warm_start", self.warm_start))
-        if self.warm_start and not self.learner._can_warm_start:
-            name = type(self.learner).__name__
-            raise ValueError(f"{name} is defined by its own rows alone, so it has no warm_start")
+        if self.warm_start:
+            self.learner._check_warm_start()
         if self.vovk_bound is not None:
             object.__setattr__(self, "vovk_bound", checks.positive("vovk_bound", self.vovk_bound))
             if not isinstance(self.loss, SquaredError):

@@ -32,6 +32,11 @@ class Learner(Part):
         if isinstance(loss, LogWealth) and not isinstance(domain, Simplex):
             raise ValueError("LogWealth scores portfolios, so it needs domain=Simplex()")
 
+    def _check_warm_start(self) -> None:
+        if not self._can_warm_start:
+            name = type(self).__name__
+            raise ValueError(f"{name} is defined by its own rows alone, so it has no warm_start")
+
     def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
         raise NotImplementedError
 

@@ -12,10 +12,12 @@ from .._base import checks
 from .._base.typing import Floats
 from .._models.result import Experts
 from .._parts.composition import Composition
+from .._parts.custom_learner import CustomLearner
 from .._parts.domains import Domain, Simplex
 from .._parts.kernel_learners import KAWV, KRR, PKAWV
 from .._parts.learners import OGD, ONS, VAW, InvariantONS, Learner, PortfolioONS, Ridge
 from .._parts.losses import Custom, Logistic, LogWealth, Loss
+from ._custom import CustomExpert
 from ._experts import Expert, InvariantExpert, OGDExpert, ONSExpert, PortfolioExpert
 from ._least_squares import KernelExpert, NystromFeatures, RidgeExpert, TaylorFeatures
 from ._losses import curvature_of, judge, loss_of, sigmoid
@@ -83,6 +85,9 @@ class Composed(Model):
                 return RidgeExpert(learner, start)
             case KRR() | KAWV():
                 return KernelExpert(learner, len(start))
+            case CustomLearner():
+                is_logistic = isinstance(self.loss, Logistic)
+                return CustomExpert(learner.factory(), self._has_features, is_logistic)
         raise NotImplementedError(f"{learner!r} has no twin")
 
     def _play(self, x: Floats) -> Floats:
@@ -150,8 +155,8 @@ class Composed(Model):
             refuse(labels.max(axis=1, keepdims=True) == 0, "all price relatives are 0")
 
     def _recordable(self) -> Sequence[str]:
-        coef_grows = isinstance(self.learner, KRR | KAWV)
-        return ("window", "weights") if coef_grows else super()._recordable()
+        is_parametric = not isinstance(self.learner, KRR | KAWV | CustomLearner)
+        return super()._recordable() if is_parametric else ("window", "weights")
 
     def experts(self) -> Experts:
         """Return the live experts, oldest first."""
@@ -160,12 +165,18 @@ class Composed(Model):
     @property
     def coef(self) -> Floats:
         """The weighted mean of the experts' points, or of their dual coefficients."""
+        return self._weights() @ self._expert_points()
+
+    def _expert_points(self) -> Floats:
         points = [member.expert.point for member in self._pool]
         # A younger kernel expert has no coefficient for the rows that came before it.
         padded = np.zeros((len(points), len(points[0])))
         for row, point in zip(padded, points, strict=True):
             row[len(row) - len(point) :] = point
-        return self._weights() @ padded
+        return padded
+
+    def _expert_plays(self, x: Floats) -> Floats:
+        return self._plays(self._mapped(x))
 
     @property
     def log_det(self) -> float:

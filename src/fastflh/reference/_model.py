@@ -4,13 +4,15 @@ import abc
 import copy
 import inspect
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
+from .._base.attributes import overridable
 from .._base.typing import Floats
 from .._models import reports
 from .._models.result import Experts, Result
@@ -20,6 +22,7 @@ from ._layers.output import Output
 from ._rows import Outcome, Row
 
 Self = TypeVar("Self", bound="Model")
+_PUBLIC = "fastflh.reference"
 _NO_FEATURES = np.empty(0)
 
 
@@ -74,6 +77,14 @@ class Model(abc.ABC):
     def coef(self) -> Floats:
         """The present coefficients, or the present point."""
 
+    @abc.abstractmethod
+    def _expert_points(self) -> Floats:
+        """Return a row of coefficients for each live expert, oldest first."""
+
+    @abc.abstractmethod
+    def _expert_plays(self, x: Floats) -> Floats:
+        """Return their plays for the features x."""
+
     def experts(self) -> Experts:
         """Return the live experts, oldest first."""
         return Experts(np.ones(1, np.int64), np.ones(1))
@@ -85,6 +96,10 @@ class Model(abc.ABC):
     def _issue(self, x: Floats) -> Any:
         """Return what `_learn` needs of the play for x, if the label comes late."""
         return None
+
+    def _filled(self, x: Floats) -> Floats:
+        """Return the features with their missing values filled, in a model that imputes."""
+        return x
 
     def _can_learn(self, row: Row) -> bool:
         return row.is_complete
@@ -134,8 +149,7 @@ class Model(abc.ABC):
 
     def predict(self, x: ArrayLike | None = None) -> Any:
         """Return the prediction for a row of features, or for each of many, changing nothing."""
-        if (x is not None) != self._has_features:
-            raise TypeError(f"call predict({'x' if self._has_features else ''}) on {self!r}")
+        self._check_features_given("predict", x is not None)
         if x is None:
             model = self._sized(1)
             prediction = model._with_seasons(model._link(model._play(_NO_FEATURES)))
@@ -145,6 +159,29 @@ class Model(abc.ABC):
         model = self._sized(features.shape[1])
         predictions = np.array([model._prediction(model._play_if_known(x))[0] for x in features])
         return float(predictions[0]) if one_row else predictions
+
+    @overridable
+    def settings(self) -> Mapping[str, Any]:
+        """The constructor's arguments by name, as a read-only mapping."""
+        kind = next(base for base in type(self).__mro__ if base.__module__ == _PUBLIC)
+        settings = {name: self._argument(name) for name in inspect.signature(kind).parameters}
+        return MappingProxyType(settings | {"dim": self._given_dim})
+
+    @overridable
+    def expert_coef(self) -> Floats:
+        """Each live expert's own `coef`, oldest first."""
+        return np.zeros((1, 0)) if self.dim is None else self._expert_points()
+
+    def expert_predictions(self, x: ArrayLike | None = None) -> Floats:
+        """Return what each live expert predicts for one row, oldest first."""
+        self._check_features_given("expert_predictions", x is not None)
+        features = _NO_FEATURES if x is None else self._table("x", x, self.dim, True)[0]
+        model = self._sized(len(features) or 1)
+        features = model._filled(features)
+        if np.isnan(features).any():
+            return np.full(len(model.experts().born), np.nan)
+        predictions = np.array([model._link(play) for play in model._expert_plays(features)])
+        return predictions[:, 0] if predictions.shape[1] == 1 else predictions
 
     def interval(self, x: Any = None, level: float = 0.9) -> tuple[Any, Any]:
         """Return the lower and upper ends of the interval about what `predict` returns."""
@@ -232,11 +269,13 @@ class Model(abc.ABC):
     def __repr__(self) -> str:
         shown = []
         for name, parameter in inspect.signature(type(self)).parameters.items():
-            value = getattr(self, name if name in vars(self) else f"_{name}")
-            if value != parameter.default:
+            if (value := self._argument(name)) != parameter.default:
                 is_option = parameter.kind is parameter.KEYWORD_ONLY
                 shown.append(f"{name}={value!r}" if is_option else repr(value))
         return f"{type(self).__name__}({', '.join(shown)})"
+
+    def _argument(self, name: str) -> Any:
+        return getattr(self, name if name in vars(self) else f"_{name}")
 
     # One round
 
@@ -273,6 +312,7 @@ class Model(abc.ABC):
         return self._prediction(play), loss
 
     def _play_if_known(self, x: Floats) -> Floats:
+        x = self._filled(x)
         return np.array([np.nan]) if np.isnan(x).any() else self._play(x)
 
     def _prediction(self, play: Floats) -> Floats:
@@ -288,6 +328,10 @@ class Model(abc.ABC):
         return snapshot
 
     # Input and output
+
+    def _check_features_given(self, method: str, are_given: bool) -> None:
+        if are_given != self._has_features:
+            raise TypeError(f"call {method}({'x' if self._has_features else ''}) on {self!r}")
 
     def _read(self, data: Sequence[ArrayLike], weight: ArrayLike, *, one_row: bool) -> list[Row]:
         """Check every row, and only then let them set the dimension."""

@@ -108,8 +108,11 @@ class Ready(Model):
     def _can_learn(self, row: Row) -> bool:
         return not np.isnan(row.y).all() if self.on_missing == "impute" else row.is_complete
 
-    def _play_if_known(self, x: Floats) -> Floats:
-        return super()._play_if_known(self._imputer.filled(x) if self._imputer else x)
+    def _filled(self, x: Floats) -> Floats:
+        return self._imputer.filled(x) if self._imputer else x
+
+    def _expert_plays(self, x: Floats) -> Floats:
+        return np.transpose([each.expert_scores(x) for each in self._outputs])
 
     def _round(self, row: Row, request: reports.Request | None) -> Outcome:
         if not self._imputer:
@@ -133,6 +136,14 @@ class ReadyWithFeatures(Ready):
     def intercept(self) -> float:
         """The linear score at x = 0."""
         return 0.0 if self.dim is None else float(self._outputs[0].coef[0])
+
+    @overridable
+    def expert_intercept(self) -> Floats:
+        """Each live expert's own `intercept`, oldest first."""
+        return self._sized(1)._outputs[0].blend.points[:, 0]
+
+    def _expert_points(self) -> Floats:
+        return self._outputs[0].blend.points[:, 1:]
 
     def remainder(self, x: ArrayLike) -> Any:
         """Return what the score for `x`, or for each row of it, adds to coef . x + intercept."""
@@ -222,6 +233,9 @@ class Tracker(Ready):
     def coef(self) -> Floats:
         """The level of each column."""
         return np.array([] if self.dim is None else [each.coef[0] for each in self._outputs])
+
+    def _expert_points(self) -> Floats:
+        return np.hstack([each.blend.points for each in self._outputs])
 
     def remainder(self) -> Any:
         """Return what the prediction adds to the level `coef`."""

@@ -19,6 +19,12 @@ cdef object returned_array(value, tuple shape, str what):
     return np.ascontiguousarray(array, np.float64)
 
 
+cdef object loadable(piece):
+    """Return a piece of a stored state as float64 numbers, unless it is a user's own experts."""
+    array = np.asarray(piece)
+    return array if array.dtype == object else np.require(array, np.float64, "AE")
+
+
 cdef object new_row(const double* numbers, cnp.npy_intp size):
     cdef cnp.ndarray row = cnp.PyArray_EMPTY(1, &size, cnp.NPY_DOUBLE, 0)
     memcpy(cnp.PyArray_DATA(row), numbers, size * sizeof(double))

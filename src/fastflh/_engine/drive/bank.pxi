@@ -7,18 +7,55 @@ cdef class Bank(Guarded):
     cdef Py_ssize_t native_room
 
     def predict(self, X=ABSENT):
-        """Return each copy's prediction for its own row of `X`. Without features, `predict()`."""
+        """Return each copy's prediction for its own row. No copy changes.
+
+        Args:
+            X: the features, of shape (copies, dim). Without features, call `predict()`.
+
+        Returns:
+            Shape (copies,), or (copies, dim) if a prediction is a point of several coordinates.
+
+        Examples:
+            >>> bank = ff.Bank(ff.Single(ff.Ridge(reg=1.0), ff.SquaredError(), 1), 2)
+            >>> bank.update([[1.0], [1.0]], [2.0, 6.0])
+            >>> bank.predict([[1.0], [10.0]]).round(6).tolist()
+            [1.0, 30.0]
+        """
         predictions = self.try_tick(X, ABSENT, 1.0, False)
         if predictions is ABSENT:
             return self._converted("predict", given(X, ABSENT), 1.0)
         return predictions
 
     def update(self, X=ABSENT, y=ABSENT, *, weight=1.0):
-        """Have each copy learn its own row: `update(X, y)`, or `update(Y)` without features."""
+        """Have each copy learn its own row. `X`, `y` and `weight` are as in `step`.
+
+        Examples:
+            >>> bank = ff.Bank(ff.Single(ff.Ridge(reg=1.0), ff.SquaredError(), 1), 2)
+            >>> bank.update([[1.0], [1.0]], [2.0, 6.0])
+            >>> bank.coef.round(6).tolist()
+            [[1.0], [3.0]]
+        """
         self.step(X, y, weight=weight)
 
     def step(self, X=ABSENT, y=ABSENT, *, weight=1.0):
-        """Do `predict` and then `update`, and return the predictions made before the labels."""
+        """Have each copy predict its own row and then learn it: `step(X, y)`, or `step(Y)`.
+
+        Args:
+            X: the features, of shape (copies, dim). A model without features takes none.
+            y: the labels, of shape (copies,), or (copies, dim) if a label is a point.
+            weight: one number for all rows, or one for each copy.
+
+        Returns:
+            The predictions that were made before the labels were seen, with a row for each copy.
+
+        Examples:
+            >>> mean = ff.Single(ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 1)
+            >>> bank = ff.Bank(mean, 3)
+            >>> bank.step([1.0, 2.0, 3.0]).tolist()
+            [0.0, 0.0, 0.0]
+            >>> bank.step([5.0, 5.0, 5.0]).tolist()
+            [1.0, 2.0, 3.0]
+        """
         predictions = self.try_tick(X, y, weight, True)
         if predictions is ABSENT:
             return self._converted("step", given(X, y), weight)
@@ -117,7 +154,7 @@ cdef class Bank(Guarded):
             if call.predicts or call.learns:
                 return self.answer_tick(call)
             if not self._copies.is_parametric:
-                raise ValueError("this coef grows with each row, so compiled code cannot read it")
+                raise ValueError(f"compiled code cannot read this coef: {NOT_PARAMETRIC}")
             require_size(
                 "out", call.out, call.out_size, self._copies.count * self._copies.coef_size()
             )

@@ -125,19 +125,29 @@ cdef class Batch(Job):
         if not mixer.is_parametric:
             stride = 1  # its memory is not the store's
         cdef void** records = <void**>PySequence_Fast_ITEMS(self.records)
-        cdef Py_ssize_t k, stop, record_count = len(self.records), count = self.rows.count
-        cdef Py_ssize_t next_reading = stride, next_record = 0 if record_count else count
+        cdef Py_ssize_t record_count = len(self.records)
+        if mixer.has_custom_experts:  # They would take the GIL back twice a round.
+            return self.run_rows(predictor, mixer, stride, records, record_count)
         with nogil:
-            while self.rows.done < count:
-                if self.rows.done == next_record:
-                    for k in range(record_count):
-                        (<Record>records[k]).write(mixer, next_record // self.every)
-                    next_record += self.every
-                stop = min(next_reading, next_record, count)
-                if mixer.rounds() == 0 and self.rows.y != NULL:
-                    self.blind = stop = self.rows.done + 1
-                predictor.run(&self.rows, stop)
-                if self.rows.done == next_reading:
-                    self.poll_if_due()
-                    next_reading += stride
+            return self.run_rows(predictor, mixer, stride, records, record_count)
+
+    cdef int run_rows(
+        self, Predictor predictor, Mixer mixer, Py_ssize_t stride, void** records,
+        Py_ssize_t record_count,
+    ) except -1 nogil:
+        """Read the clock after every `stride` rows."""
+        cdef Py_ssize_t k, stop, count = self.rows.count
+        cdef Py_ssize_t next_reading = stride, next_record = 0 if record_count else count
+        while self.rows.done < count:
+            if self.rows.done == next_record:
+                for k in range(record_count):
+                    (<Record>records[k]).write(mixer, next_record // self.every)
+                next_record += self.every
+            stop = min(next_reading, next_record, count)
+            if mixer.rounds() == 0 and self.rows.y != NULL:
+                self.blind = stop = self.rows.done + 1
+            predictor.run(&self.rows, stop)
+            if self.rows.done == next_reading:
+                self.poll_if_due()
+                next_reading += stride
         return 0

@@ -5,7 +5,7 @@ cdef class Copies:
 
     cdef readonly Py_ssize_t count
     cdef Shape shape
-    cdef bint limits_labels  # in any copy
+    cdef bint limits_labels, has_custom_experts  # in any copy
     cdef bint is_parametric  # in all
     cdef bint has_failures
     cdef bint is_interrupted  # by Ctrl-C in a user's function
@@ -54,10 +54,10 @@ cdef class Copies:
 
     @cython.final
     cdef bint are_plain(self, const Ticks* t, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        """Return whether these rows are good, and have no gaps. This changes nothing."""
+        """Return True only if these rows are good, and have no gaps. This changes nothing."""
         cdef Py_ssize_t row, copy, column, count = stop - start
         cdef const double* y
-        if not (
+        if self.has_custom_experts or not (  # Such experts may refuse weights.
             are_in_range(&t.x, start, count, self.shape.inputs * (t.copies if t.x.per_copy else 1))
             and are_in_range(&t.y, start, count, self.shape.observed * t.copies)
             and are_weights(&t.weights, start, count, t.copies if t.weights.per_copy else 1)

@@ -16,9 +16,21 @@ cdef class Model(Guarded):
     cdef double* row_numbers  # a single row's x, y and prediction
 
     def predict(self, x=ABSENT):
-        """Return the prediction for the features `x`, or for each row of a 2-D `x`.
+        """Return the prediction for a row, or for each of many. The model does not change.
 
-        A model without features takes no argument. The model does not change.
+        Args:
+            x: the features, of shape (dim,), or (rows, dim) for many rows. A model without features
+                takes none.
+
+        Returns:
+            A float for one row, and shape (rows,) for many. Without features, a float if `dim` is
+            1, and otherwise shape (dim,).
+
+        Examples:
+            >>> model = ff.Single(ff.Ridge(reg=1.0), ff.SquaredError(), 1)
+            >>> model.update([1.0], 4.0)
+            >>> model.predict([3.0]), model.predict([[1.0], [2.0]]).tolist()
+            (6.0, [2.0, 4.0])
         """
         cdef Row row = bare_row(NULL, NULL, 1.0)
         self.enter()
@@ -32,10 +44,21 @@ cdef class Model(Guarded):
         return self._predict_converted(*given(x, ABSENT))
 
     def interval(self, x=ABSENT, level=0.9):
-        """Return `(low, high)`, which should hold the label for `x` with the probability `level`.
+        """Return the interval that should hold the next label. The model needs `intervals=True`.
 
-        The model needs `intervals=True`. Without features, call `interval(level)`. For many rows
-        or columns, each is an array. It is infinite until there are errors to go by.
+        Args:
+            x: the features, as in `predict`. Without features, call `interval(level)`.
+            level: the probability that the label falls inside.
+
+        Returns:
+            `(low, high)`, each of the shape of the prediction. They are infinite until there are
+            errors to go by.
+
+        Examples:
+            >>> model = ff.Tracker(intervals=True)
+            >>> result = model.run(np.random.default_rng(0).normal(10.0, 1.0, 2000))
+            >>> np.round(model.interval(level=0.95)).tolist()
+            [8.0, 12.0]
         """
         cdef Row row = bare_row(NULL, NULL, 1.0)
         cdef Report report
@@ -55,16 +78,49 @@ cdef class Model(Guarded):
         return self._interval_converted(given(x, ABSENT), level)
 
     def update(self, x=ABSENT, y=ABSENT, *, weight=1.0):
-        """Learn from a row: `update(x, y)`, or `update(y)` without features.
+        """Learn one row: `update(x, y)`, or `update(y)`. The arguments are those of `step`.
 
-        `weight` is 0 or more. In a composed model it acts much as repeating the row that often
-        would. In a ready-made model, only its size beside the recent weights counts.
+        Args:
+            x: the features, of shape (dim,). A model without features takes none.
+            y: the label.
+            weight: how much the row counts.
+
+        Examples:
+            >>> mean = ff.Single(ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 1)
+            >>> mean.update(2.0)
+            >>> mean.update(6.0, weight=3.0)
+            >>> mean.predict()
+            5.0
         """
         if self.try_tick(x, y, weight, False) is ABSENT:
             self._tick_converted(Model.update, given(x, y), weight)
 
     def step(self, x=ABSENT, y=ABSENT, *, weight=1.0):
-        """Do `predict` and then `update`, and return the prediction made before the label."""
+        """Predict one row and then learn it: `step(x, y)`, or `step(y)` without features.
+
+        This gives the results of `predict` followed by `update`, in less time. A row that is
+        refused changes nothing. For many rows at once, use `run`.
+
+        Args:
+            x: the features, of shape (dim,): an array, a list, or a named row such as a dict. A
+                model without features takes none.
+            y: the label, which is a number. Without features it has shape (dim,), and may be a
+                number if `dim` is 1.
+            weight: how much the row counts, from 0 up. In a composed model it acts much as
+                repeating the row that often would. In a ready-made model, only its size beside
+                the recent weights counts.
+
+        Returns:
+            The prediction that was made before the label was seen. It is a float, except that a
+            model without features answers an array `y` with an array.
+
+        Examples:
+            >>> model = ff.Single(ff.Ridge(reg=1.0), ff.SquaredError(), 2)
+            >>> model.step([1.0, 0.0], 4.0)
+            0.0
+            >>> model.step([1.0, 0.0], 4.0)
+            2.0
+        """
         prediction = self.try_tick(x, y, weight, True)
         if prediction is ABSENT:
             return self._tick_converted(Model.step, given(x, y), weight)
@@ -130,7 +186,7 @@ cdef class Model(Guarded):
             )
             row_numbers = predictor.store.doubles(sum(shape))
             if state:
-                predictor.load({name: np.require(state[name], np.float64, "AE") for name in state})
+                predictor.load({name: loadable(state[name]) for name in state})
         self.enter()
         replaced = self.predictor
         self.predictor, self.inspector, self._row_shape = predictor, inspector, shape
@@ -187,12 +243,47 @@ cdef class Model(Guarded):
         """Return the live experts' births and shares, in any order, and their mean age."""
         self.enter_built()
         try:
-            born = np.empty(self._mixer.experts_after(0), np.int64)
-            shares = np.empty(len(born))
-            self._mixer.read_experts(<int64_t*>data_of(born), <double*>data_of(shares))
-            return born, shares, self._mixer.window()
+            return (*self.births_and_shares(), self._mixer.window())
         finally:
             unlock(&self.busy)
+
+    def _read_expert_coef(self):
+        """Return a row for each live expert, oldest first, with the intercept first if any."""
+        self.enter_built()
+        try:
+            self._mixer.wake_all()
+            return self.oldest_first(self._mixer.expert_coef())
+        finally:
+            unlock(&self.busy)
+
+    def _predict_by_expert(self, x=ABSENT):
+        """Return a row for each live expert, oldest first. `x` must be in a usual form."""
+        cdef Row row = bare_row(NULL, NULL, 1.0)
+        self.enter_built()
+        try:
+            if not self.read(x, ABSENT, &row):
+                raise ValueError("x is not a row of this model's features")
+            self.inspector.check(&row, 0)
+            if row.gaps == NO_FEATURES:
+                return np.full((self._mixer.experts_after(0), 1), NAN)
+            self._mixer.wake_all()
+            self.predictor.forecast(row.x)
+            return self.oldest_first(self._mixer.expert_predictions())
+        finally:
+            unlock(&self.busy)
+
+    @cython.final
+    cdef object oldest_first(self, rows):
+        if not np.isfinite(rows).all():
+            raise_diverged(self.rounds, "an expert is not finite; rescale the data")
+        return rows[self.births_and_shares()[0].argsort(kind="stable")]
+
+    @cython.final
+    cdef tuple births_and_shares(self):
+        born = np.empty(self._mixer.experts_after(0), np.int64)
+        shares = np.empty(len(born))
+        self._mixer.read_experts(<int64_t*>data_of(born), <double*>data_of(shares))
+        return born, shares
 
     def _bytes_after(self, more):
         """Return about how much memory the model will hold after this many more rounds."""

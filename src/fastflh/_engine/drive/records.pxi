@@ -1,5 +1,8 @@
 # What `run` can record of the state that makes a row's prediction.
 
+cdef str NOT_PARAMETRIC = "a kernel learner's grows with each row, and custom experts hold theirs"
+
+
 cdef class Record:
     """A subclass is built from the mixers, the rounds to come in each, and its entries' shape.
 
@@ -28,7 +31,7 @@ cdef class CoefRecord(Record):
         sizes = set()
         for mixer in mixers:
             if not mixer.is_parametric:
-                raise ValueError("this model's coef grows with each row, so it cannot be recorded")
+                raise ValueError(f"coef cannot be recorded: {NOT_PARAMETRIC}")
             sizes.add(mixer.coef_size - mixer.has_intercept)
             self.has_intercept |= mixer.has_intercept
         if len(sizes) > 1:

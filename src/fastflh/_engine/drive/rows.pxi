@@ -28,15 +28,17 @@ cdef class Inspector:
     """Decides what is done with a row, and explains a refusal."""
 
     cdef Loss loss
+    cdef Mixer custom  # the mixer, if its experts are a user's own
     cdef Shape shape
     cdef bint refuses_missing, imputes
     cdef const char* advice  # on a missing value
     cdef Fault fault
 
-    def __init__(self, Predictor predictor, on_missing):
-        self.loss, self.shape = predictor.loss, predictor.shape
+    def __init__(self, Mixer mixer, on_missing):
+        self.loss, self.shape = mixer.loss, mixer.shape
+        self.custom = mixer if mixer.has_custom_experts else None
         self.advice = 'on_missing="skip" passes over missing values'
-        if isinstance(predictor, (ReadyRound, Columns)):
+        if isinstance(mixer, (ReadyRound, Columns)):
             self.advice = 'on_missing="impute" fills missing values, and "skip" passes over them'
         self.refuses_missing, self.imputes = on_missing == "raise", on_missing == "impute"
 
@@ -86,6 +88,10 @@ cdef class Inspector:
             return REFUSED
         if not 0.0 <= row.weight <= LARGEST_INPUT:
             self.fault = Fault("weight", "a weight must be between 0 and 1e30", 0, row.weight)
+            return REFUSED
+        if self.custom is not None and row.weight not in (0, 1) and not self.custom.takes_weights():
+            objection = "your experts' update has no weight argument"
+            self.fault = Fault("weight", objection, 0, row.weight)
             return REFUSED
         return gaps
 

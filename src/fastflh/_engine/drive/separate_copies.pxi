@@ -20,7 +20,7 @@ cdef class SeparateCopies(Copies):
             if not try_lock(&(<Model>self.borrowed[copy]).busy):
                 self.unlock_first(copy)
                 return refuse_busy()
-        self.limits_labels, self.is_parametric = False, True
+        self.limits_labels, self.has_custom_experts, self.is_parametric = False, False, True
         for copy in range(self.count):
             if (<Model>self.borrowed[copy]).predictor is None:
                 return False
@@ -30,6 +30,7 @@ cdef class SeparateCopies(Copies):
                 self.leave()
                 raise ValueError(f"copy {copy} has been given another dimension than copy 0")
             self.limits_labels |= (<Model>self.borrowed[copy]).inspector.loss.limits_labels
+            self.has_custom_experts |= (<Model>self.borrowed[copy])._mixer.has_custom_experts
             self.is_parametric &= (<Model>self.borrowed[copy])._mixer.is_parametric
         return True
 

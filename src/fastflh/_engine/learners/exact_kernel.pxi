@@ -184,6 +184,16 @@ cdef class ExactKernel(Pool):
             )
         return dual
 
+    cdef object expert_coef(self, Py_ssize_t live):
+        cdef Py_ssize_t slot, kept = self.length - self.oldest_row()
+        dual = np.zeros((live, kept))
+        cdef double* first = <double*>data_of(dual)
+        for slot in range(min(self.slots, live)):
+            add_dual_coef(
+                self.factors + slot, 1.0, first + (slot + 1) * kept - self.factors[slot].rows
+            )
+        return dual
+
 
 cdef class KernelEntry(Entry):
     cdef ExactKernel pool

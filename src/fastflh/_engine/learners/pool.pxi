@@ -52,6 +52,9 @@ cdef class Pool:
     cdef object dual_coef(self, ExpertTable weights, double total):
         """Unless `is_parametric`, return the mixture's coefficient of each row that is kept."""
 
+    cdef object expert_coef(self, Py_ssize_t live):
+        return gather(self.points.data, self.size, 0, live)
+
 
 cdef inline void clipped_scores(Round* r, vec* fits, double limit) noexcept nogil:
     """Write each expert's point.x to `fits`, and make it the score once clipped."""

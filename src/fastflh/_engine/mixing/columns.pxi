@@ -87,6 +87,12 @@ cdef class Columns(Mixer):
         for j in range(self.count):
             (<Ensemble>self.borrowed[j]).read_coef(out + j)
 
+    cdef object expert_coef(self):
+        return np.hstack([(<Ensemble>column).expert_coef() for column in self.columns])
+
+    cdef object expert_predictions(self):
+        return self.expert_coef()
+
     cdef dict dump(self):
         states = [(<Ensemble>column).dump() for column in self.columns]
         state = self.store.dump(0)

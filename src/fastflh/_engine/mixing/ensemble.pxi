@@ -126,6 +126,18 @@ cdef class Ensemble(Mixer):
             return Mixer.coef(self)
         return self.pool.dual_coef(self.weights.weights, self.weights.total)
 
+    cdef object expert_coef(self):
+        return self.pool.expert_coef(self.round.live)
+
+    cdef object expert_predictions(self):
+        if self.shape.inputs == 0:
+            return self.expert_coef()
+        cdef Py_ssize_t slot
+        return np.array([
+            [self.loss.link(clipped(self.pool.scores.get(slot), self.pool.limit))]
+            for slot in range(self.round.live)
+        ])
+
     cdef dict dump(self):
         return {"rounds": np.array([self.rounds()], np.float64), **self.store.dump(self.round.live)}
 

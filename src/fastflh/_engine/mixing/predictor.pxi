@@ -204,7 +204,14 @@ cdef class Mixer(Predictor):
 
     cdef Py_ssize_t coef_size  # with the intercept, which comes first
     cdef bint has_intercept
-    cdef bint is_parametric  # otherwise the coefficients, and a round's time, grow with each row
+    # Whether the store holds a fixed number of coefficients. A kernel learner's grow with each row,
+    # and a user's own experts keep theirs.
+    cdef bint is_parametric
+    cdef bint has_custom_experts  # which are Python objects
+
+    cdef bint takes_weights(self) noexcept with gil:
+        """If `has_custom_experts`, return whether a row may have a weight other than 0 or 1."""
+        return True
 
     cdef int reserve(self, int64_t more) except -1:
         """Make room for this many more rounds now, or refuse them."""
@@ -241,3 +248,15 @@ cdef class Mixer(Predictor):
         cdef cnp.ndarray coef = np.empty(self.coef_size)
         self.read_coef(<double*>cnp.PyArray_DATA(coef))
         return coef
+
+    cdef int wake_all(self) except -1:
+        """Bring every expert up to date."""
+        return 0
+
+    cdef object expert_coef(self):
+        """After `wake_all`, return a row for each expert, in the order of `read_experts`."""
+        raise NotImplementedError
+
+    cdef object expert_predictions(self):
+        """Likewise, for the last forecast."""
+        raise NotImplementedError

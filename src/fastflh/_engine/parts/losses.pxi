@@ -64,6 +64,10 @@ cdef class SquaredError(Loss):
         return total
 
 
+# A probability stays 1e-13 from 0 and 1.
+cdef const double LARGEST_LOG_ODDS = 30.0
+
+
 cdef inline double sigmoid(double score) noexcept nogil:
     return 1.0 / (1.0 + exp(min(-score, 700.0)))
 

@@ -2,8 +2,6 @@
 
 # Prior variances, in units of the noise's.
 cdef const double INTERCEPT_VARIANCE = 10.0, BOLD_VARIANCE = 8.0
-# A probability stays 1e-13 from 0 and 1.
-cdef const double LARGEST_LOG_ODDS = 30.0
 
 
 cdef inline void write_prior(

@@ -51,7 +51,11 @@ class Blend:
 
     @property
     def point(self) -> Floats:
-        return np.array(self.shares @ [expert.coef for expert in self.experts])
+        return np.array(self.shares @ self.points)
+
+    @property
+    def points(self) -> Floats:
+        return np.array([expert.coef for expert in self.experts])
 
     def learn(self, t: int, row: Floats, y: float, weight: float, precision: float) -> None:
         labels, rate = self.labels, weight * precision

@@ -66,6 +66,10 @@ class Round:
         score = self._issue(self._forecast(x)).score
         return min(max(score, -self.labels.largest_score), self.labels.largest_score)
 
+    def expert_scores(self, x: Floats) -> Floats:
+        scores = self.blend.points @ self.scales.bounded(np.append(1.0, x))
+        return np.asarray(np.clip(scores, -self.labels.largest_score, self.labels.largest_score))
+
     def issue(self, x: Floats) -> Issue:
         return self._issue(self._forecast(x))
 

@@ -1,0 +1,255 @@
+# The round over experts that a user writes in Python. The schedule, the losses and the weights are
+# the engine's own, and the pool only holds what the experts predict.
+
+cdef const double PORTFOLIO_TOLERANCE = 1e-6
+
+
+@cython.final
+cdef class CustomExpert:
+    cdef object instance
+    cdef object predict, update  # its bound methods, which are quicker to call than to look up
+    cdef int64_t born
+    cdef Py_ssize_t slot
+
+
+@cython.final
+cdef class CustomMixture(Mixture):
+    """An expert is made when it is first needed, so that a factory that fails changes nothing.
+
+    Unlike any other `learn`, one that fails here has changed the experts that it had reached.
+    """
+
+    cdef object factory
+    cdef list experts  # oldest first
+    cdef int64_t populated  # the last round whose newborn, if it has one, was made
+    cdef object weight_parameter  # whether `update` has one, or None until that matters
+
+    cdef bint has_predictions  # whether the pool holds this round's, for `features`
+    cdef object features
+    cdef double* prediction  # of one expert
+
+    def __init__(
+        self, Store store, Schedule schedule, Pool pool, Loss loss, Weights weights, dim,
+        warm_start, factory,
+    ):
+        super().__init__(store, schedule, pool, loss, weights, dim, warm_start)
+        self.factory, self.experts, self.prediction = factory, [], store.doubles(loss.outputs)
+        self.is_parametric, self.has_custom_experts = False, True
+
+    cdef int forecast(self, const double* x) except -1 nogil:
+        cdef Round* r = &self.round
+        with gil:
+            self.collect_predictions(x)
+        if self.shape.inputs == 0:
+            self.weights.mean(r, r.points, r.size, r.play)
+            return 0
+        r.x = x
+        return self.play_score(self.weights.mix_scores(r))
+
+    cdef int learn(self, const Row* row, double* loss) except -1 nogil:
+        self.evaluate(row, loss)
+        self.has_predictions = False
+        if row.weight > 0:
+            with gil:
+                self.update_experts(row)
+        self.weights.update(&self.round)
+        self.turn_over()
+        return 0
+
+    cdef int collect_predictions(self, const double* x) except -1:
+        """Ask each expert once for a row, so that it is judged by the prediction that was mixed."""
+        cdef Py_ssize_t inputs = self.shape.inputs
+        cdef CustomExpert expert
+        if self.has_predictions and (
+            inputs == 0 or memcmp(x, data_of(self.features), inputs * sizeof(double)) == 0
+        ):
+            return 0
+        self.has_predictions = False
+        self.populate()
+        features = self.features = read_only_row(x, inputs) if inputs else None
+        for expert in self.experts:
+            try:
+                value = expert.predict(features) if inputs else expert.predict()
+            except Exception as error:
+                raise self.failure("predict", expert.born, error) from error
+            self.read_prediction(expert, value)
+            if inputs:
+                self.pool.scores.at(expert.slot)[0] = self.prediction[0]
+            else:
+                self.pool.points.put(expert.slot, self.prediction)
+        self.has_predictions = True
+        return 0
+
+    cdef inline int read_prediction(self, CustomExpert expert, value) except -1:
+        cdef Py_ssize_t size = self.shape.outputs
+        cdef double* p = self.prediction
+        if not (size == 1 and read_number(value, p) or read_row(value, size, p)):
+            shape = () if size == 1 and getattr(value, "shape", ()) != (1,) else (size,)
+            array = returned_array(value, shape, self.naming("prediction", expert.born))
+            memcpy(p, data_of(array), size * sizeof(double))
+        if not all_in_range(p, size):
+            self.refuse_prediction(expert, value, "finite, and at most 1e30 in magnitude")
+        if self.loss.has_link:
+            if not 0.0 <= p[0] <= 1.0:
+                self.refuse_prediction(expert, value, "a probability")
+            p[0] = clipped(log(p[0]) - log1p(-p[0]), LARGEST_LOG_ODDS)
+        elif type(self.loss) is LogWealth and not is_portfolio(p, size):
+            self.refuse_prediction(expert, value, "a portfolio: shares of 0 or more that sum to 1")
+        return 0
+
+    cdef int update_experts(self, const Row* row) except -1:
+        cdef CustomExpert expert
+        cdef bint has_features = self.shape.inputs > 0
+        features = self.features
+        label = row.y[0] if self.shape.observed == 1 else read_only_row(row.y, self.shape.observed)
+        weight = None if row.weight == 1.0 else row.weight
+        for expert in self.experts:
+            try:
+                if weight is not None:
+                    expert.update(*((features, label) if has_features else (label,)), weight=weight)
+                elif has_features:
+                    expert.update(features, label)
+                else:
+                    expert.update(label)
+            except Exception as error:
+                raise self.failure("update", expert.born, error) from error
+        return 0
+
+    cdef bint takes_weights(self) noexcept with gil:
+        if self.weight_parameter is None:
+            try:
+                self.populate()
+                signature = signature_of((<CustomExpert>self.experts[0]).update)
+            except Exception:
+                return True  # The round itself will report what is wrong.
+            self.weight_parameter = any([
+                parameter.name == "weight" or parameter.kind == parameter.VAR_KEYWORD
+                for parameter in signature.parameters.values()
+            ])
+        return self.weight_parameter
+
+    # Births and retirements
+
+    cdef int populate(self) except -1:
+        cdef Py_ssize_t slot
+        if self.populated < self.round.number:
+            for slot in range(self.round.live):
+                if self.born.get(slot) == self.round.number:
+                    newborn = self.make_expert(slot)
+                    self.drop_retired()
+                    self.experts.append(newborn)
+            self.populated = self.round.number
+        return 0
+
+    cdef CustomExpert make_expert(self, Py_ssize_t slot):
+        try:
+            instance = self.factory()
+        except Exception as error:
+            raise self.failure("factory", self.round.number, error) from error
+        cdef Py_ssize_t count = len(self.experts)
+        if count and instance is (<CustomExpert>self.experts[count - 1]).instance:
+            raise ValueError(
+                f"the factory returned the same object again in round {self.round.number}, but "
+                "each expert must be a new one: give a class, or a function that calls one"
+            )
+        return self.seated(instance, slot)
+
+    cdef CustomExpert seated(self, instance, Py_ssize_t slot):
+        cdef CustomExpert expert = CustomExpert.__new__(CustomExpert)
+        expert.instance, expert.slot, expert.born = instance, slot, <int64_t>self.born.get(slot)
+        expert.predict = getattr(instance, "predict", None)
+        expert.update = getattr(instance, "update", None)
+        if not (callable(expert.predict) and callable(expert.update)):
+            raise TypeError(
+                f"the expert born in round {expert.born} needs the methods predict and update, "
+                f"but the factory returned {instance!r:.80}"
+            )
+        return expert
+
+    cdef int drop_retired(self) except -1:
+        """A round retires at most one expert, and the newborn has taken its slot."""
+        cdef Py_ssize_t index
+        cdef CustomExpert expert
+        for index in range(len(self.experts)):
+            expert = <CustomExpert>self.experts[index]
+            if self.born.get(expert.slot) != expert.born:
+                del self.experts[index]
+                break
+        return 0
+
+    # Errors
+
+    cdef str naming(self, str what, int64_t born):
+        return f"the {what} in round {self.round.number} of the expert born in round {born}"
+
+    cdef object failure(self, str call, int64_t born, error):
+        state = "The model has not changed."
+        if call == "update":
+            state = (
+                "The round is not counted and the weights have not moved, but the experts born "
+                "before this one have learned the row."
+            )
+        return RuntimeError(f"{self.naming(f'call to {call}', born)} raised {error!r}. {state}")
+
+    cdef int refuse_prediction(self, CustomExpert expert, value, str wanted) except -1:
+        has_nan = np.isnan(new_row(self.prediction, self.shape.outputs)).any()
+        shown = "NaN" if has_nan else f"{value!r:.80}"
+        raise ValueError(f"{self.naming('prediction', expert.born)} must be {wanted}, not {shown}")
+
+    # Reports and state
+
+    cdef object expert_coef(self):
+        cdef CustomExpert expert
+        if self.shape.inputs == 0:
+            self.collect_predictions(NULL)
+            return Mixture.expert_coef(self)
+        self.populate()
+        rows = np.empty((self.round.live, self.shape.inputs))
+        for expert in self.experts:
+            coef = getattr(expert.instance, "coef", None)
+            if coef is None:
+                raise AttributeError(
+                    "a model over CustomLearner has coefficients only if its experts have a coef, "
+                    f"and the one born in round {expert.born} has none"
+                )
+            rows[expert.slot] = returned_array(
+                coef() if callable(coef) else coef, rows.shape[1:], self.naming("coef", expert.born)
+            )
+        return rows
+
+    cdef object coef(self):
+        weights = gather(self.weights.weights.data, 1, 0, self.round.live)[:, 0]
+        return weights / self.weights.total @ self.expert_coef()
+
+    cdef dict dump(self):
+        self.drop_retired()
+        instances = deepcopy([(<CustomExpert>expert).instance for expert in self.experts])
+        return {**Mixture.dump(self), "experts": np.fromiter(instances, object, len(instances))}
+
+    cdef int load(self, dict state) except -1:
+        instances = state.pop("experts", np.empty(0))
+        Mixture.load(self, state)
+        born = gather(self.born.data, 1, 0, self.round.live)[:, 0]
+        awaited = len(born) - len(instances)
+        if instances.dtype != object or not 0 <= awaited <= (born.max() == self.round.number):
+            raise ValueError("the state's experts are not those that its rounds would leave")
+        self.experts = [self.seated(own, slot) for own, slot in zip(instances, born.argsort())]
+        self.populated = self.round.number - awaited
+        return 0
+
+
+cdef inline object read_only_row(const double* numbers, Py_ssize_t size):
+    """All experts get the same array, and may keep it, so none may change it."""
+    cdef cnp.ndarray row = <cnp.ndarray>new_row(numbers, size)
+    cnp.PyArray_CLEARFLAGS(row, cnp.NPY_ARRAY_WRITEABLE)
+    return row
+
+
+cdef bint is_portfolio(const double* shares, Py_ssize_t count) noexcept:
+    cdef double total = 0.0
+    cdef Py_ssize_t j
+    for j in range(count):
+        if shares[j] < 0:
+            return False
+        total += shares[j]
+    return fabs(total - 1.0) <= PORTFOLIO_TOLERANCE
