@@ -3,9 +3,11 @@
 Needs river: pip install "fastflh[river]".
 """
 
+import contextvars
+import functools
 import math
 import numbers
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,16 +17,22 @@ from ._base.extras import require
 from ._base.typing import Floats
 from ._io.arrays import is_null
 from ._models.adapting import fresh_model
+from ._models.composed import AFLH
 from ._models.model import Model
 from ._models.ready import Tracker
+from ._parts.custom_learner import CustomLearner
+from ._parts.losses import SquaredError
 
 require("river", extra="river")
 
 from river import base, conf, time_series  # noqa: E402
 
-__all__ = ["FLHClassifier", "FLHForecaster", "FLHRegressor"]
+__all__ = ["Adaptive", "FLHClassifier", "FLHForecaster", "FLHRegressor"]
 
 _REPLAYED_ROWS = 1000
+
+# The features of the row that an `Adaptive` is predicting or learning.
+_ROW: contextvars.ContextVar[Mapping[Any, Any]] = contextvars.ContextVar("row")
 
 
 class _Adapter(base.Estimator):
@@ -49,6 +57,14 @@ class FLHRegressor(_Adapter, base.Regressor):
 
     If `model` has `intervals=True`, `predict_one(x, with_interval=True)` returns a `conf.Interval`
     at `confidence_level`.
+
+    Examples:
+        >>> from fastflh.river import FLHRegressor
+        >>> model = FLHRegressor()
+        >>> for rate in [1.0, 4.0, 2.0, 5.0, 3.0] * 20:
+        ...     model.learn_one({"rate": rate}, 2 * rate)
+        >>> round(model.predict_one({"rate": 3.5}))
+        7
     """
 
     confidence_level = 0.95  # for pickles that have none
@@ -58,9 +74,23 @@ class FLHRegressor(_Adapter, base.Regressor):
         self._learner = _DictLearner(model, of_classes=False)
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
+        """Learn the dict of features `x` and the label `y`, with the weight `w`.
+
+        Examples:
+            >>> from fastflh.river import FLHRegressor
+            >>> FLHRegressor().learn_one({"rate": 0.5}, 2.0)
+        """
         self._learner.learn(x, y, w)
 
     def predict_one(self, x: Mapping[Any, Any], with_interval: bool = False) -> Any:
+        """Return the prediction for the features `x`, or its interval if `with_interval` is set.
+
+        Examples:
+            >>> from fastflh.river import FLHRegressor
+            >>> model = FLHRegressor(ff.Regressor(intervals=True))
+            >>> model.predict_one({"rate": 0.5}, with_interval=True).upper
+            inf
+        """
         if with_interval:
             return conf.Interval(*self._learner.interval(x, self.confidence_level))
         return self._learner.predict(x)
@@ -69,7 +99,16 @@ class FLHRegressor(_Adapter, base.Regressor):
 class FLHClassifier(_Adapter, base.Classifier):
     """A fastflh model of a probability, by default `Classifier()`, as a river classifier.
 
-    Labels are False and True, or 0 and 1. Features are treated as by `FLHRegressor`.
+    Labels are False and True, or 0 and 1. `model` and the features are treated as by
+    `FLHRegressor`.
+
+    Examples:
+        >>> from fastflh.river import FLHClassifier
+        >>> model = FLHClassifier()
+        >>> for rate in [1.0, -2.0, 2.0, -1.0] * 25:
+        ...     model.learn_one({"rate": rate}, rate > 0)
+        >>> model.predict_one({"rate": 1.5})
+        True
     """
 
     def __init__(self, model: Model | None = None) -> None:
@@ -77,9 +116,22 @@ class FLHClassifier(_Adapter, base.Classifier):
         self._learner = _DictLearner(model, of_classes=True)
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
+        """Learn the dict of features `x` and the class `y`, with the weight `w`.
+
+        Examples:
+            >>> from fastflh.river import FLHClassifier
+            >>> FLHClassifier().learn_one({"rate": 0.5}, True)
+        """
         self._learner.learn(x, y, w)
 
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
+        """Return the probability of each class for the features `x`. `kwargs` are ignored.
+
+        Examples:
+            >>> from fastflh.river import FLHClassifier
+            >>> FLHClassifier().predict_proba_one({"rate": 0.5})
+            {False: 0.5, True: 0.5}
+        """
         probability = self._learner.predict(x)
         return {False: 1 - probability, True: probability}
 
@@ -88,7 +140,15 @@ class FLHForecaster(time_series.base.Forecaster):
     """A `Tracker` of one series, by default `Tracker(horizon=24)`, as a river forecaster.
 
     `model` is a template and is never changed. Its `horizon` is the furthest that `forecast` can
-    go. Like `HoltWinters`, it ignores features. Intervals are as in `FLHRegressor`.
+    go. Like `HoltWinters`, it ignores features. Intervals are at `confidence_level`.
+
+    Examples:
+        >>> from fastflh.river import FLHForecaster
+        >>> model = FLHForecaster(ff.Tracker(season=2, horizon=3))
+        >>> for y in [10.0, 20.0] * 30:
+        ...     model.learn_one(y)
+        >>> [round(value) for value in model.forecast(3)]
+        [10, 20, 10]
     """
 
     def __init__(self, model: Tracker | None = None, confidence_level: float = 0.95) -> None:
@@ -99,6 +159,12 @@ class FLHForecaster(time_series.base.Forecaster):
         self._tracker.reset()
 
     def learn_one(self, y: float, x: Mapping[Any, Any] | None = None) -> None:
+        """Learn the series' next value `y`. The features `x` are ignored.
+
+        Examples:
+            >>> from fastflh.river import FLHForecaster
+            >>> FLHForecaster().learn_one(10.0)
+        """
         self._tracker.update(y)
 
     def forecast(
@@ -107,6 +173,15 @@ class FLHForecaster(time_series.base.Forecaster):
         xs: Sequence[Mapping[Any, Any]] | None = None,
         with_interval: bool = False,
     ) -> list[Any]:
+        """Return the next `horizon` values, or their intervals if `with_interval` is set.
+
+        The features `xs` are ignored.
+
+        Examples:
+            >>> from fastflh.river import FLHForecaster
+            >>> len(FLHForecaster().forecast(3))
+            3
+        """
         path = self._tracker.forecast(self.confidence_level if with_interval else None)
         if checks.count("horizon", horizon) > len(path.predictions):
             raise ValueError(
@@ -116,6 +191,104 @@ class FLHForecaster(time_series.base.Forecaster):
         if path.low is None or path.high is None or not with_interval:
             return list(path.predictions[:horizon].tolist())
         return list(map(conf.Interval, path.low[:horizon].tolist(), path.high[:horizon].tolist()))
+
+
+class Adaptive(base.Regressor):
+    """Any river regressor, made to follow drift: clones of it are the experts of `AFLH`.
+
+    A clone starts in every round, O(log t) of them are kept, and their predictions are mixed by
+    their squared errors. So a row costs up to 3 log2(t) times what it costs `regressor`. No clone
+    has seen all rows, so until the first change the bare regressor can be the more accurate.
+
+    The clones see each row's dict as it is given. Errors are as in `CustomLearner`.
+
+    Args:
+        regressor: a river regressor or pipeline. It is a template, and is never changed.
+
+    Examples:
+        >>> from fastflh.river import Adaptive
+        >>> from river import dummy, stats
+        >>> model = Adaptive(dummy.StatisticRegressor(stats.Mean()))
+        >>> for y in [0.0] * 100 + [10.0] * 20:
+        ...     model.learn_one({}, y)
+        >>> round(model.predict_one({}))
+        10
+    """
+
+    def __init__(self, regressor: base.Regressor) -> None:
+        if not isinstance(regressor, base.Regressor):
+            raise TypeError(f"regressor must be a river regressor, not {regressor!r:.80}")
+        self.regressor = regressor
+        clones = CustomLearner(functools.partial(_Clone, regressor))
+        # Many regressors learn slowly, so the weight of one that retires must go to an old one.
+        self._model = AFLH(clones, SquaredError(), 1, retire="hand_over")
+        self._last_row: dict[Any, Any] | None = None
+        self._row_number = 0
+
+    @classmethod
+    def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
+        from river import linear_model, preprocessing
+
+        yield {"regressor": preprocessing.StandardScaler() | linear_model.LinearRegression()}
+
+    def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
+        """Have every clone learn the features `x` and the label `y`.
+
+        A weight `w` other than 1 needs a regressor whose own `learn_one` takes one.
+
+        Examples:
+            >>> from fastflh.river import Adaptive
+            >>> from river import linear_model
+            >>> Adaptive(linear_model.LinearRegression()).learn_one({"rate": 0.5}, 2.0)
+        """
+        self._call(x, self._model.update, y, weight=w)
+
+    def predict_one(self, x: Mapping[Any, Any]) -> float:
+        """Return the weighted mean of the clones' predictions for the features `x`.
+
+        Examples:
+            >>> from fastflh.river import Adaptive
+            >>> from river import linear_model
+            >>> Adaptive(linear_model.LinearRegression()).predict_one({"rate": 0.5})
+            0.0
+        """
+        return float(self._call(x, self._model.predict))
+
+    def _call(self, x: Mapping[Any, Any], tick: Callable[..., Any], *y: Any, **weight: Any) -> Any:
+        """The engine takes only numbers. It gets one that is new whenever the dict is."""
+        if not _is_same_row(x, self._last_row):
+            self._last_row, self._row_number = dict(x), self._row_number + 1
+        token = _ROW.set(x)
+        try:
+            return tick(self._row_number, *y, **weight)
+        finally:
+            _ROW.reset(token)
+
+
+def _is_same_row(row: Mapping[Any, Any], last: dict[Any, Any] | None) -> bool:
+    """Compare values by identity, since they may be arrays or NaN."""
+    return (
+        last is not None
+        and row.keys() == last.keys()
+        and all(last[name] is value for name, value in row.items())
+    )
+
+
+class _Clone:
+    """An expert of `Adaptive`. Pickles name this class, so its name and attribute are fixed."""
+
+    def __init__(self, template: base.Regressor) -> None:
+        self.regressor: Any = template.clone()
+
+    def predict(self, x: Floats) -> float:
+        prediction = self.regressor.predict_one(_ROW.get())
+        return 0.0 if prediction is None else prediction  # Some have none before their first row.
+
+    def update(self, x: Floats, y: float, weight: float = 1.0) -> None:
+        if weight == 1.0:
+            self.regressor.learn_one(_ROW.get(), y)
+        else:
+            self.regressor.learn_one(_ROW.get(), y, w=weight)
 
 
 class _DictLearner:

@@ -71,6 +71,14 @@ ADDED = {
     *callable_with("fastflh.Panel.step", "x", "y", "by", "weight"),
     *callable_with("fastflh.Panel.save", "path"),
     *callable_with("fastflh.Panel.__getitem__", "key"),
+    *callable_with("fastflh.CustomLearner", "factory"),
+    "fastflh.CustomLearner.factory",
+    *callable_with("fastflh.river.Adaptive", "regressor"),
+    *callable_with("fastflh.river.Adaptive.learn_one", "x", "y", "w"),
+    *callable_with("fastflh.river.Adaptive.predict_one", "x"),
+    *(f"{model}.{name}" for model in MODELS for name in ("settings", "expert_coef")),
+    *(name for model in MODELS for name in callable_with(f"{model}.expert_predictions", "x")),
+    *(f"{module}.{name}.expert_intercept" for module in ENGINE_AND_TWIN for name in READY[:3]),
     *(f"fastflh.Panel.{name}" for name in ("keys", "__iter__", "__len__")),
 }
 
