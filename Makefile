@@ -18,7 +18,7 @@ BASELINE ?= .benchmarks/baseline
 REGRESSION ?= 20%
 PLATFORMS ?= clang aarch64 avx512
 
-.PHONY: run build test test-platforms lint lint-ci bench bench-save bench-check figures clean
+.PHONY: run build test test-platforms lint lint-ci docs bench bench-save bench-check figures clean
 
 run: build
 	$(BIN)/fastflh compare
@@ -43,6 +43,10 @@ lint-ci: $(LINTERS)/actionlint
 	$(LINTERS)/actionlint -shellcheck $(LINTERS)/shellcheck
 	$(LINTERS)/shellcheck --external-sources $(SHELL_SCRIPTS)
 
+docs: $(VENV)/.docs
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+	@echo "Open site/index.html in a browser."
+
 bench: $(VENV)/.bench
 	$(BENCH) bench
 
@@ -61,7 +65,7 @@ figures: $(VENV)/.bench
 	$(ONE_THREAD) $(BIN)/python bench/limits.py
 
 clean:
-	rm -rf $(VENV) build dist src/*.egg-info src/fastflh/_engine/*.so
+	rm -rf $(VENV) build dist site src/*.egg-info src/fastflh/_engine/*.so
 
 $(VENV)/.tools: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -80,6 +84,10 @@ $(LINTERS)/actionlint: | $(VENV)/.conda
 $(VENV)/.built: $(VENV)/.tools setup.py $(CYTHON_SOURCES) $(wildcard csrc/*.h)
 	@echo "Compiling the engine, which takes a few minutes."
 	$(PIP) --no-build-isolation --editable .
+	touch $@
+
+$(VENV)/.docs: $(VENV)/.built
+	$(PIP) --group docs 'fastflh[all]'
 	touch $@
 
 # The package is installed by now, so naming it only adds its extras.
