@@ -12,7 +12,7 @@ import pytest
 import fastflh as ff
 from fastflh import _claims, regret
 from fastflh._claims import dynamic, intervals, kernels, remarks
-from fastflh._claims.findings import Claim, Curve, Findings, Panel, exponents, tightest
+from fastflh._claims.findings import Chart, Claim, Curve, Findings, exponents, tightest
 from fastflh._claims.players import single_learner
 from fastflh._claims.theorems import SETUPS
 from fastflh._cli import main
@@ -124,7 +124,7 @@ def test_the_command_prints_a_row_per_claim_and_draws(capsys, tmp_path):
 
 def test_a_failure_sets_the_status_and_stays_valid_json(capsys, monkeypatch):
     claims = [Claim("Lemma", "bins", math.nan, "<=", 1), Claim("Remark", "time", 9, "~", 1)]
-    findings = Findings(claims, [Panel("", "", "", [Curve.of("bins", [1], [[1, 2, 6]])])])
+    findings = Findings(claims, [Chart("", "", "", [Curve.of("bins", [1], [[1, 2, 6]])])])
     monkeypatch.setitem(_claims.EXPERIMENTS, "partition", lambda: findings)
     assert main(["reproduce", "--only", "partition"]) == 1
     assert "FAILS" in capsys.readouterr().out

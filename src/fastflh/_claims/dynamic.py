@@ -11,7 +11,7 @@ from .._base.typing import Floats
 from ..streams import Sample
 from ..theory import Guarantee
 from . import theorems
-from .findings import Claim, Curve, Findings, Panel, exponents, tightest
+from .findings import Chart, Claim, Curve, Findings, exponents, tightest
 from .players import Player, as_prescribed, single_learner
 from .theorems import Case, Setup
 
@@ -45,8 +45,8 @@ def theorem(setup: Setup, play: Player = as_prescribed) -> Findings:
         )
     ]
     claims += _rates(setup, grids["AFLH"])
-    panels = [*_grid_panels(setup, grids), _jump_panel(guarantee, jump, ours, alone)]
-    return Findings(claims, panels)
+    charts = [*_grid_charts(setup, grids), _jump_chart(guarantee, jump, ours, alone)]
+    return Findings(claims, charts)
 
 
 def _rounds(setup: Setup, pruned: bool) -> tuple[int, ...]:
@@ -91,7 +91,7 @@ def _rates(setup: Setup, grid: Floats) -> list[Claim]:
     ]
 
 
-def _grid_panels(setup: Setup, grids: dict[str, Floats]) -> list[Panel]:
+def _grid_charts(setup: Setup, grids: dict[str, Floats]) -> list[Chart]:
     by_rounds, by_variation = [], []
     for name, grid in grids.items():
         rounds = _rounds(setup, _ALGORITHMS[name])
@@ -104,12 +104,12 @@ def _grid_panels(setup: Setup, grids: dict[str, Floats]) -> list[Panel]:
             )
     title = f"{setup.statement}, d = {setup.dims[-1]}"
     return [
-        Panel(f"{title}, V = {setup.variations[-1]:g}", "rounds T", "dynamic regret", by_rounds),
-        Panel(title, "path variation V", "dynamic regret", by_variation),
+        Chart(f"{title}, V = {setup.variations[-1]:g}", "rounds T", "dynamic regret", by_rounds),
+        Chart(title, "path variation V", "dynamic regret", by_variation),
     ]
 
 
-def _jump_panel(guarantee: Guarantee, jump: Case, ours: Floats, alone: Floats) -> Panel:
+def _jump_chart(guarantee: Guarantee, jump: Case, ours: Floats, alone: Floats) -> Chart:
     shown = np.linspace(len(ours) // 200, len(ours), 200).astype(np.int64)
     travelled = np.abs(jump.sample.signal[shown - 1] - jump.sample.signal[0])
     bounds = list(map(guarantee.dynamic_bound, shown.tolist(), travelled.tolist()))
@@ -118,7 +118,7 @@ def _jump_panel(guarantee: Guarantee, jump: Case, ours: Floats, alone: Floats) -
         Curve.of("AFLH", shown, ours[shown - 1]),
         Curve.of("its bound", shown, bounds, is_bound=True),
     ]
-    return Panel("A late jump", "round", "dynamic regret", curves, log_x=False)
+    return Chart("A late jump", "round", "dynamic regret", curves, log_x=False)
 
 
 def invariance(play: Player = as_prescribed) -> Findings:
@@ -139,7 +139,7 @@ def invariance(play: Player = as_prescribed) -> Findings:
     claim = Claim("Theorem 12", quantity, ours, "<=", 1e-6, f"Theorem 9's model: {other:.2g}")
     curves = [Curve.of(name, growths, found) for name, found in regrets.items()]
     title, x_label = "Rescaling the features", "growth of the comparators' norm"
-    return Findings([claim], [Panel(title, x_label, "dynamic regret", curves, log_y=False)])
+    return Findings([claim], [Chart(title, x_label, "dynamic regret", curves, log_y=False)])
 
 
 def both_variations(play: Player = as_prescribed, rounds: int = 300_000) -> Findings:
@@ -175,4 +175,4 @@ def both_variations(play: Player = as_prescribed, rounds: int = 300_000) -> Find
         Curve.of("bound in C", noises, function_bound, is_bound=True),
     ]
     title = "One jump: noise raises C, but not V"
-    return Findings(claims, [Panel(title, "noise", "dynamic regret", curves)])
+    return Findings(claims, [Chart(title, "noise", "dynamic regret", curves)])

@@ -1,11 +1,11 @@
-"""Drawing an experiment's panels."""
+"""Drawing an experiment's charts."""
 
 from pathlib import Path
 from typing import Any
 
 from .._base.atomic import replacing
 from .._base.extras import require
-from .findings import Panel
+from .findings import Chart
 
 
 def new_figure() -> Any:
@@ -13,20 +13,20 @@ def new_figure() -> Any:
     return require("matplotlib.figure", extra="plot").Figure(layout="constrained")
 
 
-def save(panels: list[Panel], path: Path) -> None:
+def save(charts: list[Chart], path: Path) -> None:
     figure = new_figure()
-    rows = 2 if len(panels) > 3 else 1
-    columns = -(-len(panels) // rows)
+    rows = 2 if len(charts) > 3 else 1
+    columns = -(-len(charts) // rows)
     figure.set_size_inches(5.2 * columns, 4.8 * rows)
-    for index, panel in enumerate(panels, 1):
-        _draw(panel, figure.add_subplot(rows, columns, index))
+    for index, chart in enumerate(charts, 1):
+        _draw(chart, figure.add_subplot(rows, columns, index))
     with replacing(path) as file:
         figure.savefig(file, format="png", dpi=110)
 
 
-def _draw(panel: Panel, axes: Any) -> None:
+def _draw(chart: Chart, axes: Any) -> None:
     colour, drawn = "black", 0
-    for index, curve in enumerate(panel.curves):
+    for index, curve in enumerate(chart.curves):
         if curve.is_bound:
             axes.plot(curve.x, curve.y, "--" if index else ":", color=colour, label=curve.label)
         else:
@@ -34,10 +34,10 @@ def _draw(panel: Panel, axes: Any) -> None:
             marker = "o" if len(curve.x) < 20 else ""
             axes.plot(curve.x, curve.y, marker=marker, ms=4, color=colour, label=curve.label)
             axes.fill_between(curve.x, curve.low, curve.high, color=colour, alpha=0.25, lw=0)
-    axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label)
-    axes.set(xscale="log" if panel.log_x else "linear", yscale="log" if panel.log_y else "linear")
+    axes.set(title=chart.title, xlabel=chart.x_label, ylabel=chart.y_label)
+    axes.set(xscale="log" if chart.log_x else "linear", yscale="log" if chart.log_y else "linear")
     axes.grid(alpha=0.3)
-    ticks = sorted({x for curve in panel.curves for x in curve.x})
+    ticks = sorted({x for curve in chart.curves for x in curve.x})
     if len(ticks) <= 6:
         axes.set_xticks(ticks, [f"{tick:,g}" for tick in ticks], fontsize="small")
         axes.set_xticks([], minor=True)

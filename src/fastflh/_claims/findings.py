@@ -51,7 +51,7 @@ class Curve:
 
 
 @dataclasses.dataclass(frozen=True)
-class Panel:
+class Chart:
     """A set of axes. A bound takes the colour of the curve before it, or black if none is."""
 
     title: str
@@ -65,7 +65,7 @@ class Panel:
 @dataclasses.dataclass(frozen=True)
 class Findings:
     claims: list[Claim]
-    panels: list[Panel]
+    charts: list[Chart]
 
 
 def tightest(

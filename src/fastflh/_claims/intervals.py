@@ -10,7 +10,7 @@ from .._base.typing import Floats
 from ..streams import Sample
 from ..theory import Guarantee
 from . import theorems
-from .findings import Claim, Curve, Findings, Panel, tightest
+from .findings import Chart, Claim, Curve, Findings, tightest
 from .players import Player, as_prescribed, base_learner
 
 _BUDGETS = np.geomspace(0.01, 100, 13)
@@ -22,7 +22,7 @@ def adaptive_regret(play: Player = as_prescribed, rounds: int = 1500) -> Finding
         theorems.late_jump(rounds, features=False),
         theorems.tracking(rounds, 2, 8, 0).sample,
     ]
-    claims, panels = [], []
+    claims, charts = [], []
     for learner, theorem in (("OGD", theorems.theorem5), ("ONS", theorems.theorem9)):
         runs = [(theorem(sample, False), sample) for sample in samples]
         plays = [play(guarantee.model, sample) for guarantee, sample in runs]
@@ -34,8 +34,8 @@ def adaptive_regret(play: Player = as_prescribed, rounds: int = 1500) -> Finding
         claims.append(tightest("Proposition 2", quantity, to_experts[0] + to_experts[1]))
         quantity = f"FLH-{learner}: static regret on an interval"
         claims.append(tightest("Proposition 3", quantity, to_points[0] + to_points[1]))
-        panels += [_expert_panel(learner, to_experts[0]), _point_panel(learner, to_points[0])]
-    return Findings(sorted(claims, key=lambda claim: claim.statement), panels)
+        charts += [_expert_chart(learner, to_experts[0]), _point_chart(learner, to_points[0])]
+    return Findings(sorted(claims, key=lambda claim: claim.statement), charts)
 
 
 def _against_experts(
@@ -60,7 +60,7 @@ def _against_points(
         yield regrets, guarantee.interval_bound(starts, starts + length)
 
 
-def _expert_panel(learner: str, by_start: list[tuple[Floats, Floats]]) -> Panel:
+def _expert_chart(learner: str, by_start: list[tuple[Floats, Floats]]) -> Chart:
     worst = by_start[0][0].copy()
     for start, (regrets, _) in enumerate(by_start):
         worst[start:] = np.maximum(worst[start:], regrets)
@@ -70,10 +70,10 @@ def _expert_panel(learner: str, by_start: list[tuple[Floats, Floats]]) -> Panel:
         Curve.of("ln(s) / zeta", ends, by_start[0][1], is_bound=True),
     ]
     title = f"Proposition 2, FLH-{learner} on a late jump"
-    return Panel(title, "end s", "regret to expert r on [r, s]", curves, log_x=False, log_y=False)
+    return Chart(title, "end s", "regret to expert r on [r, s]", curves, log_x=False, log_y=False)
 
 
-def _point_panel(learner: str, by_length: list[tuple[Floats, Floats]]) -> Panel:
+def _point_chart(learner: str, by_length: list[tuple[Floats, Floats]]) -> Chart:
     lengths = np.arange(1, len(by_length) + 1)
     worst = np.array([(found.max(), bounds[found.argmax()]) for found, bounds in by_length])
     curves = [
@@ -81,7 +81,7 @@ def _point_panel(learner: str, by_length: list[tuple[Floats, Floats]]) -> Panel:
         Curve.of("its bound", lengths, worst[:, 1], is_bound=True),
     ]
     title = f"Proposition 3, FLH-{learner} on a late jump"
-    return Panel(title, "length", "static regret", curves, log_y=False)
+    return Chart(title, "length", "static regret", curves, log_y=False)
 
 
 def lemma6(
@@ -109,4 +109,4 @@ def lemma6(
         tightest("Lemma 6", "variation within a bin", spent),
         tightest("Lemma 6", "number of bins", counts),
     ]
-    return Findings(claims, [Panel("Lemma 6: dashed is 1 + V / budget", "budget", "bins", curves)])
+    return Findings(claims, [Chart("Lemma 6: dashed is 1 + V / budget", "budget", "bins", curves)])

@@ -13,7 +13,7 @@ from .._parts.kernel_learners import KAWV, KRR
 from .._parts.kernels import Gaussian, Kernel, Laplacian, Polynomial
 from .._parts.losses import SquaredError
 from ..streams import Sample
-from .findings import Claim, Curve, Findings, Panel, tightest
+from .findings import Chart, Claim, Curve, Findings, tightest
 from .players import Player, as_prescribed
 
 _LEARNERS: dict[str, type[KRR] | type[KAWV]] = {"clipped KRR": KRR, "KAWV": KAWV}
@@ -57,7 +57,7 @@ def penalized_regret(play: Player = as_prescribed, draws: int = 150, rounds: int
         Claim("Remark 17", quantity, upper[-1].mean() / floor, "~", 32 * math.log(rounds), note)
     )
     title = "Gaussian-process labels"
-    return Findings(claims, [Panel(title, "rounds T", "mean penalised regret", curves)])
+    return Findings(claims, [Chart(title, "rounds T", "mean penalised regret", curves)])
 
 
 def _penalized(play: Player, learner: KRR | KAWV, sample: Sample) -> float:

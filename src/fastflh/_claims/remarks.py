@@ -14,7 +14,7 @@ from .._parts.learners import OGD
 from .._parts.losses import SquaredDistance
 from ..streams import Sample
 from . import theorems
-from .findings import Claim, Curve, Findings, Panel, exponents, tightest
+from .findings import Chart, Claim, Curve, Findings, exponents, tightest
 from .players import Player, as_prescribed
 
 _VARIATIONS = (1.5, 6.0, 24.0, 96.0, 384.0)
@@ -50,8 +50,8 @@ def remark10(shortest: int = 2000) -> Findings:
     return Findings(
         claims,
         [
-            Panel("Remark 10: time", "rounds T", "mean ns a round", times),
-            Panel("What pruning costs", "rounds T", "AFLH's regret / FLH's", costs, log_y=False),
+            Chart("Remark 10: time", "rounds T", "mean ns a round", times),
+            Chart("What pruning costs", "rounds T", "AFLH's regret / FLH's", costs, log_y=False),
         ],
     )
 
@@ -100,8 +100,8 @@ def remark11(play: Player = as_prescribed, rounds: int = 16_000, seeds: int = 2)
 
     curves = [Curve.of(name, _VARIATIONS, values) for name, values in regrets.items()]
     ours = [curves[0], Curve.of("its bound", _VARIATIONS, bounds, is_bound=True), curves[1]]
-    panels = [
-        Panel(
+    charts = [
+        Chart(
             title,
             "path variation V",
             "dynamic regret",
@@ -109,7 +109,7 @@ def remark11(play: Player = as_prescribed, rounds: int = 16_000, seeds: int = 2)
         )
         for title, told in (("Rivals that know V", True), ("Rivals that do not", False))
     ]
-    return Findings(claims, panels)
+    return Findings(claims, charts)
 
 
 def _rivals(rounds: int, variation: float) -> dict[str, Model]:

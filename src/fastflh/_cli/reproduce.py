@@ -53,7 +53,7 @@ def main(options: argparse.Namespace) -> int:
         if not options.json:
             print(*map(_row, findings.claims), sep="\n", flush=True)
         if options.plot:
-            figures.save(findings.panels, options.plot / f"{name}.png")
+            figures.save(findings.charts, options.plot / f"{name}.png")
 
     verdicts = [claim.holds for findings in results.values() for claim in findings.claims]
     held, failed = verdicts.count(True), verdicts.count(False)
@@ -78,7 +78,7 @@ def _document(results: dict[str, Findings]) -> dict[str, Any]:
             for claim in findings.claims
         ],
         "figures": {
-            name: [dataclasses.asdict(panel) for panel in findings.panels]
+            name: [dataclasses.asdict(chart) for chart in findings.charts]
             for name, findings in results.items()
         },
     }

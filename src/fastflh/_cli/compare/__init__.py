@@ -153,10 +153,10 @@ def _table(comparison: Comparison) -> str:
         f"\n{comparison.stream}: {counted(comparison.rounds, 'round')}, dimension {comparison.dim}",
         f"{'':11}{'mean loss':>12}{'live experts':>14}{'CPU ns per round':>18}",
     ]
-    for name, outcome in comparison.outcomes.items():
+    for name, measurement in comparison.measurements.items():
         lines.append(
-            f"  {name:9}{outcome.mean_loss:12.5g}{outcome.live_experts:14,}"
-            f"{outcome.ns_per_round:18,.0f}"
+            f"  {name:9}{measurement.mean_loss:12.5g}{measurement.live_experts:14,}"
+            f"{measurement.ns_per_round:18,.0f}"
         )
     lines += [
         f"  FLH made {100 * comparison.update_share:.3g}% of eager FLH's expert updates.",

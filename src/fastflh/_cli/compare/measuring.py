@@ -44,7 +44,7 @@ class Task:
 
 
 @dataclasses.dataclass(frozen=True)
-class Outcome:
+class Measurement:
     mean_loss: float
     live_experts: int
     ns_per_round: float
@@ -56,15 +56,15 @@ class Comparison:
     stream: str
     rounds: int
     dim: int
-    flh: Outcome
-    aflh: Outcome
+    flh: Measurement
+    aflh: Measurement
     speed_up: float
-    eager_flh: Outcome
+    eager_flh: Measurement
     eager_speed_up: float
     update_share: float  # of the eager form's updates of one expert on one row, those that FLH made
 
     @property
-    def outcomes(self) -> dict[str, Outcome]:
+    def measurements(self) -> dict[str, Measurement]:
         return {"FLH": self.flh, "eager FLH": self.eager_flh, "AFLH": self.aflh}
 
 
@@ -81,7 +81,7 @@ def compare(learner: Learner, task: Task, seconds: float = 3.0) -> Comparison:
             contender.take_turn()
         if time.thread_time() > deadline:
             break
-    flh, eager_flh, aflh = lazy.outcome(), eager.outcome(), pruned.outcome()
+    flh, eager_flh, aflh = lazy.measurement(), eager.measurement(), pruned.measurement()
     return Comparison(
         stream=task.name,
         rounds=len(task.y),
@@ -164,7 +164,7 @@ class _Contender:
         self._seconds.append(seconds / runs)
         self._losses = batch.losses
 
-    def outcome(self) -> Outcome:
+    def measurement(self) -> Measurement:
         losses = self._losses
         ns_per_round = 1e9 * statistics.median(self._seconds) / len(losses)
-        return Outcome(float(losses.mean()), len(self.model.experts()), ns_per_round, losses)
+        return Measurement(float(losses.mean()), len(self.model.experts()), ns_per_round, losses)

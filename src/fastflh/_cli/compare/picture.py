@@ -27,8 +27,8 @@ def draw(canvas: Canvas, learner: Learner, streams: list[list[Comparison]]) -> N
 def _draw_times(ax: "Axes", starts: list[Comparison]) -> None:
     rounds = np.array([start.rounds for start in starts])
     seconds = {
-        name: np.array([start.outcomes[name].ns_per_round for start in starts]) * rounds / 1e9
-        for name in starts[0].outcomes
+        name: np.array([start.measurements[name].ns_per_round for start in starts]) * rounds / 1e9
+        for name in starts[0].measurements
     }
     plot.timing(rounds, seconds, ax=ax)
     for label, growth, name, style in (
@@ -47,11 +47,11 @@ def _draw_losses(ax: "Axes", whole: Comparison) -> None:
     rounds = np.arange(1, whole.rounds + 1)
     # The first rounds' losses tell of the start at 0, and would flatten the rest.
     shown = slice(whole.rounds // 50, None)
-    for label, outcome, color, style in (
+    for label, measurement, color, style in (
         ("FLH, lazy or eager", whole.flh, "C0", "-"),
         ("AFLH", whole.aflh, "C2", "--"),
     ):
-        means = outcome.losses.cumsum() / rounds
+        means = measurement.losses.cumsum() / rounds
         ax.plot(rounds[shown], means[shown], style, color=color, label=label)
     ax.set(xlabel="round", ylabel="mean loss so far")
     ax.grid(alpha=0.3)
