@@ -114,11 +114,11 @@ def read_rows(name: str, value: Any, known: Sequence[str] | None = None) -> Argu
         rows = [read_row(name, row, known).values for row in value]
         return dataclasses.replace(first, given=value, values=rows)
     polars = sys.modules.get("polars")
-    if not (is_frame(value) or _has_index(value) or (polars and isinstance(value, polars.Series))):
+    if not (is_frame(value) or has_index(value) or (polars and isinstance(value, polars.Series))):
         return Argument(name, value, value)
     if hasattr(type(value), "collect") or hasattr(type(value), "compute"):
         raise TypeError(f"{name} is lazy; collect or compute it first")
-    index = value.index if _has_index(value) else None
+    index = value.index if has_index(value) else None
     if not is_frame(value):
         series = _narwhals().from_native(value, series_only=True)
         values = _numbers(name, series, "0")
@@ -144,7 +144,7 @@ def read_row(name: str, value: Any, known: Sequence[str] | None) -> Argument:
         return dataclasses.replace(rows, values=rows.values[0]) if len(rows.values) == 1 else rows
     if not _is_named_row(value):
         return Argument(name, value, value)
-    if _has_index(value):
+    if has_index(value):
         columns, cells = value.index.tolist(), value.tolist()
     elif isinstance(value, Mapping):
         columns, cells = list(value), list(value.values())
@@ -176,7 +176,7 @@ def check_same_rows(*arguments: Argument) -> None:
 
 def check_aligned(**tables: Any) -> None:
     """Refuse data that will be paired by position, if their indexes or names say otherwise."""
-    indexed = {name: table for name, table in tables.items() if _has_index(table)}
+    indexed = {name: table for name, table in tables.items() if has_index(table)}
     check_same_rows(*(Argument(name, t, t, index=t.index) for name, t in indexed.items()))
     named = {name: names for name, table in tables.items() if (names := column_names(table))}
     for (name, ours), (other, theirs) in itertools.combinations(named.items(), 2):
@@ -195,7 +195,7 @@ def _narwhals() -> Any:
     return require("narwhals", extra="frames")
 
 
-def _has_index(value: Any) -> bool:
+def has_index(value: Any) -> bool:
     return hasattr(type(value), "iloc")
 
 
@@ -205,7 +205,7 @@ def _columns(frame: Any) -> Any:
 
 def _is_named_row(value: Any) -> bool:
     is_named_tuple = isinstance(value, tuple) and hasattr(value, "_fields")
-    is_series = _has_index(value) and not is_frame(value)
+    is_series = has_index(value) and not is_frame(value)
     return is_named_tuple or is_series or isinstance(value, Mapping)
 
 
@@ -293,7 +293,7 @@ def _numbers(name: str, series: Any, column: str) -> Floats:
     """Return a column as floats, with NaN for nulls."""
     narwhals = _narwhals()
     if series.dtype.is_numeric() or series.dtype == narwhals.Boolean:
-        if _has_index(native := series.to_native()):
+        if has_index(native := series.to_native()):
             return np.asarray(native.to_numpy(np.float64, na_value=np.nan))
         return np.asarray(series.cast(narwhals.Float64).to_numpy())
     # Objects may be numbers. If not, this names the first that is not.

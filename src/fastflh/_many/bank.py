@@ -19,9 +19,9 @@ from .._checkpoint.groups import Many, Stack
 from .._checkpoint.migrations import migrated
 from .._engine import core
 from .._io import arrays, frames
+from .._models.conversion import NOT_GIVEN
 from .._models.model import DEFAULT_MEMORY_LIMIT, Model
 from .._models.pointers import BankPointers, pointers_to_bank
-from .._models.reading import NOT_GIVEN
 from .._models.reports import request_of
 from .._models.result import Result
 from .._models.running import recording

@@ -56,7 +56,7 @@ def check_tick(known: Labels, arguments: Mapping[str, Any]) -> None:
     if not known:
         return
     for name, value in arguments.items():
-        is_indexed = frames._has_index(value)
+        is_indexed = frames.has_index(value)
         given = list(value.index if is_indexed else getattr(value, "_fields", ()))
         # X and y must share an index, so either's labels will do. Numbers may only count rows.
         if given and (texts := list(map(str, given))) not in known.values():

@@ -18,8 +18,8 @@ from .._checkpoint import codec
 from .._checkpoint.groups import Many
 from .._engine import core
 from .._io import arrays, frames
+from .._models.conversion import NOT_GIVEN
 from .._models.model import Model
-from .._models.reading import NOT_GIVEN
 from .._models.reports import request_of
 from .._models.result import Result
 from .._models.running import recording
@@ -328,12 +328,23 @@ class Panel:
         state = self._template, self._budget.limit, dict(self._models), attributes
         return rebuild, (VERSION, public_name(type(self)) or type(self), None), state
 
-    def __setstate__(self, state: tuple[Model, int, Mapping[Any, Model], dict[str, Any]]) -> None:
+    def __setstate__(
+        self, state: tuple[Model, int | None, Mapping[Any, Model], dict[str, Any]]
+    ) -> None:
         template, limit, models, attributes = state
         Panel.__init__(self, template, memory_limit=limit)
         self._models.update(models)
         self._budget.adopt(self._models)
         vars(self).update(attributes)
+
+    @classmethod
+    def _of(
+        cls, template: Model, models: Mapping[Any, Model], memory_limit: int | None = None
+    ) -> "Panel":
+        """Return a panel that holds these very models, by their keys."""
+        panel = cls.__new__(cls)
+        panel.__setstate__((template, memory_limit, models, {}))
+        return panel
 
     @classmethod
     def _loaded(cls, stored: Many) -> "Panel":
@@ -347,7 +358,7 @@ class Panel:
             raise ValueError("it does not have one key for each model")
         if any(model._row_shape not in (None, template._row_shape) for model in models):
             raise ValueError("its models differ in the shape of a row")
-        panel, limit = cls.__new__(cls), stored.settings.get("memory_limit", 0)
-        panel.__setstate__((template, limit, dict(zip(found, models, strict=True)), {}))
+        limit = stored.settings.get("memory_limit", 0)
+        panel = cls._of(template, dict(zip(found, models, strict=True)), limit)
         panel._key_columns = names.stored(stored.notes, "by")
         return panel

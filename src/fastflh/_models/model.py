@@ -20,8 +20,8 @@ from .._checkpoint import codec
 from .._checkpoint.migrations import migrated
 from .._engine import core
 from . import reports
+from .conversion import NOT_GIVEN, Conversion
 from .pointers import Pointers, pointers_to
-from .reading import NOT_GIVEN, Reading
 from .result import Experts, Result, oldest_first
 from .running import recording
 
@@ -33,7 +33,7 @@ DEFAULT_MEMORY_LIMIT = 2**31
 _MOST_RAISES = 16  # of a stored model's memory_limit, by a quarter each
 
 
-class Model(Reading):
+class Model(Conversion):
     """The base class of all models, each of which predicts a row, sees its label and learns.
 
     A model has features, and is called as `step(x, y)`, or has none, and is called as `step(y)`.

@@ -20,7 +20,7 @@ from .._parts.losses import Custom, Logistic, LogWealth, Loss
 from ._custom import CustomExpert
 from ._experts import Expert, InvariantExpert, OGDExpert, ONSExpert, PortfolioExpert
 from ._least_squares import KernelExpert, NystromFeatures, RidgeExpert, TaylorFeatures
-from ._losses import curvature_of, judge, loss_of, sigmoid
+from ._losses import curvature_of, evaluate, loss_of, sigmoid
 from ._model import Model
 from ._projections import nearest
 from ._rows import Row, refuse
@@ -96,7 +96,7 @@ class Composed(Model):
     def _learn(self, row: Row) -> float:
         row = row._replace(x=self._mapped(row.x))
         plays = self._plays(row.x)
-        own_loss, losses, derivatives = judge(self.loss, self._mix(plays), plays, row.y)
+        own_loss, losses, derivatives = evaluate(self.loss, self._mix(plays), plays, row.y)
         if diverged := np.flatnonzero(~(np.abs(losses) <= _LARGEST_LOSS)).tolist():
             self._drop(diverged)
             return self._learn(row)

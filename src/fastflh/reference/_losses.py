@@ -47,7 +47,7 @@ def curvature_of(loss: Loss, bound: float) -> float:
     raise NotImplementedError(f"{loss!r} has no curvature of its own")
 
 
-def judge(loss: Loss, own: Floats, plays: Floats, y: Floats) -> tuple[float, Floats, Floats]:
+def evaluate(loss: Loss, own: Floats, plays: Floats, y: Floats) -> tuple[float, Floats, Floats]:
     """Return the loss of the model's own play, and each expert's loss and derivative."""
     if isinstance(loss, Custom | CustomScore) and loss.one_gradient:
         (value,), (gradient,) = _evaluate(loss, own[None], y)

@@ -14,7 +14,7 @@ from ..rivals._tuning import check_discount
 from ._composed import Composed, Member
 from ._experts import Expert, OGDExpert, ONSExpert
 from ._least_squares import faded
-from ._losses import judge
+from ._losses import evaluate
 from ._projections import diameter
 from ._rows import Row
 
@@ -86,7 +86,7 @@ class Ader(Composed):
     def _learn(self, row: Row) -> float:
         plays = self._plays(row.x)
         play = self._mix(plays)
-        own_loss, _, (derivative,) = judge(self.loss, play, play[None], row.y)
+        own_loss, _, (derivative,) = evaluate(self.loss, play, play[None], row.y)
         rate = math.sqrt(2 / (self.horizon * self.G**2 * self._diameter**2))
         for member, theirs in zip(self._pool, plays, strict=True):
             member.log_weight -= rate * row.weight * float(derivative @ (theirs - play))

@@ -41,7 +41,7 @@ def column(name: str, values: ArrayLike, rounds: int | None = None) -> Floats:
     return table(name, values, rounds, 1)[:, 0]
 
 
-def require(holds: ArrayLike, complaint: str) -> None:
+def check_each_row(holds: ArrayLike, complaint: str) -> None:
     """Name the first row at which a condition fails."""
     if not np.all(holds):
         raise ValueError(f"{complaint} at row {np.argmin(holds)}")

@@ -20,7 +20,7 @@ from .._parts.losses import (
     SquaredDistance,
     SquaredError,
 )
-from ._inputs import column, require, table
+from ._inputs import check_each_row, column, table
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Problem:
         if loss._has_features:
             labels = column("y", y)
             if isinstance(loss, Logistic):
-                require((labels == 0) | (labels == 1), "y is neither 0 nor 1")
+                check_each_row((labels == 0) | (labels == 1), "y is neither 0 nor 1")
             features = None if X is None else table("X", X, len(labels))
             return cls(loss, features, labels, 1 if features is None else features.shape[1])
         if X is not None:
@@ -53,8 +53,8 @@ class Problem:
         observed = loss.observed if isinstance(loss, Custom) else None
         rows = table("y", y, columns=observed)
         if isinstance(loss, LogWealth):
-            require(rows.min(axis=1) >= 0, "y has a negative price relative")
-            require(rows.max(axis=1) > 0, "all price relatives are 0")
+            check_each_row(rows.min(axis=1) >= 0, "y has a negative price relative")
+            check_each_row(rows.max(axis=1) > 0, "all price relatives are 0")
         return cls(loss, None, rows, dim if observed and dim else rows.shape[1])
 
     @classmethod
@@ -87,7 +87,7 @@ class Problem:
             return self.path_losses(name, plays)
         scores = column(name, plays, self.rounds)
         if isinstance(self.loss, Logistic):
-            require((scores >= 0) & (scores <= 1), f"{name} is not a probability")
+            check_each_row((scores >= 0) & (scores <= 1), f"{name} is not a probability")
             with np.errstate(divide="ignore"):
                 scores = np.log(scores) - np.log1p(-scores)
         return _finite(name, self._of_scores(scores)[0])
@@ -152,5 +152,5 @@ def _gather(answers: Iterable[tuple[Any, Any]], shape: tuple[int, ...]) -> tuple
 
 
 def _finite(name: str, losses: Floats) -> Floats:
-    require(np.isfinite(losses), f"the loss of {name} is not finite")
+    check_each_row(np.isfinite(losses), f"the loss of {name} is not finite")
     return losses

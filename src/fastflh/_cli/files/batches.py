@@ -16,15 +16,15 @@ def parse_batch(lines: list[str], separator: str, plan: Plan) -> dict[int, Seque
     """The columns that the plan asks for, or None if the lines must be read one by one."""
     if separator == " ":  # In a line with quotes, numpy takes a space at the end for a cell.
         lines = [f"{line.strip()}\n" for line in lines]
-    text, request = "\n" + "".join(lines), plan.request
+    text, selection = "\n" + "".join(lines), plan.selection
     if max(map(len, lines)) > csv.field_size_limit() or not _is_ordinary(text, separator, plan):
         return None
-    if request.mark is None and not any(m in text for m in ".," if m != separator or '"' in text):
-        return dict.fromkeys(request.texts, ())
-    swap = _OTHER_MARK if request.mark == "," else {}  # numpy knows only the decimal point.
+    if selection.mark is None and not any(m in text for m in ".," if m != separator or '"' in text):
+        return dict.fromkeys(selection.texts, ())
+    swap = _OTHER_MARK if selection.mark == "," else {}  # numpy knows only the decimal point.
     kinds = dict.fromkeys(range(max(plan.cells, plan.width)), "U1")
-    kinds |= dict.fromkeys(request.numbers, "f8")
-    kinds |= dict.fromkeys([*request.texts, *plan.rough], "O")
+    kinds |= dict.fromkeys(selection.numbers, "f8")
+    kinds |= dict.fromkeys([*selection.texts, *plan.rough], "O")
     try:
         rows = np.loadtxt(
             text.translate(swap).split("\n") if swap else lines,
@@ -38,13 +38,13 @@ def parse_batch(lines: list[str], separator: str, plan: Plan) -> dict[int, Seque
         column = re.search(r"to float64 at row \d+, column (\d+)\.$", str(error))
         if column is None:
             return None
-        plan.rough.update([int(column[1]) - 1] if len(plan.rough) < 3 else request.numbers)
+        plan.rough.update([int(column[1]) - 1] if len(plan.rough) < 3 else selection.numbers)
         return parse_batch(lines, separator, plan)
     if any((rows[str(j)] != "").any() for j in range(plan.width, plan.cells)):
         return None
     columns: dict[int, Sequence[str]] = {}
     is_padded = " " in text and (f"{separator} " in text or "\n " in text)
-    for j in (*request.texts, *request.numbers):
+    for j in (*selection.texts, *selection.numbers):
         columns[j] = TypedNumbers(rows[str(j)]) if kinds[j] == "f8" else rows[str(j)].tolist()
         if kinds[j] == "O" and (swap or is_padded):
             cells = "\n".join(["", *columns[j]]).translate(swap)

@@ -12,7 +12,7 @@ import numpy as np
 from . import dates
 from .header import is_blank
 from .numbers import is_missing, is_number, parse
-from .table import Block, Request, Settings, Table, name_key, shown
+from .table import Block, Selection, Settings, Table, name_key, shown
 
 Kind = Literal["numbers", "dates", "times of day", "text", "empty"]
 
@@ -176,7 +176,7 @@ def _samples(table: Table, sentinels: Sequence[str]) -> list[list[str]]:
 
     first = sampled([table.first_block], range(len(table.names)))
     short = [j for j in first if not first[j] or len(table.first_block.lines) < _SAMPLE_CELLS]
-    return list((first | sampled(table.blocks(Request(short)) if short else (), short)).values())
+    return list((first | sampled(table.blocks(Selection(short)) if short else (), short)).values())
 
 
 def _kind(cells: list[str]) -> Kind:

@@ -19,7 +19,7 @@ from .header import (
     is_value,
 )
 from .numbers import is_missing
-from .table import BLOCK_CELLS, Block, Request, Settings, Table, check_width, counted, shown
+from .table import BLOCK_CELLS, Block, Selection, Settings, Table, check_width, counted, shown
 
 FOOTER_ROWS = 20
 _Item = TypeVar("_Item")
@@ -35,7 +35,7 @@ _SUMMARY = re.compile(
 class Plan:
     """What a source needs to know to hand over ordinary rows as blocks, so many `rows` each."""
 
-    request: Request
+    selection: Selection
     rows: int
     width: int
     cells: int  # In a usual row, which may end with empty ones.
@@ -157,11 +157,11 @@ class Grid(Table):
             problem += f"; if this is the header, pass --header {line}"
         return super().error(line, column, problem)
 
-    def blocks(self, request: Request) -> Iterator[Block]:
+    def blocks(self, selection: Selection) -> Iterator[Block]:
         """The last few rows are held back, for they may be a footer or head another table."""
         width, shape = len(self.names), self._layout.shape
         size = max(BLOCK_CELLS // width, 1)
-        plan = Plan(request, size, width, shape.width, self._header or [], set())
+        plan = Plan(selection, size, width, shape.width, self._header or [], set())
         held: list[Row] = []
         last_line, gap = self._first_line - 1, 0
         for part in self._rows_from(self._first_line, plan):

@@ -9,7 +9,7 @@ from typing import overload
 import numpy as np
 
 from ..._base.typing import Floats
-from .table import Request, Table, shown
+from .table import Selection, Table, shown
 
 _MISSING = frozenset(
     {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "?"}
@@ -221,7 +221,7 @@ def _first_evidence(
     table: Table, columns: Sequence[int]
 ) -> tuple[str | None, tuple[int, int, str] | None]:
     doubt = None
-    for block in table.blocks(Request(columns, mark=None)):
+    for block in table.blocks(Selection(columns, mark=None)):
         votes = {".": 0, ",": 0}
         for column in columns:
             cells = block.columns[column]

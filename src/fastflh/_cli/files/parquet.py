@@ -10,7 +10,7 @@ from typing import Any
 
 from ..._base.extras import require
 from .numbers import TypedNumber, TypedNumbers
-from .table import BLOCK_CELLS, Block, Request, Table, check_unpacked, check_width, reading
+from .table import BLOCK_CELLS, Block, Selection, Table, check_unpacked, check_width, reading
 
 _EXACT_INTEGERS = 2**53
 _BLOCK_BYTES, _SAMPLE_BYTES = 1 << 24, 1 << 27
@@ -52,12 +52,12 @@ class Parquet(Table):
             self._path, buffer_size=1 << 16, pre_buffer=False, **options
         )
 
-    def blocks(self, request: Request) -> Iterator[Block]:
-        wanted = sorted({*request.texts, *request.numbers})
+    def blocks(self, selection: Selection) -> Iterator[Block]:
+        wanted = sorted({*selection.texts, *selection.numbers})
         fields = {j: self._schema[j] for j in wanted if j < len(self._schema)}
         read = {j: field for j, field in fields.items() if self._is_readable(field)}
         names = list(dict.fromkeys(field.name for field in read.values()))
-        size, done = self._block_rows(names, reads_all=bool(request.numbers)), 0
+        size, done = self._block_rows(names, reads_all=bool(selection.numbers)), 0
         stored = self._schema.names
         namesakes = {j: stored[:j].count(stored[j]) for j in read}
         with reading(self.source, "Parquet file"), self._open() as file:

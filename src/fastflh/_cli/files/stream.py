@@ -10,7 +10,7 @@ from ..._base.typing import Floats, Ints
 from . import order
 from .columns import assign_roles
 from .numbers import NumberReader, TypedNumber, find_decimal_mark, refuse_hidden_thousands, spell
-from .table import Block, Chunk, Request, Settings, Table, counted, shown
+from .table import Block, Chunk, Selection, Settings, Table, counted, shown
 from .times import TimeReader
 
 _USUAL_SENTINELS = np.array(
@@ -64,7 +64,7 @@ class TableStream:
         self.spelling = Spelling(decimal, (self.time or earlier).date_order)
         self.keys: dict[tuple[str, ...], int] = {} if roles.by else {(): 0}
         texts = {*roles.time, *roles.by, *roles.keep}
-        self._request = Request(texts, set(self._used) - texts, decimal or ".")
+        self._selection = Selection(texts, set(self._used) - texts, decimal or ".")
         self.by_time = self.time is not None and settings.order in ("time", "sort")
         self._reversed = settings.order == "reverse"
         if settings.order == "sort" and not self.time:
@@ -87,7 +87,7 @@ class TableStream:
     def _is_newest_first(self, time: TimeReader) -> bool:
         """By most of the first steps in time, so that one stray row gets the blame."""
         last: dict[int, float] = {}
-        for block in self.table.blocks(Request({*self.roles.time, *self.roles.by})):
+        for block in self.table.blocks(Selection({*self.roles.time, *self.roles.by})):
             series = [*last, *self._read_series(block).tolist()]
             instants = [*last.values(), *time.read(block)[0].tolist()]
             steps = order.steps_within(np.array(series), np.array(instants))
@@ -104,7 +104,7 @@ class TableStream:
     def _in_file_order(self) -> Iterator[Chunk]:
         watch = _SentinelWatch(len(self._used))
         gaps = np.zeros(len(self._used), dtype=np.int64)
-        for block in self.table.blocks(self._request):
+        for block in self.table.blocks(self._selection):
             values = self._read_values(block)
             watch.see(values)
             gaps += np.isnan(values).sum(axis=1)
@@ -139,7 +139,7 @@ class TableStream:
                 yield chunk
                 continue
             line, side = int(chunk.lines[stray[0]]), "before" if self._reversed else "after"
-            blocks = self.table.blocks(Request(range(len(self.table.names))))
+            blocks = self.table.blocks(Selection(range(len(self.table.names))))
             advice = self._advise_key(next(block for block in blocks if block.lines[-1] >= line))
             advice = advice or "pass --order sort, or --order file to learn the rows as they stand"
             problem = f"{chunk.times[stray[0]]} is out of order {side} {stray[1]}; {advice}"

@@ -44,7 +44,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Request:
+class Selection:
     """The columns to read. `numbers` may come converted, with `mark` as their decimal mark.
 
     With no `mark`, a column may come empty if no cell of it has a point or a comma.
@@ -108,12 +108,12 @@ class Table(ABC):
         self.formulas: set[int] = set()  # Those with formulas that were saved without values.
 
     @abstractmethod
-    def blocks(self, request: Request) -> Iterator[Block]:
+    def blocks(self, selection: Selection) -> Iterator[Block]:
         """Read the rows from the start. No block is empty."""
 
     @cached_property
     def first_block(self) -> Block:
-        for block in self.blocks(Request(range(len(self.names)))):
+        for block in self.blocks(Selection(range(len(self.names)))):
             return block
         raise ValueError(f"{self.source} has no data rows")
 

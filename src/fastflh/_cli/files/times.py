@@ -13,7 +13,7 @@ from ..._base.typing import Floats
 from . import dates
 from .columns import Kind
 from .numbers import NumberReader, TypedNumbers, is_missing, spell, spell_all
-from .table import Block, Request, Table, shown
+from .table import Block, Selection, Table, shown
 
 _WITHOUT = "mend it, or pass --time none to learn the rows in the file's order"
 _FIELDS = {"d": "day", "m": "month", "y": "year"}
@@ -157,7 +157,7 @@ class TimeReader:
             earlier == "ymd" or self._may_be_year_first(candidates)
         ):
             candidates.remove(dates.SHORT_YEAR_FIRST)
-        for block in table.blocks(Request([column])) if len(candidates) > 1 else ():
+        for block in table.blocks(Selection([column])) if len(candidates) > 1 else ():
             hours = {each.partition(":")[0]: each for each in block.columns[column]}
             for day in dict.fromkeys(dates.split(each)[0] for each in hours.values()):
                 # A cell that fits none is refused when its row is read.

@@ -157,9 +157,8 @@ class State:
         return _saved(panel)
 
     def _panel(self, template: Model, models: dict[Key, Model]) -> Panel:
-        panel = Panel(template)
-        panel._models = {key if len(key) > 1 else key[0]: model for key, model in models.items()}
-        return panel
+        keyed = {key if len(key) > 1 else key[0]: model for key, model in models.items()}
+        return Panel._of(template, keyed)
 
     @classmethod
     def read(cls, path: Path) -> "State":

@@ -15,12 +15,12 @@ from . import reports
 from .running import RunInput
 from .sizing import Sizing
 
-Self = TypeVar("Self", bound="Reading")
+Self = TypeVar("Self", bound="Conversion")
 
 NOT_GIVEN: Any = object()
 
 
-class Reading(Sizing):
+class Conversion(Sizing):
     """Converts the arguments of `run`, `predict`, `interval`, `update` and `step`."""
 
     _has_features: bool
