@@ -63,7 +63,7 @@ def regret(figure):
     for name, predictions in example["entries"].items():
         axes.plot(ff.regret.dynamic(predictions, sample.path, sample.y), label=name)
     axes.set(title="A running median on a stream with four jumps", xlabel="round")
-    axes.set(ylabel="dynamic regret")
+    axes.set(ylabel="dynamic regret (logarithmic)", yscale="log")
     axes.legend()
 
 
