@@ -4,6 +4,7 @@ Needs river: pip install "fastflh[river]".
 """
 
 import contextvars
+import copy
 import functools
 import math
 import numbers
@@ -31,8 +32,9 @@ __all__ = ["Adaptive", "FLHClassifier", "FLHForecaster", "FLHRegressor"]
 
 _REPLAYED_ROWS = 1000
 
-# The features of the row that an `Adaptive` is predicting or learning.
-_ROW: contextvars.ContextVar[Mapping[Any, Any]] = contextvars.ContextVar("row")
+# The features of the row that an `Adaptive` is predicting or learning, and the limits of a
+# prediction.
+_ROW = contextvars.ContextVar[tuple[Mapping[Any, Any], float, float]]("row")
 
 
 class _Adapter(base.Estimator):
@@ -200,7 +202,12 @@ class Adaptive(base.Regressor):
     their squared errors. So a row costs up to 3 log2(t) times what it costs `regressor`. No clone
     has seen all rows, so until the first change the bare regressor can be the more accurate.
 
-    The clones see each row's dict as it is given. Errors are as in `CustomLearner`.
+    A young clone can be far off, so each prediction is kept within the range of the labels so far,
+    widened by its own width on both sides. A regressor that takes many rows to find the labels'
+    level does better inside river's `TargetStandardScaler`, as `TargetStandardScaler(Adaptive(r))`.
+
+    Any row is some clone's first, so `regressor` must accept any row as its first. Errors are as in
+    `CustomLearner`.
 
     Args:
         regressor: a river regressor or pipeline. It is a template, and is never changed.
@@ -222,8 +229,9 @@ class Adaptive(base.Regressor):
         clones = CustomLearner(functools.partial(_Clone, regressor))
         # Many regressors learn slowly, so the weight of one that retires must go to an old one.
         self._model = AFLH(clones, SquaredError(), 1, retire="hand_over")
-        self._last_row: dict[Any, Any] | None = None
+        self._last_row: object = None
         self._row_number = 0
+        self._lowest, self._highest = math.inf, -math.inf  # of the labels
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
@@ -241,7 +249,11 @@ class Adaptive(base.Regressor):
             >>> from river import linear_model
             >>> Adaptive(linear_model.LinearRegression()).learn_one({"rate": 0.5}, 2.0)
         """
+        if is_null(y) or y != y:
+            raise ValueError(f"y is {y!r}, but a row without a label cannot be learned")
         self._call(x, self._model.update, y, weight=w)
+        if w > 0:
+            self._lowest, self._highest = min(self._lowest, float(y)), max(self._highest, float(y))
 
     def predict_one(self, x: Mapping[Any, Any]) -> float:
         """Return the weighted mean of the clones' predictions for the features `x`.
@@ -257,20 +269,23 @@ class Adaptive(base.Regressor):
     def _call(self, x: Mapping[Any, Any], tick: Callable[..., Any], *y: Any, **weight: Any) -> Any:
         """The engine takes only numbers. It gets one that is new whenever the dict is."""
         if not _is_same_row(x, self._last_row):
-            self._last_row, self._row_number = dict(x), self._row_number + 1
-        token = _ROW.set(x)
+            self._last_row, self._row_number = copy.copy(x), self._row_number + 1
+        low, high = self._lowest, self._highest
+        limits = (2 * low - high, 2 * high - low) if low <= high else (-math.inf, math.inf)
+        token = _ROW.set((x, *limits))
         try:
             return tick(self._row_number, *y, **weight)
         finally:
             _ROW.reset(token)
 
 
-def _is_same_row(row: Mapping[Any, Any], last: dict[Any, Any] | None) -> bool:
-    """Compare values by identity, since they may be arrays or NaN."""
+def _is_same_row(row: object, last: object) -> bool:
+    """Compare values by identity, since they may be NaN. A list or an array may have changed."""
     return (
-        last is not None
+        isinstance(row, dict)  # A pipeline may take a text in its place.
+        and isinstance(last, dict)
         and row.keys() == last.keys()
-        and all(last[name] is value for name, value in row.items())
+        and all(last[name] is value and value.__hash__ for name, value in row.items())
     )
 
 
@@ -281,14 +296,18 @@ class _Clone:
         self.regressor: Any = template.clone()
 
     def predict(self, x: Floats) -> float:
-        prediction = self.regressor.predict_one(_ROW.get())
-        return 0.0 if prediction is None else prediction  # Some have none before their first row.
+        row, low, high = _ROW.get()
+        prediction = self.regressor.predict_one(copy.copy(row))
+        if prediction is None:  # Some have none before their first row.
+            prediction = 0.0
+        return low if prediction < low else high if prediction > high else prediction
 
     def update(self, x: Floats, y: float, weight: float = 1.0) -> None:
+        row = copy.copy(_ROW.get()[0])
         if weight == 1.0:
-            self.regressor.learn_one(_ROW.get(), y)
+            self.regressor.learn_one(row, y)
         else:
-            self.regressor.learn_one(_ROW.get(), y, w=weight)
+            self.regressor.learn_one(row, y, w=weight)
 
 
 class _DictLearner:

@@ -8,7 +8,7 @@ import fastflh as ff
 
 pytest.importorskip("river")
 
-from river import base, checks, dummy, linear_model, preprocessing, stats, tree
+from river import base, checks, dummy, feature_extraction, linear_model, preprocessing, stats, tree
 
 from fastflh.river import Adaptive
 
@@ -19,11 +19,11 @@ Y += np.repeat([0, 6, -3], 300) + 0.3 * RNG.normal(size=900)
 DICTS = [{"a": a, "b": b} for a, b in X.tolist()]
 
 
-def predictions(model, rows=slice(None), **options):
+def predictions(model, rows=slice(None), labels=Y):
     made = []
-    for x, y in zip(DICTS[rows], Y[rows].tolist(), strict=True):
+    for x, y in zip(DICTS[rows], labels[rows].tolist(), strict=True):
         made.append(model.predict_one(x))
-        model.learn_one(x, y, **options)
+        model.learn_one(x, y)
     return np.array(made)
 
 
@@ -33,15 +33,38 @@ def test_rivers_own_checks():
 
 
 @pytest.mark.parametrize("kind", [linear_model.LinearRegression, tree.HoeffdingTreeRegressor])
-def test_it_beats_the_bare_model_under_jumps(kind):
-    bare, adaptive = (np.mean((predictions(m) - Y) ** 2) for m in (kind(), Adaptive(kind())))
+@pytest.mark.parametrize("level", [0.0, 1e4])
+def test_it_beats_the_bare_model_under_jumps(kind, level):
+    bare, adaptive = (
+        np.mean((predictions(model, labels=Y + level) - Y - level)[1:] ** 2)
+        for model in (kind(), Adaptive(kind()))
+    )
     assert adaptive < bare
+
+
+def test_newborn_clones_do_not_pull_it_towards_0():
+    model = Adaptive(dummy.StatisticRegressor(stats.Mean()))
+    assert_allclose(predictions(model, slice(50), np.full(50, 1000.0))[1:], 1000.0)
+
+
+def test_a_prediction_stays_within_one_width_of_the_labels(monkeypatch):
+    monkeypatch.setattr(Recorder, "seen", [])
+    model = Adaptive(Recorder())
+    for y, weight in [(10, 1), (12, 1), (99, 0)]:
+        model.learn_one({"a": 11.0}, y, w=weight)
+    assert_allclose([model.predict_one({"a": a}) for a in (-1e9, 13.5, 1e9)], [8, 13.5, 14])
+    with pytest.raises(ValueError, match="NaN"):
+        model.predict_one({"a": np.nan})
+    with pytest.raises(ValueError, match="without a label"):
+        model.learn_one({"a": 1.0}, np.nan)
 
 
 def test_over_a_running_mean_it_is_aflh_over_ogd():
     means = ff.AFLH(ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 1, retire="hand_over")
     model = Adaptive(dummy.StatisticRegressor(stats.Mean()))
-    assert_allclose(predictions(model, slice(400)), means.run(Y[:400]).predictions, atol=1e-10)
+    labels = np.r_[0.0, Y[:399]]  # With 0 among them, no mean is beyond the limits.
+    expected = means.run(labels).predictions
+    assert_allclose(predictions(model, slice(400), labels), expected, atol=1e-10)
 
 
 class Recorder(base.Regressor):
@@ -50,7 +73,7 @@ class Recorder(base.Regressor):
     seen = None
 
     def predict_one(self, x):
-        return x["a"]
+        return np.sum(x["a"])
 
     def learn_one(self, x, y, w=1.0):
         Recorder.seen.append((x, y, w))
@@ -62,8 +85,20 @@ def test_the_clones_get_each_row_as_it_is(monkeypatch):
     assert model.predict_one(row) == 1.0
     row["a"] = 2.0
     assert model.predict_one(row) == 2.0
+    row["a"] = [3.0]
+    assert model.predict_one(row) == 3.0
+    row["a"].append(1.0)
+    assert model.predict_one(row) == 4.0
     model.learn_one(row, 5, w=3)
     assert Recorder.seen == [(row, 5.0, 3.0)]
+
+
+def test_a_pipeline_may_take_text():
+    model = Adaptive(feature_extraction.BagOfWords() | linear_model.LinearRegression())
+    for _ in range(100):
+        model.learn_one("rain", -1.0)
+        model.learn_one("sun", 1.0)
+    assert model.predict_one("rain") < -0.5 < 0.5 < model.predict_one("sun")
 
 
 def test_the_template_never_changes_and_what_it_has_learned_is_ignored():

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from places import SAVED
-from stored import adapters_predictions, arrays, files
+from stored import VERSIONS, adapters_predictions, arrays, data_in, files, run_river
 
 X = np.sin(np.arange(40.0).reshape(20, 2) ** 2)
 LABELS = {"Regressor": X @ [1.0, -2.0], "Classifier": X[:, 0] > 0}
@@ -28,3 +28,10 @@ def test_stored_adapters_predict_as_they_did_and_go_on(kind):
     assert model.rounds == len(X)
     predictions = adapters_predictions(estimator, learner, expected["row"])
     assert predictions == pytest.approx([model.predict(expected["row"][0])] * 2, abs=1e-8)
+
+
+@pytest.mark.parametrize("version", VERSIONS[1:])
+def test_a_stored_adaptive_regressor_goes_on(version):
+    model = pickle.loads(files(version)["own/adaptive.pickle"])
+    expected = arrays(files(version)["own/adaptive.npz"])
+    assert run_river(model, data_in(expected)) == pytest.approx(expected["predictions"], abs=1e-8)

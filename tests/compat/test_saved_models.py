@@ -119,6 +119,13 @@ def test_saved_intervals_seasons_and_alarms_go_on(version, tmp_path):
                 assert_close(values, expected[field])
 
 
+@pytest.mark.parametrize("version", stored.VERSIONS[1:])
+def test_a_pickled_learner_of_a_users_own_goes_on(version):
+    model = pickle.loads(files(version)["own/learner.pickle"])
+    expected = arrays(files(version)["own/learner.npz"])
+    assert_close(model.run(*data_in(expected)).predictions, expected["predictions"])
+
+
 @every_version
 @pytest.mark.parametrize("name", ["subclass", "twin", "ready-twin"])
 def test_a_stored_subclass_or_twin_goes_on(version, name):

@@ -2,8 +2,10 @@
 
 import csv
 import dataclasses
+import io
 import json
 
+import pandas as pd
 import pytest
 import stored
 from checkpoint_files import take_apart
@@ -37,6 +39,20 @@ def test_a_stored_state_goes_on(version, name, tmp_path):
     assert summary["errors"]["model"]["rmse"] < 1.02 * expected["errors"]["model"]["rmse"]
     for forecast in ("last_value", "regression"):
         assert summary["errors"][forecast] == pytest.approx(expected["errors"][forecast])
+
+
+@pytest.mark.parametrize("version", stored.VERSIONS[1:])
+@pytest.mark.parametrize("name", stored.LATER_COMMANDS)
+def test_a_stored_state_with_keys_or_seasons_goes_on(version, name, tmp_path):
+    def content(file):
+        return files(version)[f"states/{file}"]
+
+    def read(output):
+        return pd.read_csv(io.BytesIO(output), encoding="utf-8-sig")
+
+    _, output, _ = stored.command(name, tmp_path, content("rows.csv"), content(f"{name}.flh"))
+    assert len(read(output)) >= 300
+    pd.testing.assert_frame_equal(read(output), read(content(f"{name}.csv")), rtol=1e-8)
 
 
 def test_a_new_state_has_the_first_versions_keys(tmp_path):

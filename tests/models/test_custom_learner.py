@@ -152,6 +152,30 @@ def test_a_copy_goes_on_alike_and_apart(schedule, has_predicted, duplicate):
     assert_same_future(model, duplicate(model), case.data(30, seed=1))
 
 
+class Owner:
+    """Its experts, and their factory, refer back to it."""
+
+    def __init__(self):
+        self.model = over(self.make_expert, DISTANCE, 1)
+
+    def make_expert(self):
+        expert = Mean()
+        expert.owner = self
+        return expert
+
+
+@pytest.mark.parametrize("part", [lambda owner: owner, lambda owner: owner.model])
+def test_a_pickle_keeps_what_the_experts_share_with_their_factory(part):
+    owner = Owner()
+    owner.model.run(np.arange(20.0))
+    loaded = pickle.loads(pickle.dumps(part(owner)))
+    model = getattr(loaded, "model", loaded)
+    new_owner = model.settings["learner"].factory.__self__
+    assert new_owner.model is model
+    assert {expert.owner for expert in model._dump()["experts"]} == {new_owner}
+    assert_same_future(owner.model.copy(), model, [np.arange(5.0)])
+
+
 def test_reset_starts_new_experts():
     model, data = over(Ridge), streams.regression(30, 3)
     first = model.run(*data)

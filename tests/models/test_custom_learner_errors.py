@@ -106,6 +106,9 @@ def test_a_factory_must_make_a_new_expert_each_time():
         ff.CustomLearner(expert)
     with pytest.raises(ValueError, match="same object again in round 2"):
         means(lambda: expert).run(LABELS)
+    other = Mean()
+    with pytest.raises(ValueError, match="same object again in round 1"):
+        ff.Bank(means(lambda: other, ff.Single), 2).update([0.0, 10.0])
     with pytest.raises(TypeError, match="needs the methods predict and update"):
         means(object).predict()
 

@@ -1,5 +1,6 @@
 """What a model shows of its experts and its settings."""
 
+import dataclasses
 import inspect
 import pickle
 
@@ -134,3 +135,20 @@ def test_a_subclass_keeps_its_own_attributes_of_these_names():
     model.run(*streams.regression(20, 2))
     for each in (model, model.copy(), pickle.loads(pickle.dumps(model))):
         assert [getattr(each, name) for name in NEW_NAMES] == ["mine"] * 4
+
+
+@both
+@pytest.mark.parametrize("name", [*NEW_NAMES, "interval", "last_change", "forecast"])
+def test_a_mixin_keeps_its_own_wherever_it_is_listed(library, name):
+    mixin = type("Mixin", (), {name: property(lambda self: "mine"), "window": "not mine"})
+    model = type("Mixed", (library.Tracker, mixin), {})()
+    assert (getattr(model, name), model.window) == ("mine", 1.0)
+
+
+def test_a_dataclass_may_have_a_field_of_such_a_name():
+    @dataclasses.dataclass
+    class Configured(ff.Regressor):
+        settings: dict
+        name: str
+
+    assert Configured({"venue": "X"}, "a").settings == {"venue": "X"}

@@ -16,6 +16,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import own_experts
 import pytest
 import sample_streams as streams
 from catalogue import LOSSES, MODELS, domains, learners
@@ -57,6 +58,11 @@ COMMANDS = {
     "tracker": ["--target", "y", "--model", "tracker", "--time", "none"],
     "classifier": ["--target", "up", "--model", "classifier", "--exclude", "y"],
 }
+# With options that version 1 lacked.
+LATER_COMMANDS = {
+    "keyed": ["--target", "y", "--by", "up", "--interval", "0.8", "--changes"],
+    "seasonal": ["--target", "y", "--model", "tracker", "--season", "7", "--horizon", "3"],
+}
 
 
 class Tagged(ff.Regressor):
@@ -95,7 +101,8 @@ def command(name, folder, rows, state=None):
     paths = [folder / file for file in ("rows.csv", "state.flh", "output.csv")]
     paths[0].write_bytes(rows)
     paths[1].write_bytes(state) if state else paths[1].unlink(missing_ok=True)
-    arguments = [paths[0], *COMMANDS[name], "--state", paths[1], "--output", paths[2], "--json"]
+    options = (COMMANDS | LATER_COMMANDS)[name]
+    arguments = [paths[0], *options, "--state", paths[1], "--output", paths[2], "--json"]
     with contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO(), "utf-8")) as summary:
         assert main(["run", *map(str, arguments), "--on-repeat", "skip"]) == 0
     return paths[1].read_bytes(), paths[2].read_bytes(), summary.buffer.getvalue()
@@ -243,6 +250,30 @@ def adapters_predictions(estimator, learner, row):
     return estimator.predict(row)[0], learner.predict_one(features)
 
 
+def _own_learners():
+    from own_regressor import RatioOfSums
+
+    from fastflh.river import Adaptive
+
+    data = streams.regression(100, 3)
+    past, future = (streams.part(data, rows) for rows in (slice(60), slice(60, None)))
+    model = ff.AFLH(ff.CustomLearner(own_experts.Ridge), ff.SquaredError(), 3, delay=1)
+    model.run(*past)
+    yield "own/learner.pickle", pickle.dumps(model, 4)
+    yield "own/learner.npz", _packed(future, predictions=model.run(*future).predictions)
+    run_river(adaptive := Adaptive(RatioOfSums()), past)
+    yield "own/adaptive.pickle", pickle.dumps(adaptive, 4)
+    yield "own/adaptive.npz", _packed(future, predictions=run_river(adaptive, future))
+
+
+def run_river(model, data):
+    predictions = []
+    for x, y in zip(*data, strict=True):
+        predictions.append(model.predict_one({"a": float(x[0])}))
+        model.learn_one({"a": float(x[0])}, y)
+    return predictions
+
+
 def _states(folder):
     (X, y), days = _drifting(ff.Regressor, 900), np.datetime64("2020-01-01") + np.arange(900)
     lines = [
@@ -252,7 +283,7 @@ def _states(folder):
     lines = ["day;a;b;c;y;up\n", *(line.replace(".", ",").replace(",", ".", 2) for line in lines)]
     first, grown = ("".join(lines[:stop]).encode() for stop in (601, 901))
     yield "states/rows.csv", grown
-    for name in COMMANDS:
+    for name in COMMANDS | LATER_COMMANDS:
         state, _, _ = command(name, folder, first)
         _, output, summary = command(name, folder, grown, state)
         yield f"states/{name}.flh", state
@@ -298,7 +329,7 @@ def write_archive():
         contents = dict([
             *_names(), *_adapters(), *_futures_of_the_zips(folder), *_banks_and_subclasses(),
             *banks_and_panels(folder), *_states(folder), *_ready_models(folder),
-            *layered_models(folder),
+            *layered_models(folder), *_own_learners(),
         ])  # fmt: skip
     version = int.from_bytes(contents["ready/tracker/model.flh"][8:16], "little")
     with tarfile.open(SAVED / f"version-{version}.tar.xz", "x:xz") as archive:

@@ -27,7 +27,19 @@ _MANY = ("Bank", "Panel")
 
 
 def write(model: Any, file: BinaryIO) -> None:
-    _write(file, _Writer().described(model), model._stored_state())
+    state = state_of(model)
+    _write(file, _Writer().described(model), state)
+
+
+def state_of(model: Any) -> State:
+    """Return the arrays that a checkpoint holds of a model."""
+    if isinstance(model._settings.get("learner"), CustomLearner):
+        raise TypeError(
+            "a checkpoint holds no code, and the experts of a CustomLearner are Python objects: "
+            "pickle the model instead"
+        )
+    state: State = model._stored_state()
+    return state
 
 
 def write_many(
@@ -98,11 +110,6 @@ class _Writer:
             return value.tolist()
         if isinstance(value, tuple | list):
             return [self._value(name, entry) for entry in value]
-        if isinstance(value, CustomLearner):
-            raise TypeError(
-                "a checkpoint holds no code, and the experts of a CustomLearner are Python "
-                "objects: pickle the model instead"
-            )
         if isinstance(value, Part) and (kind := public_name(type(value))):
             return {"part": kind, "settings": self._settings(settings_of(value))}
         if not (callable(value) and name in _ARGUMENT_FOR):

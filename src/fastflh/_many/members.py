@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 
 from .._base import checks
+from .._checkpoint.codec import state_of
 from .._checkpoint.groups import Stack
 from .._models.model import Model
 from .._parts.custom_learner import CustomLearner
@@ -54,7 +55,7 @@ def sized_to(models: Iterable[Model], dim: int) -> Iterator[None]:
 
 
 def stack_of(model: Model) -> Stack:
-    return Stack(model, 1, {name: array[None] for name, array in model._stored_state().items()})
+    return Stack(model, 1, {name: array[None] for name, array in state_of(model).items()})
 
 
 def usable_cpus() -> int:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from .._base import checks
 from .._base.atomic import replacing
-from .._base.attributes import overridable
+from .._base.attributes import overridable, prefer_mixins
 from .._base.description import VERSION, public_name, rebuild
 from .._base.typing import Floats, State
 from .._checkpoint import codec
@@ -55,6 +55,10 @@ class Model(Conversion):
     _ways_with_missing: tuple[str, ...] = ("raise", "skip")
     # Apart from the first two, none of these changes, so copies share them.
     _library_attributes: tuple[str, ...] = ("_settings", "_notes")
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        prefer_mixins(cls)
 
     def __init__(self, *, delay: int, on_missing: str, **settings: Any) -> None:
         if not {"dim", "memory_limit"} <= settings.keys():
@@ -118,7 +122,9 @@ class Model(Conversion):
     def coef(self) -> Floats:
         """The weighted mean of the experts' points, as a new array.
 
-        In a ready-made model, that is each feature's coefficient in the data's own units.
+        In a ready-made model, that is each feature's coefficient in the data's own units. There it
+        can differ from the mean of `expert_coef`: `min_window` smooths it, plain regressions have
+        a share in it under a delay, and each column of a `Tracker` has weights of its own.
         """
         return np.zeros(0) if self._is_unsized else self._read_coef()[1]
 
@@ -133,7 +139,8 @@ class Model(Conversion):
     def settings(self) -> Mapping[str, Any]:
         """The constructor's arguments by name, as a read-only mapping, with the defaults filled in.
 
-        So `type(model)(**model.settings)` is a model like this one that has learned nothing.
+        So `AFLH(**model.settings)` is a new `AFLH` like `model`. In a subclass of your own, they
+        are the arguments of the fastflh class that it extends.
         """
         return MappingProxyType(self._settings)
 
@@ -260,7 +267,8 @@ class Model(Conversion):
     def __reduce__(self) -> tuple[Any, ...]:
         """Return how to rebuild the model, and the attributes that a user gave it."""
         kind = public_name(type(self)) or type(self)
-        description = VERSION, kind, self._settings, self._stored_state(), self._notes
+        # A user's function may refer back to the model, and would meet a shared dict half loaded.
+        description = VERSION, kind, self._settings.copy(), self._stored_state(), self._notes
         return rebuild, description, _attributes_of(self)[1] or None
 
     @classmethod

@@ -22,7 +22,7 @@ class Composition:
     vovk_bound: float | None = None
 
     def __post_init__(self) -> None:
-        _check_part("learner", self.learner, Learner, "OGD(step=0.1)")
+        _check_part("learner", self.learner, Learner, "OGD(step=0.1) or CustomLearner(factory)")
         _check_part("loss", self.loss, Loss, "SquaredError()")
         object.__setattr__(self, "dim", checks.count("dim", self.dim))
         if self.domain is not None:

@@ -24,9 +24,12 @@ class CustomLearner(Learner):
 
     `x` is a read-only array of shape (dim,), which an expert may keep. `y` is a float, or such an
     array if a label has several numbers. Probabilities are mixed as log-odds. `predict` should
-    change nothing: it is called once for a row however often the model predicts that row.
+    change nothing, since the model may reuse its answer, or ask again when a late label comes.
 
-    Two things are optional. If `update` takes `weight=`, it is given each row's weight that is not
+    The expert born in round t starts with the weight 1 / t, before it has learned anything. So its
+    first predictions should be near the labels: centre labels that are far from 0.
+
+    Two things are optional. If `update` names a `weight`, it is given each row's weight that is not
     1; otherwise such a row is refused. A row of weight 0 is never passed on. If the experts have a
     `coef` of shape (dim,), the model has `coef` and `expert_coef`. `domain=`, `warm_start=` and
     `record="coef"` are refused, since the engine cannot reach inside an expert.
@@ -40,8 +43,9 @@ class CustomLearner(Learner):
       experts older than the one that failed have learned the row, and would learn it again if it
       were given again. Ctrl-C during `update` leaves the same. Under a delay, the row stays due.
 
-    A model can be copied and pickled if its factory and its experts can. `save` refuses it, since a
-    checkpoint holds no code. Experts hold the GIL, and `memory_limit` does not count them.
+    A model can be pickled if its factory and its experts can. `copy` deep-copies the experts, and
+    shares the factory. `save` refuses the model, since a checkpoint holds no code. Experts hold the
+    GIL, and `memory_limit` does not count them.
 
     Args:
         factory: a class or a function that takes no arguments and returns a new expert.

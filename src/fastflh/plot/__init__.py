@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .._base.description import publish
 from .._base.extras import require
 from .._base.typing import Floats, Ints
 from ._drawing import (
@@ -200,3 +201,6 @@ def _birth_rows(born: Ints, rows: Ints, losses: Floats) -> Ints:
 
 def _spread(count: int, most: int) -> NDArray[np.intp]:
     return np.arange(0, count, -(-count // most))
+
+
+publish(__name__)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
-from .._base.attributes import overridable
+from .._base.attributes import overridable, prefer_mixins
 from .._base.typing import Floats
 from .._models import reports
 from .._models.result import Experts, Result
@@ -41,6 +41,10 @@ class Model(abc.ABC):
     # What a twin has that lacks these options, or was pickled before they existed.
     _intervals = False
     _layers: Sequence[Output] = ()
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        prefer_mixins(cls)
 
     def __init__(
         self,

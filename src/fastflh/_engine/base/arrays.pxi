@@ -19,10 +19,12 @@ cdef object returned_array(value, tuple shape, str what):
     return np.ascontiguousarray(array, np.float64)
 
 
-cdef object loadable(piece):
-    """Return a piece of a stored state as float64 numbers, unless it is a user's own experts."""
-    array = np.asarray(piece)
-    return array if array.dtype == object else np.require(array, np.float64, "AE")
+cdef dict loadable(dict state):
+    """Return a stored state with float64 arrays in it, beside any experts of a user's own."""
+    return {
+        name: piece if name == "experts" else np.require(piece, np.float64, "AE")
+        for name, piece in state.items()
+    }
 
 
 cdef object new_row(const double* numbers, cnp.npy_intp size):

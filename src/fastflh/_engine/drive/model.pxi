@@ -186,7 +186,7 @@ cdef class Model(Guarded):
             )
             row_numbers = predictor.store.doubles(sum(shape))
             if state:
-                predictor.load({name: loadable(state[name]) for name in state})
+                predictor.load(loadable(state))
         self.enter()
         replaced = self.predictor
         self.predictor, self.inspector, self._row_shape = predictor, inspector, shape

@@ -1,5 +1,5 @@
 # Quantile tracking (Angelopoulos, Candès and Tibshirani 2023) of a standardised error z, on both
-# sides and at many levels at once. docs/forecasts.md proves its bound on the share of misses.
+# sides and at many levels at once. docs/method.md proves its bound on the share of misses.
 #
 # It works on asinh(2 z), so that steps of one size reach heavy tails too.
 

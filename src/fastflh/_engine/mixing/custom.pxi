@@ -10,6 +10,18 @@ cdef class CustomExpert:
     cdef object predict, update  # its bound methods, which are quicker to call than to look up
     cdef int64_t born
     cdef Py_ssize_t slot
+    cdef object __weakref__
+
+
+# Each model's first expert, by the id of its instance, to notice one that two models are given.
+FIRST_EXPERTS = weakref.WeakValueDictionary()
+
+
+class BorrowedExperts(list):
+    """A model's own instances. Pickling or deep-copying them gives a plain list, of new ones."""
+
+    def __reduce__(self):
+        return list, (), None, iter(self)
 
 
 @cython.final
@@ -120,12 +132,12 @@ cdef class CustomMixture(Mixture):
             try:
                 self.populate()
                 signature = signature_of((<CustomExpert>self.experts[0]).update)
-            except Exception:
-                return True  # The round itself will report what is wrong.
-            self.weight_parameter = any([
-                parameter.name == "weight" or parameter.kind == parameter.VAR_KEYWORD
-                for parameter in signature.parameters.values()
-            ])
+            except BaseException as error:
+                # No exception can leave here. The round will meet the same one.
+                if isinstance(error, KeyboardInterrupt):
+                    PyErr_SetInterrupt()
+                return True
+            self.weight_parameter = "weight" in signature.parameters
         return self.weight_parameter
 
     # Births and retirements
@@ -147,12 +159,18 @@ cdef class CustomMixture(Mixture):
         except Exception as error:
             raise self.failure("factory", self.round.number, error) from error
         cdef Py_ssize_t count = len(self.experts)
-        if count and instance is (<CustomExpert>self.experts[count - 1]).instance:
+        if (
+            instance is (<CustomExpert>self.experts[count - 1]).instance if count
+            else id(instance) in FIRST_EXPERTS
+        ):
             raise ValueError(
                 f"the factory returned the same object again in round {self.round.number}, but "
                 "each expert must be a new one: give a class, or a function that calls one"
             )
-        return self.seated(instance, slot)
+        expert = self.seated(instance, slot)
+        if count == 0:
+            FIRST_EXPERTS[id(instance)] = expert
+        return expert
 
     cdef CustomExpert seated(self, instance, Py_ssize_t slot):
         cdef CustomExpert expert = CustomExpert.__new__(CustomExpert)
@@ -223,15 +241,17 @@ cdef class CustomMixture(Mixture):
 
     cdef dict dump(self):
         self.drop_retired()
-        instances = deepcopy([(<CustomExpert>expert).instance for expert in self.experts])
-        return {**Mixture.dump(self), "experts": np.fromiter(instances, object, len(instances))}
+        instances = BorrowedExperts([(<CustomExpert>expert).instance for expert in self.experts])
+        return {**Mixture.dump(self), "experts": instances}
 
     cdef int load(self, dict state) except -1:
-        instances = state.pop("experts", np.empty(0))
+        instances = state.pop("experts", ())
+        if type(instances) is BorrowedExperts:
+            instances = deepcopy(instances)
         Mixture.load(self, state)
         born = gather(self.born.data, 1, 0, self.round.live)[:, 0]
         awaited = len(born) - len(instances)
-        if instances.dtype != object or not 0 <= awaited <= (born.max() == self.round.number):
+        if type(instances) is not list or not 0 <= awaited <= (born.max() == self.round.number):
             raise ValueError("the state's experts are not those that its rounds would leave")
         self.experts = [self.seated(own, slot) for own, slot in zip(instances, born.argsort())]
         self.populated = self.round.number - awaited
