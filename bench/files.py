@@ -56,7 +56,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=500_000)
     parser.add_argument("--runs", type=int, default=5)
     options = parser.parse_args()
-    print("| File | Seconds | pandas | MiB | pandas |\n|---|--:|--:|--:|--:|")
+    print("| File | CPU seconds | pandas | Peak MiB | pandas |\n|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         path, output = Path(folder, "in.csv"), Path(folder, "out.csv")
         for name, spelling in FILES.items():

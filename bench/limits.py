@@ -2,7 +2,6 @@
 
 A share is the time that the hardware needs for a round's multiplications, or for its memory
 traffic, over the time that the round takes. The stream has no change, so no expert sleeps.
-docs/benchmarks.md quotes the last line.
 """
 
 import ctypes
