@@ -7,13 +7,13 @@ import threading
 import pytest
 
 import fastflh as ff
-from fastflh._models import model as protocol
+from fastflh._models import sizing
 
 
 def test_two_threads_that_meet_a_new_model_lose_no_row(monkeypatch):
     """The second arrives while the first is sizing. Events fix the order of all that follows."""
     second_has_stopped, first_is_done = threading.Event(), threading.Event()
-    lock, builds = protocol._SIZING, []
+    lock, builds = sizing._SIZING, []
 
     class WatchedLock(contextlib.AbstractContextManager):
         def __enter__(self):
@@ -34,7 +34,7 @@ def test_two_threads_that_meet_a_new_model_lose_no_row(monkeypatch):
                 second_has_stopped.wait()
             return super()._build(store, dim)
 
-    monkeypatch.setattr(protocol, "_SIZING", WatchedLock())
+    monkeypatch.setattr(sizing, "_SIZING", WatchedLock())
     model = Overtaken()
     with concurrent.futures.ThreadPoolExecutor(1) as executor:
         try:

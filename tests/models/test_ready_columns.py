@@ -1,7 +1,9 @@
 """No column that users engineer may wreck a ready-made model, and no burst may leave it broken.
 
 Each test draws its columns from a seed. FASTFLH_FUZZ=20 draws twenty times as many, among which a
-few pass the limits: docs/choosing.md says which kinds.
+few pass the limits. These kinds do: a burst that still shows 2,000 rows later, mostly in
+KernelRegressor; an important column that fades or sticks; a short clean stream; radial basis
+functions of time under a delay; and a ramp in Tracker.
 """
 
 import os

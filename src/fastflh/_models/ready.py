@@ -212,7 +212,8 @@ class Tracker(Ready):
         season: the number of rows after which the series repeats, such as 24 for hours in a day.
             A row whose label is missing must still be given, so that it keeps its place.
             A seasonal model follows a trend too, and 1 gives that alone.
-        horizon: how many rows `forecast` returns. The time for a row grows in proportion.
+        horizon: how many rows `forecast` returns. The time for a row grows in proportion, and
+            the memory with its square: a column takes 80 to 330 horizon^2 bytes.
 
     Examples:
         >>> model = ff.Tracker()

@@ -1,4 +1,51 @@
-# Between numpy's arrays and the engine's own buffers.
+# Between Python's numbers and arrays, and the engine's own buffers.
+
+# What indexing an array of labels gives, apart from float64.
+cdef frozenset OTHER_NUMBER_TYPES = frozenset(
+    [bool, *(np.dtype(code).type for code in "?ef" + np.typecodes["AllInteger"])]
+)
+
+
+cdef inline bint read_number(value, double* out) noexcept:
+    if isinstance(value, float):
+        out[0] = PyFloat_AS_DOUBLE(value)
+        return True
+    cdef int overflow = 0
+    if type(value) is int:
+        out[0] = PyLong_AsLongLongAndOverflow(value, &overflow)
+        return not overflow
+    if type(value) in OTHER_NUMBER_TYPES:
+        out[0] = value
+        return True
+    return False
+
+
+cdef inline bint read_row(value, Py_ssize_t size, double* out) noexcept:
+    """Copy a row given in one of the usual forms. Return False for any other, right or wrong."""
+    cdef Py_ssize_t j, stride
+    cdef const char* data
+    if type(value) is cnp.ndarray:
+        if not (
+            cnp.PyArray_NDIM(<cnp.ndarray>value) == 1
+            and cnp.PyArray_DIM(<cnp.ndarray>value, 0) == size
+            and cnp.PyArray_TYPE(<cnp.ndarray>value) == cnp.NPY_DOUBLE
+            and cnp.PyArray_ISNOTSWAPPED(<cnp.ndarray>value)
+        ):
+            return False
+        data = cnp.PyArray_BYTES(<cnp.ndarray>value)
+        stride = cnp.PyArray_STRIDE(<cnp.ndarray>value, 0)
+        for j in range(size):
+            memcpy(out + j, data + j * stride, sizeof(double))
+        return True
+    if type(value) is list or type(value) is tuple:
+        if PySequence_Fast_GET_SIZE(value) != size:
+            return False
+        for j in range(size):
+            if not read_number(<object>PySequence_Fast_GET_ITEM(value, j), out + j):
+                return False
+        return True
+    return size == 1 and read_number(value, out)
+
 
 cdef inline void* data_of(array) noexcept:
     return NULL if array is None else cnp.PyArray_DATA(array)

@@ -81,6 +81,14 @@ cdef void scores_of(
     on_blocks(block_scores, part, size, points, x, out)
 
 
+cdef inline bint all_in_range(const double* numbers, Py_ssize_t count) noexcept nogil:
+    cdef int64_t fine = 0  # as wide as a double, so that the compiler vectorises the loop
+    cdef Py_ssize_t j
+    for j in range(count):
+        fine += fabs(numbers[j]) <= LARGEST_INPUT
+    return fine == count
+
+
 cdef object divergence(int64_t number, str reason):
     return FloatingPointError(f"the model diverged in round {number}: {reason}")
 

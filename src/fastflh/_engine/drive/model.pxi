@@ -52,7 +52,7 @@ cdef class Model(Guarded):
 
         Returns:
             `(low, high)`, each of the shape of the prediction. They are infinite until there are
-            errors to go by.
+            errors to go by. Each column of a `Tracker` has its own.
 
         Examples:
             >>> model = ff.Tracker(intervals=True)

@@ -7,14 +7,6 @@ cdef struct Fault:
     double value
 
 
-cdef inline bint all_in_range(const double* numbers, Py_ssize_t count) noexcept nogil:
-    cdef int64_t fine = 0  # as wide as a double, so that the compiler vectorises the loop
-    cdef Py_ssize_t j
-    for j in range(count):
-        fine += fabs(numbers[j]) <= LARGEST_INPUT
-    return fine == count
-
-
 cdef inline bint any_number(const double* numbers, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t j
     for j in range(count):

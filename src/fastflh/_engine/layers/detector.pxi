@@ -2,6 +2,9 @@
 # the last alarm. While the relation holds, its scores s (innovation times regressor) have mean 0,
 # so a wealth W <- W (1 + stake s) does not grow on average, whatever the noise's size and tails.
 # Page's CUSUM restarts each W at 1 when it falls below, and that row dates the change.
+#
+# The mean is not 0 where the model does not fit: exactly separable classes raise a false alarm
+# about every 10,000 rows, and a random walk of 2,000 rows about a third of the time.
 
 cdef const double HUBER_LIMIT = 1.5  # bounds innovations and scores, in standard deviations
 cdef const double OUTLIER_LIMIT = 4.0  # bounds what an innovation adds to the noise and to the lag
