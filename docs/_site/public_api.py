@@ -14,6 +14,7 @@ from fastflh._models.pointers import BankPointers, Pointers
 
 NAME = re.compile(r"(?<![\[`])`(?:fastflh\.|ff\.)?([\w.]+)(?:\(\))?`")
 PAGE = re.compile(r"`?\bdocs/([\w-]+\.md)`?")
+PARSING = {"returns_multiple_items": False, "warn_missing_types": False}
 # These have no public name, so they are described where users meet them.
 RETURNED = {"fastflh.Model.ctypes": Pointers, "fastflh.Bank.ctypes": BankPointers}
 
@@ -102,7 +103,9 @@ def _default(parameter):
 
 
 def _docstring(value):
-    return griffe.Docstring(value.__doc__) if value.__doc__ else None
+    if not value.__doc__:
+        return None
+    return griffe.Docstring(value.__doc__, parser="google", parser_options=PARSING)
 
 
 def _link_targets(paths):

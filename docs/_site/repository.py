@@ -8,6 +8,7 @@ import posixpath
 import re
 from pathlib import Path
 
+from mkdocs.exceptions import PluginError
 from mkdocs.structure.files import File, InclusionLevel
 
 ROOT = Path(__file__).parents[2]
@@ -56,3 +57,9 @@ def _place(path):
         return path.removeprefix("docs/")
     # MkDocs leaves out any name that starts with a dot.
     return PAGES.get(path, f"source/{path.lstrip('.')}.md")
+
+
+def on_page_content(html, page, **_):
+    """Fail on a docstring whose sections were not understood, and so run together as prose."""
+    if section := re.search(r"<p>(Args|Returns|Examples):\s", html):
+        raise PluginError(f"{page.file.src_uri} shows a docstring's {section[1]} as prose")

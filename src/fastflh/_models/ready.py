@@ -213,7 +213,7 @@ class Tracker(Ready):
             A row whose label is missing must still be given, so that it keeps its place.
             A seasonal model follows a trend too, and 1 gives that alone.
         horizon: how many rows `forecast` returns. The time for a row grows in proportion, and
-            the memory with its square: a column takes 80 to 330 horizon^2 bytes.
+            the memory with its square.
 
     Examples:
         >>> model = ff.Tracker()
