@@ -67,7 +67,7 @@ def _class(name, cls, paths):
         value = inspect.getattr_static(cls, member)
         if not type(value).__module__.startswith(("builtins", "fastflh")):
             continue  # scikit-learn adds descriptors of its own
-        if callable(value):
+        if inspect.isroutine(value) and callable(value):
             described.set_member(member, _function(member, value))
         elif hasattr(value, "__get__"):
             described.set_member(member, griffe.Attribute(member, docstring=_docstring(value)))
