@@ -71,7 +71,7 @@ cdef class CustomMixture(Mixture):
     cdef int collect_predictions(self, const double* x) except -1:
         """Ask each expert once for a row, so that it is judged by the prediction that was mixed."""
         cdef Py_ssize_t inputs = self.shape.inputs
-        cdef CustomExpert expert
+        cdef CustomExpert expert = None
         if self.has_predictions and (
             inputs == 0 or memcmp(x, data_of(self.features), inputs * sizeof(double)) == 0
         ):
@@ -79,23 +79,31 @@ cdef class CustomMixture(Mixture):
         self.has_predictions = False
         self.populate()
         features = self.features = read_only_row(x, inputs) if inputs else None
-        for expert in self.experts:
-            try:
+        cdef ExpertTable table = self.pool.scores if inputs else self.pool.points
+        cdef bint is_plain = self.shape.outputs == 1 and not self.loss.limits_labels
+        cdef bint is_calling = False
+        cdef double number
+        try:
+            for entry in self.experts:
+                expert, is_calling = <CustomExpert>entry, True
                 value = expert.predict(features) if inputs else expert.predict()
-            except Exception as error:
+                is_calling = False
+                if is_plain and read_number(value, &number) and fabs(number) <= LARGEST_INPUT:
+                    table.set_quietly(expert.slot, number)
+                else:
+                    self.read_prediction(expert, value)
+                    table.put(expert.slot, self.prediction)
+        except Exception as error:
+            if is_calling:
                 raise self.failure("predict", expert.born, error) from error
-            self.read_prediction(expert, value)
-            if inputs:
-                self.pool.scores.at(expert.slot)[0] = self.prediction[0]
-            else:
-                self.pool.points.put(expert.slot, self.prediction)
+            raise
         self.has_predictions = True
         return 0
 
-    cdef inline int read_prediction(self, CustomExpert expert, value) except -1:
+    cdef int read_prediction(self, CustomExpert expert, value) except -1:
         cdef Py_ssize_t size = self.shape.outputs
         cdef double* p = self.prediction
-        if not (size == 1 and read_number(value, p) or read_row(value, size, p)):
+        if not read_row(value, size, p):
             shape = () if size == 1 and getattr(value, "shape", ()) != (1,) else (size,)
             array = returned_array(value, shape, self.naming("prediction", expert.born))
             memcpy(p, data_of(array), size * sizeof(double))
@@ -110,21 +118,22 @@ cdef class CustomMixture(Mixture):
         return 0
 
     cdef int update_experts(self, const Row* row) except -1:
-        cdef CustomExpert expert
+        cdef CustomExpert expert = None
         cdef bint has_features = self.shape.inputs > 0
         features = self.features
         label = row.y[0] if self.shape.observed == 1 else read_only_row(row.y, self.shape.observed)
         weight = None if row.weight == 1.0 else row.weight
-        for expert in self.experts:
-            try:
+        try:
+            for entry in self.experts:
+                expert = <CustomExpert>entry
                 if weight is not None:
                     expert.update(*((features, label) if has_features else (label,)), weight=weight)
                 elif has_features:
                     expert.update(features, label)
                 else:
                     expert.update(label)
-            except Exception as error:
-                raise self.failure("update", expert.born, error) from error
+        except Exception as error:
+            raise self.failure("update", expert.born, error) from error
         return 0
 
     cdef bint takes_weights(self) noexcept with gil:
