@@ -57,12 +57,10 @@ bench-check: $(VENV)/.bench
 	$(BENCH) bench/test_regressions.py --check-baseline=$(BASELINE) --regression=$(REGRESSION) --maxfail=5
 
 figures: $(VENV)/.bench
-	$(ONE_THREAD) $(BIN)/python bench/ratios.py
-	$(ONE_THREAD) $(BIN)/python bench/simulation.py
-	$(ONE_THREAD) $(BIN)/python bench/banks.py
-	$(ONE_THREAD) $(BIN)/python bench/forecasts.py
+	$(ONE_THREAD) $(BIN)/python bench/speed.py
+	$(ONE_THREAD) $(BIN)/python bench/hedging.py
 	$(ONE_THREAD) $(BIN)/python bench/files.py
-	$(ONE_THREAD) $(BIN)/python bench/limits.py
+	$(ONE_THREAD) $(BIN)/python bench/custom_learner.py
 
 clean:
 	rm -rf $(VENV) build dist site src/*.egg-info src/fastflh/_engine/*.so
