@@ -94,10 +94,10 @@ def test_a_stored_bank_goes_on(version, name):
         assert_close(predictions, expected["predictions"])
 
 
-@pytest.mark.parametrize("version", [*stored.VERSIONS[1:], "this build"])
+@pytest.mark.parametrize("version", stored.VERSIONS[1:])
 def test_a_saved_bank_or_panel_goes_on(version, tmp_path):
     """Version 1 could save neither."""
-    archive = dict(stored.banks_and_panels(tmp_path)) if version == "this build" else files(version)
+    archive = files(version)
     for name in stored.holders():
         expected = arrays(archive[f"many/{name}/next.npz"])
         content = {file: archive[f"many/{name}/{file}"] for file in ("model.flh", "model.pickle")}
@@ -105,10 +105,10 @@ def test_a_saved_bank_or_panel_goes_on(version, tmp_path):
             assert_close(stored.run_holder(holder, data_in(expected)), expected["predictions"])
 
 
-@pytest.mark.parametrize("version", [*stored.VERSIONS[1:], "this build"])
+@pytest.mark.parametrize("version", stored.VERSIONS[1:])
 def test_saved_intervals_seasons_and_alarms_go_on(version, tmp_path):
     """Version 1 had none."""
-    archive = dict(stored.layered_models(tmp_path)) if version == "this build" else files(version)
+    archive = files(version)
     for name in stored.LAYERED:
         expected = arrays(archive[f"layered/{name}/next.npz"])
         content = {

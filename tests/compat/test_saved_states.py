@@ -2,10 +2,9 @@
 
 import csv
 import dataclasses
-import io
 import json
 
-import pandas as pd
+import numpy as np
 import pytest
 import stored
 from checkpoint_files import take_apart
@@ -48,11 +47,15 @@ def test_a_stored_state_with_keys_or_seasons_goes_on(version, name, tmp_path):
         return files(version)[f"states/{file}"]
 
     def read(output):
-        return pd.read_csv(io.BytesIO(output), encoding="utf-8-sig")
+        header, *rows = csv.reader(output.decode("utf-8-sig").splitlines())
+        numbers = [[float(cell or "nan") for cell in row[1:]] for row in rows]
+        return header, [row[0] for row in rows], numbers
 
     _, output, _ = stored.command(name, tmp_path, content("rows.csv"), content(f"{name}.flh"))
-    assert len(read(output)) >= 300
-    pd.testing.assert_frame_equal(read(output), read(content(f"{name}.csv")), rtol=1e-8)
+    (*texts, numbers), (*expected_texts, expected) = read(output), read(content(f"{name}.csv"))
+    assert texts == expected_texts
+    assert len(numbers) >= 300
+    np.testing.assert_allclose(numbers, expected, rtol=1e-8)
 
 
 def test_a_new_state_has_the_first_versions_keys(tmp_path):
