@@ -27,7 +27,7 @@ def cases(draw):
     schedule = draw(SCHEDULES)
     options = {"domain": domain, "delay": draw(st.integers(0, 3)), "on_missing": "skip"}
     if schedule != "Single":
-        options["warm_start"] = learner._can_warm_start and draw(st.booleans())
+        options["warm_start"] = not learner._warm_start_objection and draw(st.booleans())
         if draw(st.booleans()):
             options["zeta"] = draw(st.floats(0.01, 30))
         if loss == ff.SquaredError():

@@ -83,7 +83,7 @@ class ReadyWithFeatures(Ready):
     @overridable
     def expert_coef(self) -> Floats:
         """Each live expert's own `coef`, with a row for each, in the order of `experts()`."""
-        return np.zeros((1, 0)) if self._is_unsized else self._read_expert_coef()[:, 1:]
+        return super().expert_coef[:, 1:]
 
     @overridable
     def expert_intercept(self) -> Floats:

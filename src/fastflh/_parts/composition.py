@@ -53,8 +53,8 @@ class Composition:
         elif self.zeta is not None:
             object.__setattr__(self, "zeta", checks.positive("zeta", self.zeta))
         object.__setattr__(self, "warm_start", checks.flag("warm_start", self.warm_start))
-        if self.warm_start:
-            self.learner._check_warm_start()
+        if self.warm_start and (objection := self.learner._warm_start_objection):
+            raise ValueError(f"{type(self.learner).__name__} {objection}")
         if self.vovk_bound is not None:
             object.__setattr__(self, "vovk_bound", checks.positive("vovk_bound", self.vovk_bound))
             if not isinstance(self.loss, SquaredError):

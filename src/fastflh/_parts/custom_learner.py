@@ -68,6 +68,11 @@ class CustomLearner(Learner):
 
     factory: Callable[[], Any]
 
+    _warm_start_objection = (
+        "has no warm_start, since the engine cannot set your experts' state: "
+        "each starts as the factory makes it"
+    )
+
     def __post_init__(self) -> None:
         if not callable(self.factory):
             raise TypeError(
@@ -81,12 +86,6 @@ class CustomLearner(Learner):
                 "CustomLearner takes no domain, since the engine cannot move your experts: "
                 "project in their update"
             )
-
-    def _check_warm_start(self) -> None:
-        raise ValueError(
-            "CustomLearner has no warm_start, since the engine cannot set your experts' state: "
-            "each starts as the factory makes it"
-        )
 
     def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
         return core.Pool(store, plan.dim)

@@ -18,6 +18,8 @@ from .losses import Loss
 _DEFAULT_TOLERANCE = 1e-6
 _HIGHEST_DEGREE = 2**62
 
+_NO_WARM_START = "is defined by its own rows alone, so it has no warm_start"
+
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class KernelLearner(LeastSquares):
@@ -63,7 +65,7 @@ class KRR(KernelLearner):
         1.5
     """
 
-    _can_warm_start = False
+    _warm_start_objection = _NO_WARM_START
 
     def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
         kernel = self._build_kernel(plan.dim)
@@ -90,7 +92,7 @@ class KAWV(KernelLearner):
         1.0
     """
 
-    _can_warm_start = False
+    _warm_start_objection = _NO_WARM_START
 
     def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
         kernel = self._build_kernel(plan.dim)

@@ -25,17 +25,12 @@ class PoolPlan(NamedTuple):
 class Learner(Part):
     """The rule by which one expert learns."""
 
-    _can_warm_start: ClassVar[bool] = True
+    _warm_start_objection: ClassVar[str | None] = None  # It follows the name in the error.
 
     def _check_problem(self, loss: Loss, dim: int, domain: Domain | None) -> None:
         """Refuse a loss, dimension or domain for which the rule is not defined."""
         if isinstance(loss, LogWealth) and not isinstance(domain, Simplex):
             raise ValueError("LogWealth scores portfolios, so it needs domain=Simplex()")
-
-    def _check_warm_start(self) -> None:
-        if not self._can_warm_start:
-            name = type(self).__name__
-            raise ValueError(f"{name} is defined by its own rows alone, so it has no warm_start")
 
     def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
         raise NotImplementedError

@@ -7,8 +7,7 @@ import numpy as np
 from .._base.typing import Floats
 from ._experts import Expert
 from ._rows import Row
-
-_LARGEST_LOG_ODDS = 30.0
+from ._stages.likelihoods import Logistic
 
 
 class CustomExpert(Expert):
@@ -32,7 +31,7 @@ class CustomExpert(Expert):
             return prediction
         with np.errstate(divide="ignore"):
             log_odds = np.log(prediction / (1 - prediction))
-        return np.asarray(np.clip(log_odds, -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS))
+        return np.asarray(np.clip(log_odds, -Logistic.largest_score, Logistic.largest_score))
 
     def learn(self, row: Row, derivative: Floats) -> None:
         features = [row.x] if self.has_features else []
