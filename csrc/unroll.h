@@ -5,7 +5,8 @@
 #include "vec.h"
 
 /* Call the inline function kernel(size, ...) with `size` as a constant where it is small. The
- * compiler then unrolls the kernel's loops and keeps its arrays in registers. */
+ * compiler then unrolls the kernel's loops and keeps its arrays in registers. Never nest
+ * these macros: the compiler would make all 100 copies before it dropped 90. */
 #define LARGEST_CONSTANT_SIZE 9
 #define with_constant_size(kernel, size, ...)                                                     \
     ((size) == 1   ? kernel(1, __VA_ARGS__)                                                       \
@@ -50,24 +51,14 @@
     } while (0)
 
 /* Call kernel(count, first, size, ...) on all the blocks of a span: in groups if `size` is 1, and
- * otherwise one by one, with `size` as a constant where it is small. */
+ * otherwise one by one. The caller should have `size` as a constant where it is small. */
 #define on_blocks(kernel, span, size, ...)                                                        \
     do {                                                                                          \
-        switch (size) {                                                                           \
-        case 1: in_groups(kernel, span, 1, __VA_ARGS__); break;                                   \
-        case 2: ONE_BY_ONE(kernel, span, 2, __VA_ARGS__); break;                                  \
-        case 3: ONE_BY_ONE(kernel, span, 3, __VA_ARGS__); break;                                  \
-        case 4: ONE_BY_ONE(kernel, span, 4, __VA_ARGS__); break;                                  \
-        case 5: ONE_BY_ONE(kernel, span, 5, __VA_ARGS__); break;                                  \
-        case 6: ONE_BY_ONE(kernel, span, 6, __VA_ARGS__); break;                                  \
-        case 7: ONE_BY_ONE(kernel, span, 7, __VA_ARGS__); break;                                  \
-        case 8: ONE_BY_ONE(kernel, span, 8, __VA_ARGS__); break;                                  \
-        case 9: ONE_BY_ONE(kernel, span, 9, __VA_ARGS__); break;                                  \
-        default: ONE_BY_ONE(kernel, span, size, __VA_ARGS__);                                     \
-        }                                                                                         \
+        if ((size) == 1)                                                                          \
+            in_groups(kernel, span, 1, __VA_ARGS__);                                              \
+        else                                                                                      \
+            for (ptrdiff_t b_ = (span).first, stop_ = (span).stop; b_ < stop_; b_++)              \
+                kernel(1, b_, size, __VA_ARGS__);                                                 \
     } while (0)
-#define ONE_BY_ONE(kernel, span, ...)                                                             \
-    for (ptrdiff_t b_ = (span).first, stop_ = (span).stop; b_ < stop_; b_++)                      \
-    kernel(1, b_, __VA_ARGS__)
 
 #endif

@@ -73,6 +73,8 @@ static ALWAYS_INLINE double first_lane(vec v) { return LANE(v, 0); }
 
 static ALWAYS_INLINE double last_lane(vec v) { return LANE(v, LANES - 1); }
 
+static ALWAYS_INLINE double lane_of(vec v, int lane) { return LANE(v, lane); }
+
 /* `count` numbers, or the first LANES of them, as a vector that is padded with zeros. */
 static ALWAYS_INLINE vec loaded(const double *numbers, ptrdiff_t count) {
     vec v = {0};
@@ -96,6 +98,11 @@ static ALWAYS_INLINE vec where_less(vec a, vec b, vec yes, vec no) {
     vec_bits less = TRUTH(a < b);
     return from_bits((less & bits_of(yes)) | (~less & bits_of(no)));
 #endif
+}
+
+static ALWAYS_INLINE vec where_equal(vec a, vec b, vec yes, vec no) {
+    vec_bits equal = TRUTH(a == b);
+    return from_bits((equal & bits_of(yes)) | (~equal & bits_of(no)));
 }
 
 /* a < b ? 0 : v, in each lane. */
@@ -209,6 +216,20 @@ static ALWAYS_INLINE double lane_sum(vec v) {
 #endif
 }
 
+/* The same sum in every lane, and sooner than `splat` would put it there. */
+static ALWAYS_INLINE vec lane_totals(vec v) {
+#if defined(X86) && LANES == 8
+    v += _mm512_shuffle_f64x2(v, v, 0x4e);
+    v += _mm512_permutex_pd(v, 0x4e);
+    return v + _mm512_permute_pd(v, 0x55);
+#elif defined(X86) && LANES == 4
+    v += _mm256_permute2f128_pd(v, v, 1);
+    return v + _mm256_permute_pd(v, 5);
+#else
+    return splat(lane_sum(v));
+#endif
+}
+
 #if defined(X86) && LANES == 8
 /* With a_i and b_i for quarters, those of the result are a0 + a1, a2 + a3, b0 + b1 and b2 + b3. */
 static ALWAYS_INLINE vec quarter_sums(vec a, vec b) {
@@ -265,18 +286,23 @@ static ALWAYS_INLINE vec sums_before(vec v) {
 #endif
 }
 
-/* v with one lane replaced. Storing the whole vector lets the CPU forward it to the next load,
- * which a store to the one lane would stall. */
-static ALWAYS_INLINE vec with_lane(vec v, int lane, double value) {
+/* v with one lane taken from `other`. Storing the whole vector lets the CPU forward it to the next
+ * load, which a store to the one lane would stall. */
+static ALWAYS_INLINE vec with_lane_of(vec v, int lane, vec other) {
 #if defined(X86) && LANES == 8
-    return _mm512_mask_mov_pd(v, (__mmask8)(1 << lane), splat(value));
+    return _mm512_mask_mov_pd(v, (__mmask8)(1 << lane), other);
 #elif defined(X86) && LANES == 4
     static const vec_bits masks[] = {{-1}, {0, -1}, {0, 0, -1}, {0, 0, 0, -1}};
-    if (__builtin_constant_p(value) && value == 0) return from_bits(~masks[lane] & bits_of(v));
-    return _mm256_blendv_pd(v, splat(value), from_bits(masks[lane]));
+    if (__builtin_constant_p(other[0]) && other[0] == 0)
+        return from_bits(~masks[lane] & bits_of(v));
+    return _mm256_blendv_pd(v, other, from_bits(masks[lane]));
 #else
-    return where_less(vec_abs(lane_numbers() - (double)lane), splat(0.5), splat(value), v);
+    return where_less(vec_abs(lane_numbers() - (double)lane), splat(0.5), other, v);
 #endif
+}
+
+static ALWAYS_INLINE vec with_lane(vec v, int lane, double value) {
+    return with_lane_of(v, lane, splat(value));
 }
 
 #endif

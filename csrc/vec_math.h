@@ -41,21 +41,30 @@ static ALWAYS_INLINE vec vec_exp(vec x, double lowest) {
 #define RELOADED(pointer)
 #endif
 
+/* With only 16 registers, what is needed last waits in memory. Otherwise a chain would. */
+#if defined(X86) && LANES < 8
+#define PARKED volatile
+#else
+#define PARKED
+#endif
+
 /* A cheaper exp for weights, of up to LARGEST_GROUP vectors in place: exp(x) - 2^-92, which is
  * exactly 0 from x = -64 down. It is within 6 + |x| ulp, about what rounding x itself has cost. */
 static ALWAYS_INLINE void weight_exps(int count, vec *x) {
-    /* 2^r for |r| <= 1/2, from the highest power down. */
+    /* 2^r for |r| <= 1/2, from the highest power down, and then the other constants. */
     static const double table[] = {
         7.0725862145606216e-09, 1.020590594966105e-07, 1.3215442586429446e-06,
         1.5252672922171308e-05, 0.00015403530441738847, 0.001333355820079878,
         0.009618129107606887, 0.05550410866465165, 0.24022650695910097,
-        0.6931471805599462, 1.0,
+        0.6931471805599462, 1.0, LOG2_E, -92.0, 0x1.8p52 + 1023, 0x1p-92,
     };
-    const double rounder = 0x1.8p52 + 1023, *terms = table;
-    vec r[LARGEST_GROUP], powers[LARGEST_GROUP];
+    const double *terms = table;
+    vec r[LARGEST_GROUP];
+    PARKED vec powers[LARGEST_GROUP];
     RELOADED(terms);
+    const double log2_e = terms[11], lowest = terms[12], rounder = terms[13], least = terms[14];
     for (int i = 0; i < count; i++) {
-        vec exponent = vec_max(splat(-92.0), x[i] * LOG2_E), rounded = exponent + rounder;
+        vec exponent = vec_max(splat(lowest), x[i] * log2_e), rounded = exponent + rounder;
         r[i] = exponent - (rounded - rounder);
         powers[i] = from_bits(bits_of(rounded) << 52);
         x[i] = splat(terms[0]);
@@ -65,12 +74,29 @@ static ALWAYS_INLINE void weight_exps(int count, vec *x) {
             x[i] = x[i] * r[i] + terms[term];
             IN_ORDER(x[i]);
         }
-    for (int i = 0; i < count; i++) x[i] = x[i] * powers[i] - 0x1p-92;
+    for (int i = 0; i < count; i++) x[i] = x[i] * powers[i] - least;
 }
 
 /* The exponent field of a double, as the power of 2 that it stands for. */
 static ALWAYS_INLINE vec unbiased(vec_bits exponent) {
     return from_bits(exponent | 0x4330000000000000) - (0x1p52 + 1023);
+}
+
+/* (2 atanh(s) - 2 s) / s^3 for z = s^2 and |s| <= 3 - sqrt(8). */
+static ALWAYS_INLINE vec atanh_tail(vec z) {
+    vec z2 = z * z, low = 0.666666666666667 + 0.39999999999899444 * z;
+    vec high = 0.14616585424888623 * z2 + (0.18182889455674947 + 0.15331710618210773 * z);
+    return high * (z2 * z2) + (low + (0.2857142862600327 + 0.22222211130259878 * z) * z2);
+}
+
+/* ln(1 + x) and 1 / (1 + x) for 0 <= x <= 1, from one division. */
+static ALWAYS_INLINE vec vec_log1p(vec x, vec *inverse) {
+    /* ln(1 + x) is 2 atanh(x / (x + 2)), and also ln 2 + 2 atanh((x - 1) / (x + 3)). */
+    vec halves = zero_where_less(x, splat(0.41421356), splat(1.0));
+    vec below = x + 2.0 + halves, both = 1.0 / ((x + 1.0) * below);
+    vec s = (x - halves) * (x + 1.0) * both, z = s * s;
+    *inverse = below * both;
+    return halves * (LN2_HIGH + LN2_LOW) + s * (2.0 + z * atanh_tail(z));
 }
 
 /* ln(x) for a positive, normal x. */
@@ -79,23 +105,14 @@ static ALWAYS_INLINE vec vec_log(vec x) {
     const uint64_t one = 0x3ff0000000000000, root_half = 0x3fe6a09e667f3bcd;
     vec_bits exponent = (bits_of(x) + (one - root_half)) >> 52;
     vec k = unbiased(exponent);
-    vec f = from_bits(bits_of(x) - (exponent << 52) + one) - 1.0;
+    vec m = from_bits(bits_of(x) - (exponent << 52) + one), f = m - 1.0;
 
     /* ln(1 + f) = 2 atanh(s) = f - s (f - z tail(z)), with s = f / (2 + f) and z = s^2. */
-    vec s = f / (2.0 + f), z = s * s, z2 = z * z;
-    vec tail = 0.14616585424888623 * z2 + (0.18182889455674947 + 0.15331710618210773 * z);
-    tail = tail * z2 + (0.2857142862600327 + 0.22222211130259878 * z);
-    tail = tail * z2 + (0.666666666666667 + 0.39999999999899444 * z);
-    return k * LN2_HIGH + (f - (s * (f - z * tail) - k * LN2_LOW));
+    vec s = f / (m + 1.0), z = s * s;
+    return k * LN2_HIGH + (f - (s * (f - z * atanh_tail(z)) - k * LN2_LOW));
 }
 
 /* ln(2^k) for the k with 2^k <= x < 2^(k+1): a logarithm good to ln 2, and nearly free. */
-static ALWAYS_INLINE double coarse_log(double x) {
-    int64_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    return (double)((bits >> 52) - 1023) * (LN2_HIGH + LN2_LOW);
-}
-
 static ALWAYS_INLINE vec vec_coarse_log(vec x) {
     return unbiased(bits_of(x) >> 52) * (LN2_HIGH + LN2_LOW);
 }

@@ -6,7 +6,6 @@ import importlib
 import inspect
 import pkgutil
 import re
-from pathlib import Path
 
 import matplotlib
 import numpy as np
@@ -16,13 +15,14 @@ from matplotlib import pyplot
 from places import ROOT
 
 import fastflh as ff
-from fastflh._engine import core
+from fastflh._engine import drive
 
 matplotlib.use("Agg")
 
 OBJECTS = public_surface.public_objects()
 SIGNATURES = public_surface.signatures()
-TWINS = "fastflh.reference."  # They take the arguments of their namesakes, so a line suffices.
+# These models take the arguments of their namesakes, so a line suffices.
+REFERENCE = "fastflh.reference."
 
 
 def find_examples():
@@ -30,7 +30,7 @@ def find_examples():
     names = [module.name for module in pkgutil.walk_packages(ff.__path__, "fastflh.")]
     names = [name for name in names if not name.startswith("fastflh._engine.")]
     found = {}
-    for module in [ff, core, *map(importlib.import_module, names)]:
+    for module in [ff, drive, *map(importlib.import_module, names)]:
         # doctest's own search passes over an object whose `__module__` is not where it finds it.
         owners = [module, *filter(is_ours, vars(module).values())]
         members = [m for owner in owners if isinstance(owner, type) for m in vars(owner).values()]
@@ -58,7 +58,7 @@ def test_an_example_gives_what_it_shows(text, tmp_path, monkeypatch):
 
 
 def test_no_example_is_passed_over():
-    package = Path(ff.__path__[0])
+    package = ROOT / "src" / "fastflh"
     sources = [
         path.read_text("utf-8") for path in [*package.rglob("*.py"), *package.rglob("*.pxi")]
     ]
@@ -94,19 +94,19 @@ def test_every_class_function_and_method_has_its_parameters_and_an_example():
     for path, parameters in SIGNATURES.items():
         value = public_value(path)
         is_protocol = path.endswith(("__len__", "__iter__", "__getitem__"))  # The class tells.
-        if is_called(value) and not is_protocol and not path.startswith(TWINS):
+        if is_called(value) and not is_protocol and not path.startswith(REFERENCE):
             names = [name for name, *_ in parameters or ()]
             names += value.__members__ if isinstance(value, enum.EnumMeta) else []
             found.setdefault(value, (path, gaps(value, names)))
     assert {path: lacking for path, lacking in found.values() if lacking} == {}
 
 
-def test_every_module_property_and_twin_has_a_docstring():
+def test_every_module_property_and_reference_model_has_a_docstring():
     values = {name: importlib.import_module(name) for name in public_surface.MODULES}
     for path in SIGNATURES:
         value = public_value(path)
         is_property = hasattr(value, "__get__") and not is_called(value)
-        if path in OBJECTS or (is_property and not path.startswith(TWINS)):
+        if path in OBJECTS or (is_property and not path.startswith(REFERENCE)):
             values[path] = value
     assert [path for path, value in values.items() if not value.__doc__] == []
 

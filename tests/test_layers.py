@@ -21,12 +21,12 @@ LAYERS = [
     {"_claims"},
     {"_moved"},
     {"__init__"},
-    {"_cli"},
+    {"_cli", "_numba"},
     {"__main__"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
 CALL = r"(?<![.\w])(\w+)\((?!\s*self\b)"  # of a function, and not of a method
-ENGINE_LAYERS = ["base", "parts", "learners", "mixing", "ready", "layers", "lockstep", "drive"]
+SIMD_LAYERS = ["kernels", "parts", "learners", "mixing", "ready", "layers", "lockstep"]
 
 
 def imported_by(source, folders):
@@ -70,10 +70,11 @@ def test_every_form_of_import_is_seen(source, name):
 
 
 def test_no_layer_of_the_engine_names_what_a_higher_one_defines():
-    assert {path.parent.name for path in PACKAGE.glob("_engine/*/*.pxi")} == set(ENGINE_LAYERS)
+    assert {path.parent.name for path in PACKAGE.glob("_engine/simd/*/*.pxi")} == set(SIMD_LAYERS)
     lower_words = set()
-    for layer in ENGINE_LAYERS:
-        source = "".join(path.read_text("utf-8") for path in PACKAGE.glob(f"_engine/{layer}/*.pxi"))
+    for layer in SIMD_LAYERS:
+        paths = PACKAGE.glob(f"_engine/simd/{layer}/*.pxi")
+        source = "".join(path.read_text("utf-8") for path in paths)
         code = re.sub(r'"""[\s\S]*?"""|"[^"\n]*"|#.*', "", source)
         types = re.findall(r"^cp?def (?:class|struct|enum) (\w+)", code, re.MULTILINE)
         functions = re.findall(r"^c?def (?!class)[^(=\n]*?(\w+)\(", code, re.MULTILINE)

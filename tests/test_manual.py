@@ -1,7 +1,10 @@
 """The examples and the code in the manual run, and the manual's links lead somewhere."""
 
+import json
 import re
 import runpy
+import subprocess
+import sys
 
 import matplotlib
 import numpy as np
@@ -78,3 +81,16 @@ def test_the_comparison_example_counts_the_experts(capsys):
     printed = capsys.readouterr().out
     assert re.search(r"1,000 +FLH +1,001", printed)
     assert re.search(r"1,000 +AFLH +21", printed)
+
+
+@pytest.mark.slow
+def test_the_benchmark_example_times_every_model(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # It would switch the timing off.
+    pytest.importorskip("pytest_benchmark")
+    example, report = ROOT / "examples" / "test_model_speed.py", tmp_path / "times.json"
+    options = "-p", "no:cacheprovider", f"--benchmark-json={report}"
+    subprocess.run([sys.executable, "-m", "pytest", example, *options], cwd=tmp_path, check=True)
+    repeats = {
+        b["param"]: b["stats"]["rounds"] for b in json.loads(report.read_text())["benchmarks"]
+    }
+    assert repeats == {"FLH": 20, "AFLH": 20, "Regressor": 20}

@@ -3,14 +3,16 @@
 from . import datasets, regret, rivals, streams, theory
 from ._base.description import publish as _publish
 from ._base.description import rebuild as _rebuild  # noqa: F401 (pickles call it)
+from ._engine import drive as _drive
 from ._engine import instruction_set
 from ._many.bank import Bank
+from ._many.compare import compare
 from ._many.panel import Panel
 from ._many.sweep import sweep
 from ._models.composed import AFLH, FLH, Single
 from ._models.loading import load
 from ._models.model import Model
-from ._models.pointers import Status
+from ._models.pointers import Status, get_include
 from ._models.ready import Classifier, KernelRegressor, Regressor, Tracker
 from ._models.result import Experts, Forecast, Result
 from ._moved import keep_old_paths as _keep_old_paths
@@ -19,7 +21,16 @@ from ._parts.domains import Ball, Box, Simplex
 from ._parts.kernel_learners import KAWV, KRR, PKAWV
 from ._parts.kernels import Gaussian, Laplacian, Linear, Polynomial
 from ._parts.learners import OGD, ONS, VAW, InvariantONS, PortfolioONS, Ridge
-from ._parts.losses import Custom, CustomScore, Logistic, LogWealth, SquaredDistance, SquaredError
+from ._parts.losses import (
+    Absolute,
+    Custom,
+    CustomScore,
+    Logistic,
+    LogWealth,
+    Pinball,
+    SquaredDistance,
+    SquaredError,
+)
 
 __version__ = "1.1.0"
 
@@ -32,6 +43,7 @@ __all__ = [
     "ONS",
     "PKAWV",
     "VAW",
+    "Absolute",
     "Ball",
     "Bank",
     "Box",
@@ -50,6 +62,7 @@ __all__ = [
     "Logistic",
     "Model",
     "Panel",
+    "Pinball",
     "Polynomial",
     "PortfolioONS",
     "Regressor",
@@ -61,7 +74,9 @@ __all__ = [
     "SquaredError",
     "Status",
     "Tracker",
+    "compare",
     "datasets",
+    "get_include",
     "instruction_set",
     "load",
     "regret",
@@ -70,6 +85,9 @@ __all__ = [
     "sweep",
     "theory",
 ]
+
+# A module that cimports fastflh finds here the function that __init__.pxd declares.
+__pyx_capi__ = {"_call": _drive.__pyx_capi__["call_from_cython"]}
 
 _publish(__name__)
 _keep_old_paths()

@@ -15,10 +15,11 @@ import numpy as np
 
 from ._base import checks
 from ._base.extras import require
-from ._base.typing import Floats
+from ._base.typing import Floats, Ints
 from ._io.arrays import is_null
 from ._models.adapting import fresh_model
 from ._models.composed import AFLH
+from ._models.conversion import allows_gaps
 from ._models.model import Model
 from ._models.ready import Tracker
 from ._parts.custom_learner import CustomLearner
@@ -30,7 +31,7 @@ from river import base, conf, time_series  # noqa: E402
 
 __all__ = ["Adaptive", "FLHClassifier", "FLHForecaster", "FLHRegressor"]
 
-_REPLAYED_ROWS = 1000
+_REPLAYED_ROWS, _ROWS_PER_FEATURE = 1000, 100
 
 # The features of the row that an `Adaptive` is predicting or learning, and the limits of a
 # prediction.
@@ -55,7 +56,8 @@ class FLHRegressor(_Adapter, base.Regressor):
 
     `model` is a template and is never changed. As in river's linear models, a feature that a row
     lacks is 0, and one that was never learned is ignored. A new feature takes a free column of
-    a model that was given a `dim`. Any other model is rebuilt wider, from the last 1,000 rows.
+    a model that was given a `dim`. Any other model is rebuilt wider, from the last 1,000 rows and
+    the last 100 in which each feature was not 0.
 
     If `model` has `intervals=True`, `predict_one(x, with_interval=True)` returns a `conf.Interval`
     at `confidence_level`.
@@ -72,7 +74,7 @@ class FLHRegressor(_Adapter, base.Regressor):
     confidence_level = 0.95  # for pickles that have none
 
     def __init__(self, model: Model | None = None, confidence_level: float = 0.95) -> None:
-        self.model, self.confidence_level = model, checks.level(confidence_level)
+        self.model, self.confidence_level = model, checks.probability("level", confidence_level)
         self._learner = _DictLearner(model, of_classes=False)
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
@@ -154,9 +156,9 @@ class FLHForecaster(time_series.base.Forecaster):
     """
 
     def __init__(self, model: Tracker | None = None, confidence_level: float = 0.95) -> None:
-        if not isinstance(model, Tracker | None) or ((model and model._settings["dim"]) or 1) > 1:
+        if not isinstance(model, Tracker | None) or ((model and model.settings["dim"]) or 1) > 1:
             raise TypeError(f"model must be a Tracker of one series, not {model!r:.80}")
-        self.model, self.confidence_level = model, checks.level(confidence_level)
+        self.model, self.confidence_level = model, checks.probability("level", confidence_level)
         self._tracker = Tracker(horizon=24) if model is None else model.copy()
         self._tracker.reset()
 
@@ -227,8 +229,7 @@ class Adaptive(base.Regressor):
             raise TypeError(f"regressor must be a river regressor, not {regressor!r:.80}")
         self.regressor = regressor
         clones = CustomLearner(functools.partial(_Clone, regressor))
-        # Many regressors learn slowly, so the weight of one that retires must go to an old one.
-        self._model = AFLH(clones, SquaredError(), 1, retire="hand_over")
+        self._model = AFLH(clones, SquaredError(), 1)
         self._last_row: object = None
         self._row_number = 0
         self._lowest, self._highest = math.inf, -math.inf  # of the labels
@@ -313,9 +314,12 @@ class _Clone:
 class _DictLearner:
     """Gives each feature name a column of a model."""
 
+    # The rows of each feature that were kept at the ring's last turn, and their numbers.
+    _kept: tuple[Floats, Ints] = np.zeros((0, 3)), np.zeros(0, np.int64)
+
     def __init__(self, template: Model | None, *, of_classes: bool) -> None:
         self._model = fresh_model(template, of_classes=of_classes)
-        self._fixed_width = self._model._settings["dim"]
+        self._fixed_width = self._model.settings["dim"]
         self._columns: dict[Hashable, int] = {}
         # A ring of the last rows: features, then the label and the weight.
         self._recent = np.zeros((0 if self._fixed_width else _REPLAYED_ROWS, 3))
@@ -325,7 +329,7 @@ class _DictLearner:
         return float(self._model.predict(self._row(x, self._columns)))
 
     def interval(self, x: Mapping[Any, Any], level: float) -> tuple[float, float]:
-        return Model.interval(self._model, self._row(x, self._columns), level)
+        return self._model.interval(self._row(x, self._columns), level)
 
     def learn(self, x: Mapping[Any, Any], y: Any, weight: float) -> None:
         model, columns, recent = self._model, self._columns, self._recent
@@ -347,12 +351,24 @@ class _DictLearner:
             place = recent[self._rows % len(recent)]
             place[:-2], place[-2], place[-1] = row, np.nan if is_null(y) else y, weight
         self._rows += 1
+        if len(recent) and self._rows % len(recent) == 0:
+            rows, numbers = self._history(recent)
+            is_kept = _is_among_last_of_a_feature(rows)
+            self._kept = rows[is_kept], numbers[is_kept]
+
+    def _history(self, recent: Floats) -> tuple[Floats, Ints]:
+        """Return the rows that are still held, oldest first, and their numbers."""
+        (kept, numbers), first = self._kept, max(self._rows - len(recent), 0)
+        is_older, latest = numbers < first, np.arange(first, self._rows)
+        older = _with_width(kept[is_older], recent.shape[1] - 2)
+        return np.vstack([older, recent[latest % len(recent)]]), np.append(
+            numbers[is_older], latest
+        )
 
     def _widened(self, width: int) -> tuple[Model, Floats]:
-        old = self._recent
-        zeros = np.zeros((len(old), width + 2 - old.shape[1]))
-        recent = np.hstack([old[:, :-2], zeros, old[:, -2:]])
-        rows = recent[np.arange(max(self._rows - len(old), 0), self._rows) % len(old)]
+        recent = _with_width(self._recent, width)
+        rows, numbers = self._history(recent)
+        rows = rows[_is_among_last_of_a_feature(rows) | (numbers >= self._rows - len(recent))]
         model = self._model.copy()
         model.reset()
         if len(rows):
@@ -366,10 +382,22 @@ class _DictLearner:
                 continue
             if not (isinstance(value, float | numbers.Real | np.bool_) or is_null(value)):
                 raise TypeError(f"feature {name!r} is {value!r}, not a number")
-            if (is_null(value) or math.isnan(value)) and not self._model._allows_gaps:
+            if (is_null(value) or math.isnan(value)) and not allows_gaps(self._model):
                 raise ValueError(
                     f"feature {name!r} is {value!r}; "
                     'a model with on_missing="skip" passes over missing values'
                 )
             row[columns[name]] = np.nan if is_null(value) else value
         return row
+
+
+def _with_width(rows: Floats, width: int) -> Floats:
+    """Add features of 0, before the label and the weight."""
+    zeros = np.zeros((len(rows), width + 2 - rows.shape[1]))
+    return np.hstack([rows[:, :-2], zeros, rows[:, -2:]])
+
+
+def _is_among_last_of_a_feature(rows: Floats) -> Any:
+    is_present = rows[:, :-2] != 0
+    from_the_end = is_present[::-1].cumsum(axis=0)[::-1]
+    return (is_present & (from_the_end <= _ROWS_PER_FEATURE)).any(axis=1)

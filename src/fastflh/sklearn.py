@@ -19,6 +19,7 @@ from ._base.extras import require
 from ._base.typing import Floats
 from ._models import reports
 from ._models.adapting import fresh_model
+from ._models.conversion import allows_gaps
 from ._models.model import Model
 
 require("sklearn", extra="sklearn")
@@ -57,15 +58,11 @@ class _Estimator(BaseEstimator):
         return tags
 
     def _allows_gaps(self) -> bool:
-        return isinstance(self.model, Model) and self.model._allows_gaps
+        return isinstance(self.model, Model) and allows_gaps(self.model)
 
     def _checked(self, *data: ArrayLike | None, **options: bool) -> Any:
         finite = "allow-nan" if self._allows_gaps() else True
         return validate_data(self, *data, dtype=np.float64, ensure_all_finite=finite, **options)
-
-    def _forget(self) -> None:
-        if hasattr(self, "model_"):
-            del self.model_
 
     def _learn(self: _Self, X: Floats, y: Floats, sample_weight: ArrayLike | None) -> _Self:
         model = getattr(self, "model_", None)
@@ -110,7 +107,7 @@ class FLHRegressor(RegressorMixin, _Estimator):
             >>> FLHRegressor().fit([[1.0], [2.0]], [3.0, 6.0]).fit([[3.0]], [9.0]).model_.rounds
             1
         """
-        self._forget()
+        self.__dict__.pop("model_", None)
         return self.partial_fit(X, y, _check_some_weight(sample_weight))
 
     def partial_fit(
@@ -144,9 +141,9 @@ class FLHRegressor(RegressorMixin, _Estimator):
         predictions = self._predict(X)
         if not return_std:
             return predictions
-        reports.require_intervals([self.model_._settings])
+        reports.require_intervals([self.model_.settings])
         rows = np.ascontiguousarray(self._checked(X, reset=False))
-        scales = self.model_._band_of_rows(rows, reports.DEFAULT_LEVEL)["scale"]
+        scales = reports.band_of_rows(self.model_, rows, reports.DEFAULT_LEVEL)["scale"]
         return predictions, np.sqrt(np.pi / 2) * scales
 
     def predict_interval(self, X: ArrayLike, level: float = 0.9) -> Floats:
@@ -165,7 +162,7 @@ class FLHRegressor(RegressorMixin, _Estimator):
             (5, 2)
         """
         check_is_fitted(self)
-        return np.column_stack(Model.interval(self.model_, self._checked(X, reset=False), level))
+        return np.column_stack(self.model_.interval(self._checked(X, reset=False), level))
 
 
 class FLHClassifier(ClassifierMixin, _Estimator):
@@ -200,7 +197,7 @@ class FLHClassifier(ClassifierMixin, _Estimator):
             >>> FLHClassifier().fit([[1.0], [-1.0]], ["up", "down"]).classes_.tolist()
             ['down', 'up']
         """
-        self._forget()
+        self.__dict__.pop("model_", None)
         return self.partial_fit(X, y, sample_weight=_check_some_weight(sample_weight))
 
     def partial_fit(

@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -158,3 +160,35 @@ def test_a_forecast_continues_dates(ax):
     path = ff.Forecast(np.array([4.0, 5.0]))
     line = plot.predictions([0, 1, 2], [1, 2, 3], forecast=path, time=days, ax=ax).lines[-1]
     assert_array_equal(line.get_xdata(), np.array(["2024-02-29", "2024-03-01"], "M8[D]"))
+
+
+def test_a_comparison_is_drawn_against_the_best_model_that_finished():
+    def stepping(step):
+        return ff.Single(ff.OGD(step=step), ff.SquaredDistance(), 1)
+
+    models = {"_slow": stepping(0.25), "$a^$": stepping(0.5), "wild": stepping(1e29)}
+    table, figure = ff.compare(models, lambda: [np.ones(2), np.ones(48)]), Figure()
+    assert plot.compare(table, figure=figure) is figure
+    above, below = figure.axes
+    assert_array_equal(above.lines[0].get_ydata(), table.curves[0].seconds_per_round)
+    # The losses are 1, 1/4, 1/16 and so on, against 1, 0, 0.
+    assert_allclose(below.lines[0].get_ydata(), (1 - 0.25 ** np.arange(50)) / 3)
+    assert_array_equal(below.lines[1].get_ydata(), 0)
+    assert below.get_ylim()[1] < 1 < below.lines[2].get_ydata()[-1]
+    names = [text.get_text() for text in above.get_legend().get_texts()]
+    assert names == ["_slow", "$a^$", "wild (stopped: FloatingPointError)"]
+    figure.savefig(io.BytesIO())  # The second name is not valid TeX.
+
+
+def test_a_sweep_is_not_drawn_as_a_comparison():
+    with pytest.raises(ValueError, match=r"a table from fastflh\.compare"):
+        plot.compare(ff.sweep([ff.Tracker()], [[1.0]]))
+
+
+def test_names_are_drawn_as_they_are_written(ax):
+    pd, names = pytest.importorskip("pandas"), ["$ in $", "_hidden"]
+    X = pd.DataFrame(np.eye(2), pd.Index([1, 2], name="$t$"), names)
+    plot.coefficients(ff.Regressor().run(X, [1, 2], record="coef"), ax=ax)
+    texts = [*ax.get_legend().get_texts(), ax.xaxis.label]
+    assert [text.get_text() for text in texts] == [*names, "$t$"]
+    assert not any(text.get_parse_math() for text in texts)

@@ -18,6 +18,7 @@ WEIGHTS = np.resize([2.0, 0.0, 0.5], 200)
 
 
 @pytest.mark.parametrize("model", [FLHRegressor, FLHClassifier, FLHForecaster])
+@pytest.mark.slow
 def test_rivers_own_checks(model):
     checks.check_estimator(model())
 
@@ -60,6 +61,7 @@ def test_a_classifier_in_a_pipeline():
 @pytest.mark.parametrize(("dim", "first_row"), [(3, 0), (None, 70)])
 def test_a_new_feature_was_zero_until_then(monkeypatch, dim, first_row):
     monkeypatch.setattr(fastflh.river, "_REPLAYED_ROWS", 30)
+    monkeypatch.setattr(fastflh.river, "_ROWS_PER_FEATURE", 30)
     adapter, model = FLHRegressor(ff.Regressor(dim)), ff.Regressor()
     for row, (x, y) in enumerate(zip(DICTS, Y, strict=True)):
         adapter.learn_one(x if row >= 100 else {"b": x["b"], "a": x["a"]}, y, WEIGHTS[row])
@@ -67,6 +69,16 @@ def test_a_new_feature_was_zero_until_then(monkeypatch, dim, first_row):
     padded[:100, 2] = 0
     model.run(padded[first_row:], Y[first_row:], weight=WEIGHTS[first_row:])
     assert adapter.predict_one({"c": 2, "a": 1, "unknown": 5}) == model.predict([1, 0, 2])
+
+
+def test_a_rare_feature_is_remembered_when_others_appear(monkeypatch):
+    monkeypatch.setattr(fastflh.river, "_REPLAYED_ROWS", 50)
+    adapter = FLHRegressor()
+    for row, price in enumerate(np.random.default_rng(0).normal(size=280)):
+        sale = {"sale": 1} if row < 100 and row % 5 == 0 else {}
+        late = {f"new {row}": 1} if row in (170, 275) else {}
+        adapter.learn_one({"price": price} | sale | late, 3 * price + 8 * len(sale))
+    assert adapter.predict_one({"sale": 1}) == pytest.approx(8, abs=0.2)
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,7 @@ def predictions(model, rows=slice(None), labels=Y):
     return np.array(made)
 
 
+@pytest.mark.slow
 def test_rivers_own_checks():
     (parameters,) = Adaptive._unit_test_params()
     checks.check_estimator(Adaptive(**parameters))
@@ -60,7 +61,7 @@ def test_a_prediction_stays_within_one_width_of_the_labels(monkeypatch):
 
 
 def test_over_a_running_mean_it_is_aflh_over_ogd():
-    means = ff.AFLH(ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 1, retire="hand_over")
+    means = ff.AFLH(ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 1, warm_start=False)
     model = Adaptive(dummy.StatisticRegressor(stats.Mean()))
     labels = np.r_[0.0, Y[:399]]  # With 0 among them, no mean is beyond the limits.
     expected = means.run(labels).predictions

@@ -90,6 +90,15 @@ def test_any_two_classes():
         FLHClassifier().partial_fit(X[:1], names[:1])
 
 
+@pytest.mark.parametrize("classes", [[0, 1], [-1, 1], [False, True], ["down", "up"]], ids=str)
+def test_a_batch_of_one_class_is_learned_as_that_class(classes):
+    estimator = FLHClassifier(ff.Single(ff.OGD(step=1.0), ff.Logistic(), 2))
+    for x, label in zip(np.eye(2), classes, strict=True):
+        estimator.partial_fit([x], [label], classes=classes)
+    assert_allclose(estimator.coef_, [-0.5, 0.5])  # The slope at the score 0 is 1/2 - y.
+    assert estimator.predict(np.eye(2)).tolist() == classes
+
+
 @pytest.mark.parametrize("estimator", [FLHRegressor(ff.Tracker()), FLHClassifier(ff.Regressor())])
 def test_a_model_of_the_wrong_kind_is_refused(estimator):
     with pytest.raises(TypeError, match="model must"):

@@ -1,4 +1,4 @@
-"""The regret bound of the ready-made models' top layer, as docs/method.md states it."""
+"""The regret bound of the ready-made models' forecast combination, as docs/method.md states it."""
 
 import numpy as np
 import pytest

@@ -10,7 +10,7 @@ import fastflh as ff
 pytestmark = pytest.mark.engine
 
 ROUNDS = 200
-MIXTURES = ["FLH", "AFLH", "AFLH-hand_over"]
+MIXTURES = ["FLH", "AFLH", "AFLH-textbook"]
 MEAN = ff.OGD(strong_convexity=2.0)
 
 
@@ -49,6 +49,7 @@ def share_of_the_bound(schedule, problem, y):
     """Return the largest regret against an expert over [r, s], as a share of ln(s) / zeta."""
     parts, common, mixing, data = problem(y)
     cls, options = catalogue.SCHEDULES[schedule]
+    options = options | {"warm_start": False}  # so that an expert is a `Single`
     losses = cls(*parts, **common, **mixing, **options).run(*data).losses
     shares = []
     for r in range(1, len(y) + 1):
@@ -75,6 +76,7 @@ def test_the_interval_bound_is_not_slack(schedule):
 @pytest.mark.parametrize("kind", ["random", "one switch", "doubling"])
 @pytest.mark.parametrize("schedule", MIXTURES)
 def test_regret_against_the_best_constant_on_every_interval(schedule, kind):
+    """This needs a fixed zeta, and allows any start among the labels and either retirement."""
     y = signs(kind, 1000)
     cls, options = catalogue.SCHEDULES[schedule]
     losses = cls(MEAN, ff.SquaredDistance(), 1, zeta=1 / 8, **options).run(y).losses
@@ -108,5 +110,5 @@ def test_flhs_wealth_is_the_mean_wealth_of_its_restart_sequences():
         holdings = holdings * growth[:t, t - 1]
         wealth.append(holdings.sum())
         holdings = np.append(holdings * t, wealth[-1]) / (t + 1)
-    losses = ff.FLH(*parts, **common, **mixing).run(relatives).losses
+    losses = ff.FLH(*parts, **common, **mixing, warm_start=False).run(relatives).losses
     assert_allclose(np.exp(-np.cumsum(losses)), wealth, rtol=1e-12)

@@ -1,7 +1,8 @@
-"""Figures that were computed elsewhere. The engine and the twins must both reproduce them."""
+"""Figures that were computed elsewhere. The engine and the reference must both reproduce them."""
 
 import numpy as np
 import pytest
+from catalogue import textbook
 from numpy.testing import assert_allclose
 from places import DATA
 
@@ -10,7 +11,7 @@ from fastflh import reference
 
 pytestmark = pytest.mark.engine
 
-both = pytest.mark.parametrize("library", [ff, reference], ids=["engine", "twin"])
+both = pytest.mark.parametrize("library", [ff, reference], ids=["engine", "reference"])
 
 FIRST_SIX = [0, 0.5, 0.666666667, -0.238969877, -0.529636902, -0.046882984]
 
@@ -24,6 +25,15 @@ LONGLEY = [
     -0.511041056535807e-1,
     1829.15146461355,
 ]
+LONGLEY_STANDARD_ERRORS = [
+    890420.383607373,
+    84.9149257747669,
+    0.334910077722432e-1,
+    0.488399681651699,
+    0.214274163161675,
+    0.226073200069370,
+    455.478499142212,
+]
 
 
 @both
@@ -35,7 +45,8 @@ LONGLEY = [
     ],
 )
 def test_mixtures_of_running_means(library, name, last_four):
-    model = getattr(library, name)(ff.OGD(strong_convexity=2), ff.SquaredDistance(), 1, zeta=1 / 8)
+    kind = getattr(library, name)
+    model = kind(ff.OGD(strong_convexity=2), ff.SquaredDistance(), 1, zeta=1 / 8, **textbook(kind))
     result = model.run([1, 1, -1, -1, 0.5, 0, 1, -0.5, 0.25, 1])
     assert_allclose(result.predictions, FIRST_SIX + last_four, rtol=0, atol=1e-9)
 
@@ -64,11 +75,13 @@ def test_unclipped_predictions_leave_the_range_of_the_labels(repeats, expected):
 
 
 @pytest.mark.parametrize("learner", [ff.Ridge(reg=1e-16), ff.VAW(reg=1e-16)], ids=repr)
-def test_longleys_coefficients_to_seven_digits(learner):
+def test_longleys_coefficients_and_standard_errors_to_seven_digits(learner):
     X, y = ff.datasets.longley()
     model = ff.Single(learner, ff.SquaredError(), 7)
     model.run(np.column_stack([np.ones(len(X)), X]), y)
     assert_allclose(model.coef, LONGLEY, rtol=1e-7)
+    assert_allclose(np.sqrt(np.diag(model.covariance)), LONGLEY_STANDARD_ERRORS, rtol=1e-7)
+    assert_allclose(model.std(np.eye(7)), LONGLEY_STANDARD_ERRORS, rtol=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +92,7 @@ def test_longleys_coefficients_to_seven_digits(learner):
         (ff, "djia", 1.532990),
         (reference, "djia", 1.532990),
     ],
-    ids=["nyse_o", "nyse_n", "djia", "djia-twin"],
+    ids=["nyse_o", "nyse_n", "djia", "djia-reference"],
 )
 def test_final_wealth_of_portfolio_ons(library, market, wealth):
     path = DATA / f"olps_{market}.csv"

@@ -10,6 +10,7 @@ from scipy import optimize
 
 import fastflh as ff
 from fastflh import regret
+from fastflh._parts.geometry import project
 
 DOMAINS = [None, ff.Ball(0.4), ff.Box([-0.1, 0.2, -math.inf], [0.3, 0.2, 0.0]), ff.Simplex()]
 NYSE = DATA / "olps_nyse_o.csv"
@@ -119,6 +120,18 @@ def test_intervals_agree_with_solving_each_alone(case, domain, monkeypatch):
         found = regret.on_intervals(plays, y, length, X=X, domain=domain)
         np.testing.assert_allclose(found, expected, atol=1e-8)
         assert found[worst.start[length - 1]] == worst.regret[length - 1] == found.max()
+
+
+@pytest.mark.parametrize("gap", [1e-2, 1e-4, 1e-5, 1e-6, 1e-7])
+def test_nearly_collinear_features_give_the_regret_of_their_span(gap):
+    """Playing 0 regrets the squared length of the labels' projection on the span of a and b."""
+    a, b, y = np.random.default_rng(0).normal(size=(3, 30))
+    windows = [slice(start, start + 10) for start in range(21)]
+    bases = [np.linalg.qr(np.column_stack([a, b])[rows]).Q for rows in windows]
+    expected = [np.sum((y[rows] @ Q) ** 2) for rows, Q in zip(windows, bases, strict=True)]
+    X = np.column_stack([a, a + gap * b])
+    found = regret.on_intervals(np.zeros(30), y, 10, X=X, loss=ff.SquaredError())
+    np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
 def test_the_worst_interval_is_found_beside_a_huge_level():
@@ -268,3 +281,26 @@ def test_kernel_quantities_agree_with_ridge_regression_on_the_features():
 def test_bad_input_is_explained(call, message):
     with pytest.raises((TypeError, ValueError, MemoryError, FloatingPointError), match=message):
         call()
+
+
+@pytest.mark.parametrize(("loss", "rank"), [(ff.Absolute(), 50), (ff.Pinball(0.9), 90)])
+@pytest.mark.parametrize("unit", [1e-8, 1.0, 1e8])
+def test_the_best_constant_under_a_pinball_loss_is_a_quantile(loss, rank, unit):
+    y = unit * np.random.default_rng(0).normal(size=101)
+    point = regret.best_fixed(y, X=np.full(101, 1e3), loss=loss)
+    assert 1e3 * point[0] == pytest.approx(np.sort(y)[rank], rel=1e-9)
+
+
+@pytest.mark.parametrize("domain", [ff.Box(0.0, 0.3), ff.Simplex(), ff.Ball(0.5), ff.Ball(9.0)])
+def test_no_point_of_a_domain_has_a_smaller_pinball_loss(domain):
+    rng = np.random.default_rng(1)
+    X, loss = rng.normal(size=(200, 2)), ff.Pinball(0.3)
+    y = X @ [1.0, 0.2] + rng.normal(size=200)
+    points = np.vstack(
+        [regret.best_fixed(y, X=X, loss=loss, domain=domain), rng.normal(size=(500, 2))]
+    )
+    feasible = project(domain, points)
+    errors = y[:, None] - X @ feasible.T
+    totals = np.maximum(0.3 * errors, -0.7 * errors).sum(axis=0)
+    assert feasible[0] == pytest.approx(points[0], abs=1e-12)
+    assert totals[0] <= totals.min() * (1 + 1e-6)

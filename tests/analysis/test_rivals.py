@@ -5,7 +5,7 @@ import catalogue
 import numpy as np
 import pytest
 import sample_streams
-from comparisons import assert_matches_twin
+from comparisons import assert_matches_reference
 
 import fastflh as ff
 from fastflh import regret, rivals, streams
@@ -27,7 +27,7 @@ SETTINGS = [
 
 
 @pytest.mark.parametrize(("cls", "settings"), SETTINGS)
-def test_every_loss_and_domain_matches_the_twin(cls, settings):
+def test_every_loss_and_domain_matches_the_reference(cls, settings):
     domains = [None, ff.Ball(0.6), ff.Box(0.1, 0.5), ff.Simplex()]
     for seed, (loss, domain) in enumerate(itertools.product(catalogue.LOSSES, domains)):
         if (loss == ff.LogWealth() and domain != ff.Simplex()) or (
@@ -36,13 +36,15 @@ def test_every_loss_and_domain_matches_the_twin(cls, settings):
             continue
         case = catalogue.Case(catalogue.LOSSES[loss], 3, cls, loss, 3, domain=domain, **settings)
         weight = sample_streams.row_weights(16, seed) if seed % 3 else np.ones(16)
-        assert_matches_twin(case, case.data(16, seed), weight=weight)
+        assert_matches_reference(case, case.data(16, seed), weight=weight)
 
 
-def test_restarted_ogd_is_the_mean_of_the_present_period():
+@pytest.mark.parametrize("warm_start", [False, True])
+def test_restarted_ogd_is_the_mean_of_the_present_period(warm_start):
     y = np.random.default_rng(0).normal(size=40)
-    model = rivals.RestartedOGD(DISTANCE, 1, period=6, strong_convexity=2)
-    expected = [y[t - t % 6 : t].mean() if t % 6 else 0 for t in range(40)]
+    model = rivals.RestartedOGD(DISTANCE, 1, period=6, strong_convexity=2, warm_start=warm_start)
+    starts = [y[t - 6 : t].mean() if warm_start and t >= 6 else 0 for t in range(40)]
+    expected = [y[t - t % 6 : t].mean() if t % 6 else starts[t] for t in range(40)]
     np.testing.assert_allclose(model.run(y).predictions, expected, atol=1e-14)
     assert model.experts().born.tolist() == [37]
 

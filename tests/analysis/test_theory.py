@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from catalogue import textbook
 
 import fastflh as ff
 from fastflh import reference, regret, streams, theory
@@ -29,7 +30,7 @@ theorem13 = functools.partial(theory.theorem13, 1, B=1, horizon=10_000, radius=1
 def test_each_theorem_builds_the_model_it_prescribes(theorem, learner, pruned, meta):
     model = pickle.loads(pickle.dumps(theorem(pruned=pruned))).model
     assert repr(model).startswith(f"{meta.__name__}({learner!r}, ")
-    assert repr(model).endswith("zeta=0.125)")
+    assert model.settings.items() >= ({"zeta": 0.125} | textbook(meta)).items()
 
 
 def test_the_bounds_on_cases_worked_by_hand():
@@ -68,7 +69,7 @@ def test_the_bounds_on_cases_worked_by_hand():
         functools.partial(ff.rivals.Ader, horizon=9, G=1),
         functools.partial(reference.Ader, horizon=9, G=1),
     ],
-    ids=["theorem9", "Ader", "Ader's twin"],
+    ids=["theorem9", "Ader", "Ader-reference"],
 )
 def test_the_least_d_allowed_is_the_diameter(build, domain, diameter):
     build(ff.SquaredError(), 4, domain=domain, D=diameter)
@@ -79,7 +80,7 @@ def test_the_least_d_allowed_is_the_diameter(build, domain, diameter):
 def test_settings_and_bounds_where_no_two_constants_coincide():
     meta = math.log(100)
     guarantee = theorem5(H=3, G=6)
-    assert repr(guarantee.model).endswith(f"zeta={1 / 12})")
+    assert guarantee.model.settings["zeta"] == 1 / 12
     assert guarantee.interval_bound(36, 100) == pytest.approx(12 * meta + 6 * (1 + math.log(64)))
     assert repr(ff.ONS(gamma=1 / 256, eps=128**2)) in repr(theorem9(alpha=1 / 128).model)
 

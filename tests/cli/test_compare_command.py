@@ -1,13 +1,14 @@
 import json
-import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import fastflh as ff
 from fastflh import reference
+from fastflh._base import timing
 from fastflh._cli import main
-from fastflh._cli.compare.measuring import LEARNERS
+from fastflh._cli.compare.tasks import LEARNERS
 
 
 def report_of(capsys, *arguments):
@@ -38,6 +39,7 @@ def test_the_loss_is_that_of_the_reference(capsys):
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.slow
 def test_every_learner_beats_the_mean_of_the_sunspots(capsys, learner):
     sunspots = report_of(capsys, "--learner", learner, "--rounds", "20", "--dim", "2")["streams"][0]
     variance = np.var(ff.datasets.sunspots() / 100)
@@ -68,19 +70,22 @@ def test_a_file_is_standardised_and_given_an_intercept(capsys, tmp_path):
 @pytest.mark.parametrize(
     ("options", "shape"), [([], (5, 1)), (["--learner", "vaw", "--dim", "2"], (3, 2))]
 )
+@pytest.mark.slow
 def test_a_series_is_tracked_or_regressed_on_its_lags(capsys, tmp_path, options, shape):
     (tmp_path / "series.txt").write_text("1\n2\nNA\n4\n3\n5\n")
     report = report_of(capsys, str(tmp_path / "series.txt"), "--on-missing", "skip", *options)
     assert (report["streams"][0]["rounds"], report["streams"][0]["dim"]) == shape
 
 
-def test_the_picture_has_times_slopes_and_losses_for_both_streams(capsys, tmp_path):
+@pytest.mark.slow
+def test_the_picture_has_times_and_losses_for_both_streams(capsys, tmp_path):
     pytest.importorskip("matplotlib")
     report_of(capsys, "--rounds", "30", "--plot", str(tmp_path / "time.svg"))
     picture = (tmp_path / "time.svg").read_text(encoding="utf-8")
     assert all(text in picture for text in ("OGD(strong_convexity=2.0)", "sunspots", "8 jumps"))
-    in_each = "FLH", "eager FLH", "rounds T", "slope T²", "slope T log T", "mean loss so far"
+    in_each = "FLH", "eager FLH", "AFLH", "CPU seconds per round"
     assert [picture.count(f"<!-- {text} -->") for text in in_each] == [2] * len(in_each)
+    assert picture.count("<!-- cumulative loss less the best") == 2
 
 
 def test_the_eager_form_has_the_same_loss_and_makes_more_updates(capsys):
@@ -93,21 +98,25 @@ def test_the_eager_form_has_the_same_loss_and_makes_more_updates(capsys):
     assert set(sunspots["flh"]) == {"mean_loss", "live_experts", "ns_per_round"}
 
 
-def test_only_the_cpu_time_of_the_run_counts(capsys, monkeypatch):
+@pytest.mark.parametrize(
+    ("platform", "clock"), [("linux", "thread_time"), ("win32", "perf_counter")]
+)
+def test_only_the_run_is_timed_and_by_a_fine_clock(capsys, monkeypatch, platform, clock):
     now = 0.0
 
     def taking(seconds, method):
-        def slow(*arguments, **options):
+        def slow(model, *arguments, **options):
             nonlocal now
-            now += seconds
-            return method(*arguments, **options)
+            method(model, *arguments, **options)
+            now += seconds(*arguments)
 
         return slow
 
-    monkeypatch.setattr(time, "thread_time", lambda: now)
-    for kind, seconds in ((ff.FLH, 0.03), (ff.AFLH, 0.004)):
-        monkeypatch.setattr(kind, "__init__", taking(0.1, kind.__init__))
-        monkeypatch.setattr(kind, "_run", taking(seconds, kind._run))
+    monkeypatch.setattr(timing, "sys", SimpleNamespace(platform=platform))
+    monkeypatch.setattr(timing, "time", SimpleNamespace(**{clock: lambda: now}))
+    for kind, seconds in ((ff.FLH, 3e-4), (ff.AFLH, 4e-5)):
+        monkeypatch.setattr(kind, "_resize", taking(lambda *_: 0.1, kind._resize))
+        monkeypatch.setattr(kind, "_run", taking(lambda rows, s=seconds: s * rows.done, kind._run))
     simulated = report_of(capsys, "--rounds", "100")["streams"][1]
     assert simulated["flh"]["ns_per_round"] == pytest.approx(300_000)
     assert simulated["aflh"]["ns_per_round"] == pytest.approx(40_000)

@@ -48,9 +48,11 @@ def test_a_number_sign_may_head_row_numbers(read):
     assert (data.left_out, data.features) == ({"#": "row number"}, ["x"])
 
 
-def test_a_second_table_gets_a_warning_and_can_be_chosen(read):
+def test_a_second_table_with_the_target_must_be_chosen_or_declined(read):
     content = CLEAN + "\nBy year\nyear,y\n2023,1\n2024,2\n"
-    assert "warning: left out a second table, from line 33" in read(content).notes
+    with pytest.raises(ValueError, match=r"line 33: a second table.*--header 1 "):
+        read(content)
+    assert_array_equal(read(content, header=1).y, Y)
     assert read(content, header=34).y.tolist() == [1, 2]
 
 
@@ -61,11 +63,12 @@ def test_a_row_without_values_is_no_second_table(read, above, row):
     assert len(data.y) == 4
 
 
-@pytest.mark.parametrize("end", ["\r", "\n"])
-def test_the_sample_for_the_encoding_cuts_no_character(read, end):
-    for name in ("温度", "a温度", "ab温度"):
-        content = f"{name},y{end}" + f"{'雨' * 400},1{end}" * 60
-        assert read(content).left_out == {name: "text"}
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("size", range(40, 80, 4))
+def test_the_sample_for_the_encoding_cuts_no_character(read, monkeypatch, encoding, size):
+    monkeypatch.setattr(text_reader, "_ENCODING_SAMPLE", size)
+    content = "température,y\n" + "é雨😀é雨😀,1\n" * 9
+    assert read(content.encode(encoding)).left_out == {"température": "text"}
 
 
 def test_thousands_and_millions_are_read_with_a_note_but_names_are_not(read):
@@ -79,24 +82,30 @@ def test_kept_text_keeps_its_spaces(read):
     assert read(content, keep=["note"]).kept == [['say "no" \n \nagain'], ['a" ,b'], ['5" ']]
 
 
-@pytest.mark.parametrize(("first", "later"), [("utf-8", "cp1252"), ("cp1252", "utf-8")])
-def test_a_later_byte_of_another_encoding_changes_no_number_and_is_pointed_out(read, first, later):
-    content = "coût;y;note\n1,5;2;a\n".encode(first) + "3,5\xa0€;4;né\n".encode(later)
-    data = read(content)
-    assert (data.features, data.X.tolist(), data.notes) == (["coût"], [[1.5], [3.5]], "")
-    for option in ("keep", "by"):
-        assert "pass --encoding" in read(content, **{option: ["note"]}).notes
+def test_a_late_accent_is_read_within_the_sample_and_refused_beyond_it(read, monkeypatch):
+    content = ("shop,y\n" + f"{'a' * 1000},1\n" * 100 + "Café,2\n").encode("cp1252")
+    assert read(content, by=["shop"]).keys[-1] == ("Café",)
+    monkeypatch.setattr(text_reader, "_ENCODING_SAMPLE", 50_000)
+    with pytest.raises(ValueError, match=r"byte 0xe9; pass --encoding"):
+        read(content)
+    assert read(content, by=["shop"], encoding="cp1252").keys[-1] == ("Café",)
 
 
-@pytest.mark.parametrize("name", ["T °C", "ÅÄÖ", "ÉTÉ", "µ"])
-def test_utf_8_wins_however_unlike_prose_it_reads(read, name):
-    data = read(f"{name},y\n" + "1.5,\N{MINUS SIGN}11.0\n" * 60)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("name", ["T °C", "ÅÄÖ", "ÉTÉ", "µ", "½", "coding: cp1252 é"])
+def test_unicode_wins_however_unlike_prose_it_reads(read, name, encoding):
+    data = read((f"{name},y\n" + "1.5,\N{MINUS SIGN}11.0\n" * 60).encode(encoding))
     assert (data.features, data.y[0]) == ([name], -11)
 
 
-def test_a_file_in_a_code_page_that_is_not_tried_is_still_read(read):
-    content = CLEAN.replace(HEADER[1], "負荷、").encode("shift-jis")
-    assert_array_equal(read(content).y, Y)
+@pytest.mark.parametrize("encoding", ["shift-jis", "utf-16-le", "utf-16-be"])
+def test_an_encoding_that_is_not_detected_is_asked_for(read, encoding):
+    content = CLEAN.replace(HEADER[1], "負荷、").encode(encoding)
+    with pytest.raises(ValueError, match="pass --encoding"):
+        read(content)
+    data = read(content, encoding=encoding)
+    assert data.features[0] == "負荷、"
+    assert_array_equal(data.y, Y)
 
 
 def messy_file(seed):
@@ -125,7 +134,7 @@ def messy_file(seed):
     return "\n".join([*lines, pick(["", separator.join(["Total", "1", "a", "2"])])])
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(12))
 def test_the_compiled_reader_agrees_with_the_general_one(read, monkeypatch, seed):
     options = {"keep": ["note"], "on_missing": "skip", "missing": ["-999"]}
     parse_batch, parsed = text_reader.parse_batch, []

@@ -1,6 +1,8 @@
 """A faulty or ambiguous file is refused, with the place, the cause and any option that helps."""
 
+import bz2
 import gzip
+import lzma
 
 import pytest
 from numpy.testing import assert_array_equal
@@ -90,6 +92,10 @@ REFUSALS = {
     "empty": ("\n\n", "is empty"),
     "binary": (bytes(range(256)), "is not text"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-20], "not a readable gzip"),
+    "cut xz": (lzma.compress(CLEAN.encode())[:-20], "cut off"),
+    "damaged second stream": (bz2.compress(CLEAN.encode()) + b"BZh9 damaged", "not a readable"),
+    "a lone code": ("x,y\n1,-9999\n", "--missing -9999"),
+    "thousands beside tens": ("y,x\n12.345,1\n870,1\n95,1\n1.002,1\n", "looks like thousands"),
     "zip of two tables": (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "zip of 2 files .*'b.csv'"),
     "JSON": ('[\n  {\n    "x": 1,\n    "y": 2\n  }\n]\n', "is JSON"),
     "JSON lines": ('{"x":1,"y":2}\n' * 9, "is JSON"),

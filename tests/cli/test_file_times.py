@@ -3,6 +3,7 @@
 import datetime
 import random
 
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from sample_tables import (
@@ -105,21 +106,82 @@ def test_daily_dates_with_the_short_year_last_need_no_option(read, spelling, row
 def test_order(read):
     assert "newest first" in read(text(ROWS[::-1])).notes
     assert_array_equal(read(text(ROWS[::-1]), order="file").y, Y[::-1])
-    assert "--order reverse" in read("No,y\n3,1\n2,2\n1,5\n").notes
     assert_array_equal(read("y\n1\n2\n3\n", order="reverse").y, [3, 2, 1])
 
 
+@pytest.mark.parametrize("cells", ["No 3 2 1", "Rok 2024 2020 2016", "Date FY24 FY23 FY22"])
+def test_a_column_that_counts_down_needs_an_order(read, cells):
+    content = text(zip(cells.split(), "y123", strict=True), None)
+    with pytest.raises(ValueError, match=r"counts down.*--order reverse.*--order file"):
+        read(content)
+    assert read(content, order="reverse").y.tolist() == [3, 2, 1]
+
+
+HOURS = [f"2024-03-0{day}T{hour:02}:00:00" for day in (1, 2, 3) for hour in range(24)]
+MONTHS = [f"{year}-{month:02}" for year in (2001, 2002, 2003) for month in range(1, 13)]
+WEEKS = [str(datetime.date(2020, 11, 2) + datetime.timedelta(7 * n)) for n in range(12)]
+
+
+@pytest.mark.parametrize("groups", ["oldest first", "newest first"])
 @pytest.mark.parametrize(
-    ("content", "note"),
+    ("header", "spelling", "times"),
     [
-        ("Jahr,y\n2024,1\n2020,2\n2016,3\n", "'Jahr' counts down"),
-        ("Date,y\nFY24,1\nFY23,2\n", "'FY24', which was not understood as a time"),
-        ("year,month,y\n2024,Jan,1\n2024,Feb,2\n2023,Jan,3\n", "share a time are reversed"),
+        ("Trade day,Hour Ending", "%d.%m.%Y,%H", HOURS),
+        ("YYYYMMDD,HH", "%Y%m%d,%H", HOURS),
+        ("Datum,Uur", "%Y-%m-%d,%H", HOURS),
+        ("YEAR,DOY,HR", "%Y,%j,%H", HOURS),
+        ("Year,Month,Date,Hour", "%Y,%m,%d,%H", HOURS),
+        ("[Year],Month", "%Y,%b", MONTHS),
+        ("Vuosi,Kuukausi", "%Y,%m", MONTHS),
+        (None, "%Y,%m", MONTHS),
+        ("MMWR year,MMWR week", "%G,%V", WEEKS),
     ],
 )
-def test_a_doubtful_order_is_pointed_out(read, content, note):
-    assert note in read(content).notes
-    assert "share a time" not in read(text(ROWS[::-1])).notes
+def test_the_parts_of_a_time_are_found_together(tmp_path, header, spelling, times, groups):
+    moments = [np.datetime64(time, "s").item() for time in times]
+    rows = [[*f"{moment:{spelling}}".split(","), str(n)] for n, moment in enumerate(moments)]
+    if groups == "newest first":
+        rows.sort(key=lambda row: row[:-2], reverse=True)
+    (path := tmp_path / "parts.csv").write_text(text(rows, header and [header, "y"]))
+    data = read_path(path, str(len(rows[0])))
+    assert (data.times, data.y.tolist(), data.features) == (times, [*range(len(times))], [])
+
+
+def test_groups_that_span_blocks_keep_their_order(read):
+    rows = [
+        [str(year), str(q), str(4 * year + q)]
+        for year in range(2009, 1999, -1)
+        for q in (1, 2, 3, 4)
+    ]
+    data = read(text(rows, ["year", "quarter", "y"]), time=["year", "quarter"])
+    assert (data.y.tolist(), data.times[:2]) == ([*range(8001, 8041)], ["2000-01", "2000-04"])
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_counter_tells_the_order_within_a_day(tmp_path, step):
+    rows = [[DAYS[day], n + 1, 48 * day + n] for day in (2, 1, 0) for n in range(48)[::step]]
+    (path := tmp_path / "periods.csv").write_text(text(rows, ["date", "period", "y"]))
+    assert read_path(path).y.tolist() == [*range(144)]
+
+
+def test_a_week_53_that_iso_lacks_keeps_its_place(read):
+    times = read("year,week,y\n2014,52,1\n2014,53,2\n2015,1,3\n").times
+    assert times == ["2014-12-22", "2014-12-28", "2014-12-29"]
+
+
+def test_the_time_is_the_column_that_moves_in_order(read):
+    rows = [["01/02/24 09:00", f"19{n * 7 % 10}0-05-06", str(2000 + n), "1"] for n in range(9)]
+    assert read(text(rows, ["exported", "born", "year", "y"])).times[:2] == ["2000", "2001"]
+    assert read("exported,y\n" + "2024-02-01 09:00,1\n" * 12).left_out == {"exported": "dates"}
+    fine = [[time[:10], time, "1"] for time in HOURS[:5]]
+    assert read(text(fine, ["date", "stamp", "y"])).times == HOURS[:5]
+
+
+@pytest.mark.parametrize("years", [2, 30])
+def test_a_column_of_two_frequencies_is_refused(read, years):
+    periods = [*map(str, range(1990, 1990 + years)), *(f"1990 Q{q}" for q in "1234")]
+    with pytest.raises(ValueError, match="frequency"):
+        read(text([[period, "1"] for period in periods], ["period", "y"]))
 
 
 @pytest.mark.parametrize(
@@ -155,11 +217,13 @@ def test_the_end_of_a_range_is_no_offset(read):
     assert read(f"date,hours,y\n{rows}").times[4] == "2020-01-01T04:00:00"
 
 
-def test_years_that_do_not_move_one_way_get_a_warning(read):
+def test_years_that_start_again_need_a_key(read):
     content = "firm,year,y\n" + "".join(
         f"{firm},{2020 + n},1\n" for firm in "ABCD" for n in range(3)
     )
-    assert "'year' looks like a time" in read(content).notes
+    for name in ("year", "t"):
+        with pytest.raises(ValueError, match="--by 'firm'"):
+            read(content.replace("year", name))
     assert read(content, by=["firm"]).times[:2] == ["2020", "2021"]
 
 
@@ -184,6 +248,11 @@ def test_local_time_may_repeat_an_hour_when_the_clocks_go_back(read, step):
             read(text(rows[::step], ["time", "y"]))
 
 
+def test_sorting_keeps_the_passes_of_a_repeated_hour_apart(read):
+    rows = quarter_hours("2022-10-30")
+    assert read(text(rows[14:] + rows[:14], ["time", "y"]), order="sort").y.tolist() == [*range(20)]
+
+
 def test_sorting_keeps_the_order_of_equal_times(read):
     assert_array_equal(read(text(random.Random(0).sample(ROWS, 30)), order="sort").y, Y)
     assert read("time,y\n2,3\n1,1\n2,4\n1,2\n", order="sort").y.tolist() == [1, 2, 3, 4]
@@ -202,21 +271,48 @@ def long_table(keys, by_key, days=ROWS[:10]):
         (["A1", "A2", "B1", "B2"], "--by 'shop' 'item'"),
     ],
 )
-def test_many_series_in_one_table_are_pointed_out(tmp_path, keys, advice):
-    (path := tmp_path / "long.csv").write_text(long_table(keys, by_key=False))
-    assert advice in read_path(path).notes
-    path.write_text(long_table(keys, by_key=True))
-    with pytest.raises(ValueError, match=f"out of order.*{advice}"):
-        read_path(path)
+def test_many_series_in_one_table_are_refused(tmp_path, keys, advice):
+    for by_key in (False, True):
+        (path := tmp_path / "long.csv").write_text(long_table(keys, by_key))
+        with pytest.raises(ValueError, match=f"times repeat.*{advice} .*--order file"):
+            read_path(path)
+    assert len(read_path(path, order="file").y) == 10 * len(keys)
     data = read_path(path, by=["shop", "item"][: len(keys[0])])
     assert (data.keys[::10], data.notes, data.features) == (list(map(tuple, keys)), "", [])
 
 
-def test_repeated_times_without_a_key_get_no_warning(read):
-    hours = [[f"2024-01-0{1 + n // 3}", str(n % 3), "1.5"] for n in range(9)]
-    assert read(text(hours, ["date", "hour", "y"])).notes == ""
-    trades = [[str(n // 3), "BS"[n % 4 > 1], "1.5"] for n in range(9)]
-    assert read(text(trades, ["time", "side", "y"])).notes == ""
+def test_an_hour_beside_dates_that_never_repeat_stays_a_feature(read):
+    rows = [[day, str(n * 7 % 25), str(n % 9), "1"] for n, day in enumerate(DAYS)]
+    data = read(text(rows, ["date", "hr", "min", "y"]))
+    assert (data.times, data.features) == (list(map(str, DAYS)), ["hr", "min"])
+
+
+def test_the_prices_of_tied_ticks_are_no_key_but_the_depths_of_a_grid_are(tmp_path):
+    path, steps = tmp_path / "ties.csv", [(n, k) for n in range(60) for k in range(3)]
+    ticks = [[HOURS[n], f"100.{n * 7 % 10 + k:02}", 1] for n, k in steps]
+    path.write_text(text(ticks, ["time", "price", "y"]))
+    assert len(read_path(path).y) == len(ticks)
+    path.write_text(text([[HOURS[n], k + 0.5, 1] for n, k in steps], ["time", "depth", "y"]))
+    with pytest.raises(ValueError, match="--by 'depth'"):
+        read_path(path)
+
+
+def test_24_shops_are_not_the_hours_of_a_day(tmp_path):
+    (path := tmp_path / "long.csv").write_text(
+        text([[day, n, 1] for day in DAYS for n in range(24)], ["date", "shop", "y"])
+    )
+    with pytest.raises(ValueError, match=r"--by 'shop' .*--time"):
+        read_path(path)
+    assert read_path(path, time=["date", "shop"]).times[1] == f"{DAYS[0]}T01:00:00"
+
+
+def test_true_ties_are_no_long_table(read, tmp_path):
+    pick = random.Random(0).randrange
+    trades = sorted([pick(150), n, "BS"[pick(2)], pick(90), 1] for n in range(400))
+    (path := tmp_path / "trades.csv").write_text(
+        text(trades, ["time", "trade", "side", "size", "y"])
+    )
+    assert read_path(path).times == [str(row[0]) for row in trades]
 
 
 def test_order_is_found_and_checked_within_each_key(read):

@@ -1,6 +1,7 @@
 """`fastflh run`, from the command line to the files that it leaves."""
 
 import io
+import itertools
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -173,7 +174,7 @@ def test_plot(run, refusal):
         ("--output in.csv", "would overwrite FILE"),
         ("--state out.csv", "would overwrite --output"),
         ("--output no/such/folder.csv --state state", "No such file"),
-        ("--state no/such/state", "No such file"),
+        ("--state no/such/state", "such'"),
         ("--model classifier", "line 2, column 4 ('y'): a classifier's labels are 0 and 1"),
         ("--model kernel --exclude a b", "needs features"),
         ("--delay -1", "delay"),
@@ -294,6 +295,40 @@ class TestState:
         assert "starts with 7 rows" in refusal("--state state")
         write(columns, slice(70, None))
         assert run("--state state")["rows"] == 50
+
+    @pytest.mark.parametrize(
+        "stops", [(12, 15, 18, 30), (110, 115, ROWS)], ids=["across runs", "across blocks"]
+    )
+    def test_rows_of_one_time_are_learned_once_however_they_are_cut(self, run, stops):
+        columns = COLUMNS | {"day": DAYS[np.minimum(np.arange(ROWS), 10)]}
+        expected = ff.Regressor().run(X, Y).predictions
+        for done, stop in itertools.pairwise((0, *stops)):
+            write(columns, slice(stop))
+            run("--state state --on-repeat skip")
+            assert_array_equal(predictions(), expected[done:stop])
+            assert ff.load("state").rounds == stop
+
+    @pytest.mark.parametrize("start", [5, 94])
+    def test_an_overlap_without_times_is_found_by_its_values(self, run, refusal, start):
+        write(TIMELESS, slice(100))
+        run("--state state")
+        write(TIMELESS, slice(start, None))
+        assert f"starts with {100 - start} rows" in refusal("--state state")
+        run("--state state --on-repeat skip")
+        assert_array_equal(predictions(), ff.Regressor().run(X, Y).predictions[100:])
+
+    def test_rows_that_agree_by_chance_are_no_overlap(self, run):
+        for rows in (slice(60), slice(60, None)):
+            write({"y": [1, *[0] * 118, 1]}, rows)
+            assert run("--state state")["rows"] == 60
+
+    def test_a_last_row_whose_label_never_comes_counts_in_the_delay(self, run):
+        y = np.where(np.arange(ROWS) == 4, np.nan, Y)
+        for rows in (slice(5), slice(5, None)):
+            write(COLUMNS | {"y": y}, rows)
+            run("--state state --delay 3 --on-missing skip")
+        expected = ff.Regressor(delay=3, on_missing="skip").run(X, y).predictions
+        assert_array_equal(predictions(), expected[5:])
 
     def test_an_older_file_without_times_is_recognised(self, run, refusal):
         for rows in (slice(50), slice(50, None)):

@@ -8,7 +8,6 @@ from numpy.testing import assert_array_equal
 from sample_runs import COLUMNS, DAYS, ROWS, X, Y, command, output, predictions, write
 
 import fastflh as ff
-from fastflh._cli.run.future import times_after
 
 pytestmark = pytest.mark.usefixtures("scratch_folder")
 
@@ -64,25 +63,77 @@ def test_a_horizon_adds_rows_for_each_key(run):
         ("2024-07 2024-10", "2025-01"),
         ("2024-01-01 2024-02-01", "2024-03-01"),
         ("2023-12-31 2024-01-31", "2024-02-29"),
-        ("2024-01-05 2024-01-08 2024-01-09 2024-01-10 2024-01-11 2024-01-12", "2024-01-15"),
+        (
+            "2024-01-04 2024-01-05 2024-01-08 2024-01-09 2024-01-10 2024-01-11 2024-01-12",
+            "2024-01-15",
+        ),
         ("202411 202412", "202501"),
         ("20240227 20240228", "20240229"),
-        ("1700000000000000001 1700000000000000003", "1700000000000000005"),
+        ("202051 202052", "202053"),
+        ("202151 202152", "202201"),
+        ("1700000000000000000 1700000000250000000", "1700000000500000000"),
+        ("2024-11-30 2024-12-30 2025-01-30", "2025-02-28"),
+        ("10:00:00 11:00:00", "12:00:00"),
         ("0.1 0.2", "0.3"),
         *(
             (recent, "")
             for recent in (
                 "1 2 9 11",
-                "2024-11-30 2024-12-30 2025-01-30",
                 "2024-01-01",
-                "10:00:00 11:00:00",
                 "5 5",
             )
         ),
     ],
 )
-def test_regular_times_are_continued(recent, following):
-    assert times_after(recent.split(), 1) == [following]
+def test_regular_times_are_continued(run, recent, following):
+    write({"time": recent.split(), "y": Y[: len(recent.split())]})
+    run("--horizon 1")
+    assert output()["time"][-1] == following
+
+
+OPEN = np.flatnonzero(np.is_busday(DAYS.astype("M8[D]")))
+KEPT = np.r_[:31, 32:50, 52 : len(OPEN)]
+
+
+@pytest.mark.parametrize(
+    "days",
+    [DAYS, np.char.replace(DAYS, "-", ""), DAYS.astype("M8[s]").astype(int)],
+    ids=["dates", "digits", "seconds"],
+)
+@pytest.mark.parametrize("options", ["--season 5 --horizon 4", "--delay 2"])
+def test_an_absent_row_counts_as_an_empty_one_in_one_run_or_many(run, days, options):
+    columns = {name: COLUMNS[name][OPEN] for name in "ay"} | {"time": days[OPEN]}
+    is_kept = np.isin(np.arange(len(OPEN)), KEPT)
+    write(
+        {"a": np.where(is_kept, columns["a"], np.nan), "y": np.where(is_kept, columns["y"], np.nan)}
+    )
+    run(f"{options} --on-missing skip")
+    expected = predictions()[KEPT]
+    write(columns, KEPT)
+    assert "3 absent rows" in run(options)["notes"][-1]
+    assert_array_equal(predictions()[: len(KEPT)], expected)
+    for rows in np.split(np.arange(len(KEPT)), [2, 31, 49]):
+        write(columns, KEPT[rows])
+        run(f"{options} --state state")
+        assert_array_equal(predictions()[: len(rows)], expected[rows])
+
+
+@pytest.mark.parametrize("has_offsets", [False, True])
+@pytest.mark.parametrize(("day", "shift"), [("03-31", 1), ("10-27", -1)])
+def test_a_season_follows_the_local_clock(run, day, shift, has_offsets):
+    hours = np.arange(-80, 40) + shift * (np.arange(ROWS) >= 82 + (shift < 0))
+    zones = np.where(hours == np.arange(-80, 40), "+02:00", f"+0{2 + shift}:00")
+    times = (np.datetime64(f"2024-{day}T00:00") + 60 * hours).astype(str)
+    write({"time": np.char.add(times, zones) if has_offsets else times, "y": hours * 7 % 24})
+    run("--season 24")
+    assert np.abs(predictions() - hours * 7 % 24)[-30:].mean() < 1
+    assert np.isnan(predictions()).sum() == (shift < 0)
+
+
+def test_keys_beyond_the_memory_limit_name_the_option(run, refusal):
+    write({"shop": np.arange(ROWS), "y": Y})
+    assert run("--by shop --horizon 2 --memory-limit 0.001")["series"] == ROWS
+    assert "more with --memory-limit" in refusal("--by shop --memory-limit 0.001 --state state")
 
 
 def test_alarms_are_marked_and_listed_with_their_start(run, capsys):
@@ -138,9 +189,10 @@ def test_a_state_remembers_the_options_and_goes_on_to_the_bit(run, refusal, by, 
     run(f"{by} {options} --on-missing impute --state state")
     write(columns)
     assert "starts with 60 rows" in refusal("--state state")
-    run("--state state --on-repeat skip --plot picture.svg")
+    is_drawn = by == "--by shop"  # Drawing takes most of the time.
+    run("--state state --on-repeat skip" + " --plot picture.svg" * is_drawn)
     assert output() == {name: cells[60:] for name, cells in whole.items()}
-    assert Path("picture.svg").stat().st_size
+    assert Path("picture.svg").exists() == is_drawn
 
 
 def test_a_keyed_state_is_a_panel_and_keeps_keys_that_go_quiet(run):
@@ -150,6 +202,9 @@ def test_a_keyed_state_is_a_panel_and_keeps_keys_that_go_quiet(run):
         run("--by shop --state state")
     (expected := ff.Panel(ff.Regressor())).run(X, Y, by=SHOPS)
     assert_array_equal(ff.load("state").predict(X, by=SHOPS), expected.predict(X, by=SHOPS))
+    for key, rows in ((2, X[0]), ([2], X[:1])):
+        with pytest.raises(TypeError, match="give 2 as text"):
+            ff.load("state").predict(rows, by=key)
 
 
 @pytest.mark.parametrize(
@@ -174,7 +229,7 @@ def test_an_option_that_shapes_the_model_cannot_change(run, refusal, first, then
 
 
 @pytest.mark.parametrize("delay", [0, 2])
-def test_a_label_that_never_comes_keeps_its_place_in_the_season(run, delay):
+def test_a_label_that_never_comes_keeps_its_place_in_the_season(run, refusal, delay):
     columns = {"day": DAYS, "y": np.where(np.arange(ROWS) // 3 == 20, np.nan, np.arange(ROWS) % 7)}
     options = f"--season 7 --horizon 2 --delay {delay} --on-missing skip"
     write(columns)
@@ -184,10 +239,12 @@ def test_a_label_that_never_comes_keeps_its_place_in_the_season(run, delay):
         write(columns, rows)
         run(f"{options} --state state")
     assert output() == {name: cells[-3:] for name, cells in whole.items()}
-    for rows in (slice(62), slice(62, None)):
-        write({"y": columns["y"]}, rows)
-        notes = run(f"{options} --state timeless")["notes"]
-    assert "the season has shifted" in notes[0]
+    write({"y": columns["y"]}, slice(62))
+    run(f"{options} --state timeless")
+    write({"y": columns["y"]}, slice(62, None))
+    assert "--on-repeat learn if it goes on" in refusal(f"{options} --state timeless")
+    run(f"{options} --state timeless --on-repeat learn")
+    assert output()["prediction"] == whole["prediction"][62:]
 
 
 def test_a_forecast_is_drawn_without_new_rows(run):

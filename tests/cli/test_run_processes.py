@@ -16,6 +16,7 @@ from sample_runs import command, write
 import fastflh as ff
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.usefixtures("scratch_folder"),
     pytest.mark.skipif(sys.platform != "linux", reason="it uses Linux's signals and limits"),
 ]

@@ -80,10 +80,11 @@ def test_a_note_far_beside_a_table_does_not_widen_it(read):
 
 def test_formulas_without_values_are_named(read):
     content = workbook(load=[["x", "y", "z"], *([n % 2, n, f"=A{n}^2"] for n in range(2, 9))])
-    assert read(content).left_out == {"z": "formulas without values"}
-    with pytest.raises(ValueError, match="formulas in column C have no saved values"):
-        read(content, "z")
-    assert "warning: the formulas" in read(edited(content, rb"<v ?/>|<v></v>", b"<v>0</v>")).notes
+    for saved in (content, edited(content, rb"<v ?/>|<v></v>", b"<v>0</v>")):
+        with pytest.raises(ValueError, match=r"formulas of 'z' were saved without.*--exclude"):
+            read(saved)
+        assert read(saved, exclude=["z"]).features == ["x"]
+    assert len(read(workbook(load=[["x", "y"], *[[1, 2]] * 5, ["Total", "=SUM(B2:B6)"]])).y) == 5
     calculated = read(edited(content, rb"<v ?/>|<v></v>", b"<v>4</v>"))
     assert (calculated.features, "formula" in calculated.notes) == (["x", "z"], False)
 
@@ -97,8 +98,16 @@ def test_a_row_beyond_excels_last_is_refused(read):
 
 def test_a_missing_code_is_found_in_single_precision(read):
     content = parquet_file(x=np.array([1.5, -99.9, 2.5, -99.9], "f4"), y=[1, 2, 3, 4])
-    assert "pass --missing -99.9 " in read(content).notes
+    with pytest.raises(ValueError, match=r"pass --missing -99\.9 "):
+        read(content)
     assert_array_equal(read(content, missing=["-99.9"], on_missing="skip").X[:2, 0], [1.5, np.nan])
+
+
+def test_binary_keys_stay_apart(read):
+    keys = read(parquet_file(id=[b"\xff\0", b"\xfe\0", b"north"], y=[1, 2, 3]), by=["id"]).keys
+    assert keys == [("ff00",), ("fe00",), ("north",)]
+    with pytest.raises(ValueError, match="'id' is nested"):
+        read(parquet_file(id=[[1], [2]], y=[1, 2]), by=["id"])
 
 
 INDEXES = {
@@ -127,7 +136,7 @@ def test_a_frames_index_is_the_time_and_no_feature(read, kind):
     assert (data.features, data.y.tolist(), data.times[0]) == (["x"], [1, 2, 3, 4], first)
 
 
-@pytest.mark.parametrize("index", [[9, 7, 4, 0], [0, 1, 0, 1]])
+@pytest.mark.parametrize("index", [[9, 4, 7, 0], [0, 1, 0, 1]])
 def test_what_is_left_of_row_numbers_is_no_time(read, index):
     data = read(pytest.importorskip("pandas").DataFrame({"y": [4, 3, 7, 1]}, index).to_parquet())
     assert (data.y.tolist(), data.left_out) == ([4, 3, 7, 1], {"column 2": "index"})
@@ -153,10 +162,11 @@ def test_a_range_that_no_longer_fits_the_rows_is_ignored(read):
     assert (data.y.tolist(), data.features, data.left_out) == (Y[1:9], [], {})
 
 
-def test_row_numbers_that_count_down_get_a_warning(read):
+def test_row_numbers_that_count_down_need_an_order(read):
     frame = pytest.importorskip("pandas").DataFrame({"y": [4, 3, 7, 1]})
     assert (read(frame.to_parquet()).notes, read(frame.to_parquet()).left_out) == ("", {})
-    assert "--order reverse" in read(frame[::-1].to_parquet()).notes
+    with pytest.raises(ValueError, match="--order reverse"):
+        read(frame[::-1].to_parquet())
 
 
 def test_times_in_a_zone_that_this_machine_lacks_are_in_utc(read):

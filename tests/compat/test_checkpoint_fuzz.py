@@ -23,7 +23,11 @@ from paths import in_either_form, lockstep, tables
 import fastflh as ff
 from fastflh._checkpoint import codec
 
-pytestmark = [pytest.mark.engine, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.engine,
+    pytest.mark.filterwarnings("ignore::RuntimeWarning"),
+]
 
 FILES = 40 * int(os.environ.get("FASTFLH_FUZZ", "1"))
 

@@ -271,6 +271,26 @@ def test_a_memory_limit_given_to_load_replaces_the_files(path):
         ff.load(path, memory_limit=2**20)
 
 
+@pytest.mark.parametrize("lockstep", [False, True])
+def test_a_memory_limit_given_to_load_replaces_a_banks(lockstep, path):
+    ff.Bank(ff.Tracker(1), 3, lockstep=lockstep, memory_limit=2**24).save(path)
+    for given, kept in [(None, 2**24), (2**23, 2**23), (2**30, 2**30)]:
+        header, _ = take_apart(content_of(ff.load(path, memory_limit=given), path.with_name("new")))
+        assert header["settings"]["memory_limit"] == kept
+
+
+@pytest.mark.parametrize(("small", "large"), [(None, 2**30), (2**19, 2**25)])
+def test_a_memory_limit_given_to_load_replaces_a_panels(small, large, path):
+    """The file's own limit is too small in one case, and large enough in the other."""
+    panel, keys = ff.Panel(ff.Tracker(1), memory_limit=2**30 if small else 2**19), np.arange(200)
+    panel.save(path)
+    with pytest.raises(MemoryError, match="a panel of 200 keys"):
+        ff.load(path, memory_limit=small).run(np.ones(200), by=keys)
+    panel = ff.load(path, memory_limit=large)
+    panel.run(np.ones(200), by=keys)
+    assert len(panel) == 200
+
+
 @every_model
 def test_a_pickle_that_has_outgrown_its_own_limit_still_opens(case):
     model = case.model()
@@ -292,7 +312,7 @@ def test_a_file_that_has_outgrown_its_own_limit_still_opens(path):
 
 def test_a_loaded_model_may_outgrow_what_loading_allowed(path):
     model = saved_and_loaded(ff.FLH(ff.Ridge(), ff.SquaredError(), 300), path)
-    assert model._mixer.store.check(2**30) == 0
+    assert model._mixer.store.check(2**30) is None
 
 
 _SAVE_LARGE_MODEL = """

@@ -5,6 +5,7 @@ import dataclasses
 import inspect
 import io
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -86,8 +87,9 @@ def test_users_subclasses_and_attributes_survive(duplicate):
     assert duplicate(plain).symbol == "EURUSD"
 
 
-def test_pickles_of_classes_functions_methods_and_values_name_public_paths():
+def test_pickles_of_functions_methods_and_values_name_public_paths():
     objects = public_objects()
+    functions = {path: value for path, value in objects.items() if not isinstance(value, type)}
     methods = {
         f"{path}.{name}": method
         for path, kind in objects.items()
@@ -97,10 +99,51 @@ def test_pickles_of_classes_functions_methods_and_values_name_public_paths():
     learner = fastflh.river.FLHRegressor()
     learner.learn_one({"x": 1.0}, 2.0)
     estimator = fastflh.sklearn.FLHRegressor().fit([[1.0], [2.0]], [2.0, 4.0])
-    everything = [objects, methods, stored.values(), learner, estimator]
+    everything = [functions, methods, stored.values(), learner, estimator]
     assert names_in_pickle(everything) <= {*objects, *methods, "fastflh._rebuild"}
     assert pickle.loads(pickle.dumps([objects, methods])) == [objects, methods]
     assert pickle.loads(pickle.dumps(learner)).predict_one({"x": 1.0}) == 2
+
+
+@pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
+def test_new_pickles_of_values_are_whole(protocol):
+    values = stored.values()
+    loaded = pickle.loads(pickle.dumps(values, protocol))
+    assert loaded["status"] is values["status"]
+    for name in ("sample", "experts", "worst"):
+        assert type(loaded[name]) is type(values[name])
+        np.testing.assert_equal(vars(loaded[name]), vars(values[name]))
+
+
+@pytest.mark.parametrize("path", public_objects())
+def test_the_source_of_all_that_is_public_can_be_shown(path):
+    value = public_objects()[path]
+    assert re.search(rf"^(class|def) {value.__name__}\b", inspect.getsource(value), re.MULTILINE)
+
+
+@pytest.mark.parametrize("name", ["settings", "expert_coef", "last_change", "coef", "ctypes"])
+@pytest.mark.parametrize(
+    ("file", "attribute", "value"),
+    [("others/subclass", "tag", "EURUSD"), ("banks/ready", "label", "ready")],
+)
+def test_a_stored_attribute_is_kept_beside_a_property_of_its_name(file, attribute, value, name):
+    def spelled(text):
+        return pickle.SHORT_BINUNICODE + bytes([len(text)]) + text.encode()
+
+    content = stored.files(1)[f"{file}.pickle"]
+    unframed = content[:2] + content[11:]  # A frame is optional, and would give the old length.
+    loaded = pickle.loads(unframed.replace(spelled(attribute), spelled(name)))
+    X = stored.arrays(stored.files(1)[f"{file}.npz"])["X"][0]
+    for each in (loaded, copy.deepcopy(loaded), pickle.loads(pickle.dumps(loaded))):
+        assert vars(each)[name] == value
+        np.testing.assert_array_equal(each.predict(X), pickle.loads(content).predict(X))
+
+
+@every_model
+def test_a_reference_models_pickle_does_not_name_the_module_of_its_class(case):
+    model = case.reference()
+    assert f"{type(model).__module__}.{type(model).__name__}" not in names_in_pickle(model)
+    assert type(pickle.loads(pickle.dumps(model))) is type(model)
 
 
 def test_a_new_pickle_of_a_guarantee_gives_its_bounds():

@@ -10,14 +10,16 @@ import zipfile
 import numpy as np
 import pytest
 import stored
-from catalogue import MODELS, READY
+from catalogue import MODELS, READY, textbook
 from checkpoint_files import own_functions
 from comparisons import assert_same_future
 from numpy.testing import assert_allclose, assert_array_equal
 from places import SAVED
 from stored import arrays, checkpoint_and_pickle, data_in, every_version, files
 
-pytestmark = pytest.mark.engine
+import fastflh as ff
+
+pytestmark = [pytest.mark.engine, pytest.mark.width]
 
 ZIPS = sorted(path.stem for path in SAVED.glob("*.zip"))
 
@@ -27,19 +29,42 @@ def assert_close(actual, expected):
     assert_allclose(actual, expected, rtol=1e-8, atol=1e-8)
 
 
+def has_a_new_rule(model):
+    """Return whether its automatic rate, or its shrinking, has changed since release 1.1.0."""
+    settings = model.settings
+    is_warm_vaw = settings.get("warm_start") and isinstance(settings["learner"], ff.VAW | ff.PKAWV)
+    is_auto = settings.get("zeta") == "auto" and settings["loss"] != ff.LogWealth()
+    return is_warm_vaw or (is_auto and settings["vovk_bound"] is None)
+
+
 def assert_goes_on(version, predictions, expected, labels):
-    """A ready-made model of version 1 makes the same next prediction, and is then no less accurate.
+    """The ready-made models' method changed after version 1."""
+    if version > 1:
+        assert_close(predictions, expected)
+    else:
+        assert_no_less_accurate(predictions, expected, labels)
+
+
+def assert_no_less_accurate(predictions, expected, labels):
+    """A model whose method has changed makes the same next prediction, and is no less accurate.
 
     The margin is for chance: three standard errors of the difference in squared error, and 1%.
     """
-    if version > 1:
-        assert_close(predictions, expected)
-        return
     assert_close(predictions[0], expected[0])
     assert_array_equal(np.isnan(predictions), np.isnan(expected))
-    now, then = (np.ravel(each - labels) ** 2 for each in (predictions, expected))
+    assert_no_worse(*(np.ravel(each - labels) ** 2 for each in (predictions, expected)))
+
+
+def assert_no_worse(now, then):
     chance = 3 * np.nanstd(now - then) / np.sqrt(len(now))
     assert np.nanmean(now) <= 1.01 * np.nanmean(then) + chance
+
+
+def assert_covers_alike(low, p_values, expected):
+    """The margin is two points of coverage, and a twentieth of the usual width."""
+    assert abs(np.mean(p_values < 0.1) - np.mean(expected["p_value"] < 0.1)) < 0.02
+    ratios = (expected["predictions"] - low) / (expected["predictions"] - expected["low"])
+    assert abs(np.median(ratios) - 1) < 0.05
 
 
 def test_no_class_of_model_lacks_a_stored_file():
@@ -53,10 +78,14 @@ def test_a_stored_model_goes_on_as_it_did(name, tmp_path):
         future = list(arrays(archive.read("future.npz")).values())
         models = checkpoint_and_pickle(archive.read, tmp_path, **own_functions(case.model()))
     for model in models:
-        assert repr(model) == repr(case.model(delay=1))
+        assert repr(model) == repr(case.model(delay=1, **textbook(case.cls) | case.options))
         result = model.run(*future)
         if name in READY:
             assert_goes_on(1, result.predictions, expected["predictions"], future[-1])
+            continue
+        if has_a_new_rule(model):
+            assert_close(result.predictions[0], expected["predictions"][0])
+            assert_no_worse(result.losses, expected["losses"])
             continue
         assert_close(result.predictions, expected["predictions"])
         assert_close(result.losses, expected["losses"])
@@ -102,7 +131,11 @@ def test_a_saved_bank_or_panel_goes_on(version, tmp_path):
         expected = arrays(archive[f"many/{name}/next.npz"])
         content = {file: archive[f"many/{name}/{file}"] for file in ("model.flh", "model.pickle")}
         for holder in checkpoint_and_pickle(content.get, tmp_path):
-            assert_close(stored.run_holder(holder, data_in(expected)), expected["predictions"])
+            predictions = stored.run_holder(holder, data_in(expected))
+            if isinstance(holder, ff.Bank) and has_a_new_rule(holder[0]):
+                assert_no_less_accurate(predictions, expected["predictions"], expected["y"])
+            else:
+                assert_close(predictions, expected["predictions"])
 
 
 @pytest.mark.parametrize("version", stored.VERSIONS[1:])
@@ -115,7 +148,10 @@ def test_saved_intervals_seasons_and_alarms_go_on(version, tmp_path):
             file: archive[f"layered/{name}/{file}"] for file in ("model.flh", "model.pickle")
         }
         for model in checkpoint_and_pickle(content.get, tmp_path):
-            for field, values in stored.run_layered(model, data_in(expected)).items():
+            found = stored.run_layered(model, data_in(expected))
+            if version == 2 and name == "regressor":  # Its intervals now widen with `std`.
+                assert_covers_alike(found.pop("low"), found.pop("p_value"), expected)
+            for field, values in found.items():
                 assert_close(values, expected[field])
 
 
@@ -123,24 +159,28 @@ def test_saved_intervals_seasons_and_alarms_go_on(version, tmp_path):
 def test_a_pickled_learner_of_a_users_own_goes_on(version):
     model = pickle.loads(files(version)["own/learner.pickle"])
     expected = arrays(files(version)["own/learner.npz"])
-    assert_close(model.run(*data_in(expected)).predictions, expected["predictions"])
+    assert has_a_new_rule(model)
+    predictions = model.run(*data_in(expected)).predictions
+    assert_no_less_accurate(predictions, expected["predictions"], expected["y"])
 
 
 @every_version
 @pytest.mark.parametrize("name", ["subclass", "twin", "ready-twin"])
-def test_a_stored_subclass_or_twin_goes_on(version, name):
+def test_a_stored_subclass_or_reference_goes_on(version, name):
     model = pickle.loads(files(version)[f"others/{name}.pickle"])
     expected = arrays(files(version)[f"others/{name}.npz"])
     if name == "subclass":
         assert (type(model), model.tag) == (stored.Tagged, "EURUSD")
     predictions = model.run(*data_in(expected)).predictions
-    assert_goes_on(version, predictions, expected["predictions"], expected["y"])
-    if name == "twin":
-        assert_close(predictions, expected["predictions"])
+    if has_a_new_rule(model):
+        assert_no_less_accurate(predictions, expected["predictions"], expected["y"])
+    else:
+        assert_goes_on(version, predictions, expected["predictions"], expected["y"])
 
 
-def test_an_old_twin_and_an_old_model_of_the_same_rows_go_on_alike():
+def test_an_old_reference_and_an_old_model_of_the_same_rows_go_on_alike():
     """Each has its own migration."""
     future = data_in(arrays(files(1)["others/subclass.npz"]))
-    model, twin = (pickle.loads(files(1)[f"others/{n}.pickle"]) for n in ("subclass", "ready-twin"))
-    assert_allclose(model.run(*future).predictions, twin.run(*future).predictions, rtol=1e-7)
+    models = (pickle.loads(files(1)[f"others/{n}.pickle"]) for n in ("subclass", "ready-twin"))
+    actual, expected = (model.run(*future).predictions for model in models)
+    assert_allclose(actual, expected, rtol=1e-7)

@@ -24,7 +24,8 @@ def test_a_stored_class_or_function_is_todays(version):
 def test_stored_values_are_whole(version):
     loaded, today = pickle.loads(files(version)["values.pickle"]), stored.values()
     assert loaded["status"] is ff.Status.DIVERGED
-    assert loaded["parts"] == today["parts"]
+    later = ff.Absolute | ff.Pinball if version <= 2 else ()
+    assert loaded["parts"] == [part for part in today["parts"] if not isinstance(part, later)]
     for name in ("sample", "result", "experts", "worst"):
         assert type(loaded[name]) is type(today[name])
         for field in dataclasses.fields(today[name]):

@@ -55,7 +55,18 @@ def test_a_stored_state_with_keys_or_seasons_goes_on(version, name, tmp_path):
     (*texts, numbers), (*expected_texts, expected) = read(output), read(content(f"{name}.csv"))
     assert texts == expected_texts
     assert len(numbers) >= 300
+    if (version, name) == (2, "keyed"):  # A Regressor's intervals now widen with `std`.
+        (coverage, width), (old_coverage, old_width) = map(band_of, (numbers, expected))
+        assert abs(coverage - old_coverage) < 0.02
+        assert width == pytest.approx(old_width, rel=0.05)
+        numbers, expected = (np.delete(each, [3, 4], axis=1) for each in (numbers, expected))
     np.testing.assert_allclose(numbers, expected, rtol=1e-8)
+
+
+def band_of(numbers):
+    """Return the coverage and the median width."""
+    _, y, _, low, high, _ = np.transpose(numbers)
+    return np.mean((low <= y) & (y <= high)), np.median(high - low)
 
 
 def test_a_new_state_has_the_first_versions_keys(tmp_path):
@@ -64,7 +75,9 @@ def test_a_new_state_has_the_first_versions_keys(tmp_path):
         return {name: set(part) if isinstance(part, dict) else None for name, part in notes.items()}
 
     state, _, _ = stored.command("regressor", tmp_path, files(1)["states/rows.csv"])
-    assert keys(state) == keys(files(1)["states/regressor.flh"])
+    first = keys(files(1)["states/regressor.flh"])
+    assert all(keys(state)[name] >= part for name, part in first.items() if part)
+    assert keys(state).keys() >= first.keys()
 
 
 def test_every_field_of_a_state_has_a_key():

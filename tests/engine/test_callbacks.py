@@ -14,7 +14,7 @@ from sample_streams import part
 
 import fastflh as ff
 
-pytestmark = pytest.mark.engine
+pytestmark = [pytest.mark.engine, pytest.mark.width]
 
 ONS = ff.ONS(gamma=0.5, eps=0.7)
 LANDMARKS = streams.regression(4, 2, seed=9)[0]

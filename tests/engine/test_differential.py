@@ -1,4 +1,4 @@
-"""The engine against the pure-Python twins, round by round."""
+"""The engine against the pure-Python reference, round by round."""
 
 import itertools
 import re
@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 import sample_streams as streams
 from catalogue import composed, every_model
-from comparisons import assert_matches_twin, assert_same_result, assert_same_state
+from comparisons import assert_matches_reference, assert_same_result, assert_same_state
 
 import fastflh as ff
 
-pytestmark = pytest.mark.engine
+pytestmark = [pytest.mark.engine, pytest.mark.width]
 
 SQUARED = ff.SquaredError()
 ONS = ff.ONS(gamma=0.5, eps=0.7)
@@ -41,7 +41,7 @@ def name_of(parts):
 
 def tolerance_for(learner):
     # Without a regulariser, a young expert solves a square system of random rows. Its condition
-    # can reach 1e4, and the twin's normal equations square that.
+    # can reach 1e4, and the reference's normal equations square that.
     return 1e-6 if isinstance(learner, ff.InvariantONS) and learner.reg == 0 else 1e-9
 
 
@@ -53,17 +53,17 @@ def test_every_valid_combination(problem, schedule):
     rows = {"Single": 24, "FLH": 9}.get(schedule, 12)
     case = composed(schedule, learner, loss, 3, domain=domain)
     weight = streams.row_weights(rows, seed) if seed % 2 else 1.0
-    assert_matches_twin(
+    assert_matches_reference(
         case, case.data(rows, seed), weight=weight, tolerance=tolerance_for(learner)
     )
 
 
 @pytest.mark.parametrize("tolerance", [None, 1.0, 0.3, 1e-3, 1e-30])
 @pytest.mark.parametrize("radius", [1e-6, 0.2, 1.0, 3.0, 7.0])
-def test_a_radius_gives_the_twins_taylor_degree(radius, tolerance):
+def test_a_radius_gives_the_references_taylor_degree(radius, tolerance):
     learner = ff.PKAWV(ff.Gaussian(0.7), radius=radius, tolerance=tolerance)
     case = composed("Single", learner, SQUARED, 1)
-    assert len(case.model().coef) == len(case.twin().coef)
+    assert len(case.model().coef) == len(case.reference().coef)
 
 
 @pytest.mark.parametrize("dim", [1, 2, 4, 5, 7, 8, 9, 17])
@@ -71,7 +71,7 @@ def test_a_radius_gives_the_twins_taylor_degree(radius, tolerance):
 def test_dimensions_around_lane_boundaries(problem, dim):
     learner, loss, domain = problem
     case = composed("AFLH", learner, loss, dim, domain=domain)
-    assert_matches_twin(case, case.data(10 + dim, dim), tolerance=tolerance_for(learner))
+    assert_matches_reference(case, case.data(10 + dim, dim), tolerance=tolerance_for(learner))
 
 
 @pytest.mark.parametrize("problem", KERNELS_OF_THE_ENGINE, ids=name_of)
@@ -80,24 +80,24 @@ def test_a_lone_learner_at_every_remainder_of_its_row_length(problem):
     for dim in [*range(1, 10), 12, 13, 15, 16, 17, 23, 32, 33, 42]:
         case = composed("Single", learner, loss, dim, domain=domain)
         data, weight = case.data(dim + 5, dim), streams.row_weights(dim + 5, dim) + 0.1
-        assert_matches_twin(case, data, weight=weight, tolerance=tolerance_for(learner))
+        assert_matches_reference(case, data, weight=weight, tolerance=tolerance_for(learner))
 
 
 @pytest.mark.parametrize("problem", KERNELS_OF_THE_ENGINE, ids=name_of)
 def test_every_pool_size_up_to_34(problem):
     learner, loss, domain = problem
     case = composed("FLH", learner, loss, 2, domain=domain, zeta=2.0)
-    assert_matches_twin(case, case.data(33), tolerance=tolerance_for(learner))
+    assert_matches_reference(case, case.data(33), tolerance=tolerance_for(learner))
 
 
-@pytest.mark.parametrize("schedule", ["AFLH", "AFLH-hand_over"])
+@pytest.mark.parametrize("schedule", ["AFLH", "AFLH-textbook"])
 @pytest.mark.parametrize("learner", [ONS, ff.KAWV(ff.Gaussian(0.7))], ids=["ONS", "KAWV"])
 def test_slots_are_reused_over_many_retirements(learner, schedule):
     case = composed(schedule, learner, SQUARED, 2)
-    assert_matches_twin(case, case.data(135), every=7)
+    assert_matches_reference(case, case.data(135), every=7)
 
 
-@pytest.mark.parametrize("schedule", ["FLH", "AFLH", "AFLH-hand_over"])
+@pytest.mark.parametrize("schedule", ["FLH", "AFLH", "AFLH-textbook"])
 @pytest.mark.parametrize(
     "problem",
     [*KERNELS_OF_THE_ENGINE, (ff.PKAWV(ff.Gaussian(1.2), degree=2), SQUARED, None)],
@@ -105,31 +105,31 @@ def test_slots_are_reused_over_many_retirements(learner, schedule):
 )
 def test_warm_starts(problem, schedule):
     learner, loss, domain = problem
-    case = composed(schedule, learner, loss, 3, domain=domain, warm_start=True, zeta=3.0)
+    case = composed(schedule, learner, loss, 3, domain=domain, warm_start=None, zeta=3.0)
     weight = streams.row_weights(22)
-    assert_matches_twin(case, case.data(22), weight=weight, tolerance=tolerance_for(learner))
+    assert_matches_reference(case, case.data(22), weight=weight, tolerance=tolerance_for(learner))
 
 
 @pytest.mark.parametrize("zeta", ["auto", 0.2, 40.0])
 @pytest.mark.parametrize(
     "learner", [ONS, ff.VAW(reg=0.1), ff.KRR(ff.Gaussian(0.7), clip=0.5)], ids=repr
 )
-@pytest.mark.parametrize("schedule", ["FLH", "AFLH-hand_over"])
+@pytest.mark.parametrize("schedule", ["FLH", "AFLH-textbook"])
 def test_vovks_rule(schedule, learner, zeta):
     case = composed(schedule, learner, SQUARED, 2, zeta=zeta, vovk_bound=0.9)
-    assert_matches_twin(case, case.data(20), weight=streams.row_weights(20))
+    assert_matches_reference(case, case.data(20), weight=streams.row_weights(20))
 
 
 @every_model
 def test_every_model(case):
-    assert_matches_twin(case, case.data(30), tolerance=1e-7)
+    assert_matches_reference(case, case.data(30), tolerance=1e-7)
 
 
 @every_model
 def test_every_model_with_weights_a_delay_and_gaps(case):
     data, weight = streams.with_gaps(case.data(30)), streams.row_weights(30)
     options = {"delay": 3, "on_missing": "skip"}
-    assert_matches_twin(case, data, weight=weight, every=4, tolerance=1e-7, **options)
+    assert_matches_reference(case, data, weight=weight, every=4, tolerance=1e-7, **options)
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,7 @@ def test_exact_kernels_over_many_batches_of_rows(learner, weighted):
     case = composed("Single", learner, SQUARED, 3, on_missing="skip")
     X, y = streams.with_gaps(case.data(rows)) if weighted else case.data(rows)
     weight = streams.row_weights(rows) if weighted else np.ones(rows)
-    assert_matches_twin(case, (X, y), weight=weight)
+    assert_matches_reference(case, (X, y), weight=weight)
 
     whole, stepped = case.model(), case.model()
     predictions = [stepped.step(*row, weight=c) for *row, c in zip(X, y, weight, strict=True)]
@@ -151,13 +151,14 @@ def test_exact_kernels_over_many_batches_of_rows(learner, weighted):
 
 
 @every_model
-def test_single_calls_return_what_the_twin_returns(case):
-    data, model, twin = case.data(6), case.model(), case.twin()
+def test_single_calls_return_what_the_reference_returns(case):
+    data, model, reference_model = case.data(6), case.model(), case.reference()
     for index in range(6):
         row = streams.part(data, index)
         for method, arguments in [("predict", row[:-1]), ("step", row), ("update", row)]:
-            actual, expected = getattr(model, method)(*arguments), getattr(twin, method)(*arguments)
+            actual = getattr(model, method)(*arguments)
+            expected = getattr(reference_model, method)(*arguments)
             assert type(actual) is type(expected)
             assert actual == pytest.approx(expected, abs=1e-7)
     empty = streams.part(data, slice(0))
-    assert_same_result(model.run(*empty), twin.run(*empty))
+    assert_same_result(model.run(*empty), reference_model.run(*empty))

@@ -1,17 +1,17 @@
-"""The engine against the twins, on generated settings and on awkward data."""
+"""The engine against the reference, on generated settings and on awkward data."""
 
 import catalogue
 import numpy as np
 import pytest
 import sample_streams as streams
-from comparisons import assert_matches_twin
+from comparisons import assert_matches_reference
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import fastflh as ff
 
-pytestmark = pytest.mark.engine
+pytestmark = [pytest.mark.engine, pytest.mark.width]
 
 seeded = settings(max_examples=80, derandomize=True, database=None, deadline=None)
 PROBLEMS = {dim: catalogue.valid_problems(dim) for dim in (1, 2, 4, 5)}
@@ -41,7 +41,7 @@ def test_any_options(case, rows, seed, has_gaps, every):
     data = case.data(rows, seed)
     data = streams.with_gaps(data, seed) if has_gaps else data
     weight = streams.row_weights(rows, seed)
-    assert_matches_twin(case, data, weight=weight, every=every, tolerance=1e-6)
+    assert_matches_reference(case, data, weight=weight, every=every, tolerance=1e-6)
 
 
 @seeded
@@ -57,7 +57,7 @@ def test_zeros_ties_and_repeated_rows(case, source):
         case.options["zeta"] = 1.5
     if case.stream is streams.price_relatives:
         coarse += 0.01  # Ruin has its own tests: it squares a gradient of 1e12.
-    assert_matches_twin(case, (coarse, *data[1:]), tolerance=1e-6)
+    assert_matches_reference(case, (coarse, *data[1:]), tolerance=1e-6)
 
 
 @seeded
@@ -71,4 +71,4 @@ def test_ons_in_any_box(schedule, limits, gamma, eps):
     low, high = np.minimum(limits.min(axis=0), 0.5), np.maximum(limits.max(axis=0), -0.5)
     learner, box = ff.ONS(gamma=gamma, eps=eps), ff.Box(low, high)
     case = catalogue.composed(schedule, learner, ff.SquaredDistance(), 4, domain=box)
-    assert_matches_twin(case, case.data(8), tolerance=1e-7)
+    assert_matches_reference(case, case.data(8), tolerance=1e-7)

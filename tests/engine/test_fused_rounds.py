@@ -3,14 +3,15 @@
 import numpy as np
 import pytest
 import sample_streams as streams
+from catalogue import LOSSES, textbook
 from comparisons import assert_same_result, assert_same_state
 from numpy.testing import assert_array_equal
 
 import fastflh as ff
 from fastflh import reference
-from fastflh._engine import core
+from fastflh._engine import core, simd
 
-pytestmark = pytest.mark.engine
+pytestmark = [pytest.mark.engine, pytest.mark.width]
 
 DISTANCE, ERROR = ff.SquaredDistance(), ff.SquaredError()
 PROBLEMS = {
@@ -19,14 +20,16 @@ PROBLEMS = {
     "OGD": (ff.OGD(step=0.3), ERROR, None),
     "ONS": (ff.ONS(gamma=0.5, eps=0.7), ERROR, None),
     "ONS in a ball": (ff.ONS(gamma=0.5, eps=0.7), ERROR, ff.Ball(0.6)),
+    "logistic OGD": (ff.OGD(step=0.3), ff.Logistic(), None),
+    "logistic ONS": (ff.ONS(gamma=0.5, eps=0.7), ff.Logistic(), None),
     "ridge": (ff.Ridge(reg=0.4), ERROR, None),
     "clipped ridge": (ff.Ridge(forget=0.95, clip=0.5), ERROR, None),
 }
 SCHEDULES = {
     "Single": (ff.Single, {}),
-    "AFLH": (ff.AFLH, {"zeta": 0.125}),
-    "AFLH, tuned": (ff.AFLH, {"warm_start": True, "retire": "hand_over"}),
-    "AFLH, sharp": (ff.AFLH, {"zeta": 300.0, "warm_start": True}),
+    "AFLH": (ff.AFLH, {"zeta": 0.125, "warm_start": False, "retire": "drop"}),
+    "AFLH, tuned": (ff.AFLH, {}),
+    "AFLH, sharp": (ff.AFLH, {"zeta": 300.0, "retire": "drop"}),
 }
 every_problem = pytest.mark.parametrize("problem", PROBLEMS.values(), ids=PROBLEMS)
 every_schedule = pytest.mark.parametrize("schedule", SCHEDULES.values(), ids=SCHEDULES)
@@ -40,14 +43,14 @@ def model_of(problem, schedule, dim):
 
 
 def data_of(problem, rows, dim):
-    return (streams.points if problem[1] == DISTANCE else streams.regression)(rows, dim)
+    return LOSSES[problem[1]](rows, dim)
 
 
 @pytest.fixture
 def general(monkeypatch):
     def make(*arguments):
         with monkeypatch.context() as patch:
-            patch.setattr(core, "fastest_mixture", core.Mixture)
+            patch.setattr(simd, "new_mixture", lambda *parts: simd.Mixture(*parts[:-1]))
             return model_of(*arguments)
 
     return make
@@ -58,7 +61,7 @@ def general(monkeypatch):
 def test_a_fused_round_agrees_with_the_general_one(problem, schedule, general):
     for dim in DIMS:
         fused, plain = model_of(problem, schedule, dim), general(problem, schedule, dim)
-        assert type(plain._mixer) is core.Mixture is not type(fused._mixer)
+        assert type(plain._mixer) is simd.Mixture is not type(fused._mixer)
         data, weight = data_of(problem, 300, dim), streams.row_weights(300)
         assert_same_result(fused.run(*data, weight=weight), plain.run(*data, weight=weight), 1e-9)
         assert_same_state(fused, plain, 1e-9)
@@ -116,7 +119,8 @@ def test_a_fused_round_refuses_the_round_that_the_general_one_does(step, general
 def test_steps_that_overshoot_are_still_checked(kind, learner, weight):
     # Squared distances go unchecked only while no step can carry a point away from the data.
     y = streams.points(500, 1)[0]
-    models = [getattr(library, kind.__name__)(learner, DISTANCE, 1) for library in (ff, reference)]
+    kinds = kind, getattr(reference, kind.__name__)
+    models = [each(learner, DISTANCE, 1, **textbook(kind)) for each in kinds]
     for model in models:
         with pytest.raises(FloatingPointError, match="diverged"):
             model.run(y, weight=weight)

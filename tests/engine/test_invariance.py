@@ -4,12 +4,12 @@ import catalogue
 import numpy as np
 import pytest
 from catalogue import composed
-from comparisons import assert_matches_twin
+from comparisons import assert_matches_reference
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastflh as ff
 
-pytestmark = pytest.mark.engine
+pytestmark = [pytest.mark.engine, pytest.mark.width]
 
 ROWS, DIM = 300, 4
 INVARIANT = ff.InvariantONS(bound=1.0)
@@ -66,7 +66,7 @@ def test_a_column_that_starts_to_vary_late(schedule, late):
     case = composed(schedule, ff.InvariantONS(bound=1.0, curvature=0.5), ff.SquaredError(), DIM)
     X, y = case.data(16)
     X[:8, late] = 0 if late == 0 else 2 * X[:8, late - 1]
-    assert_matches_twin(case, (X, y), tolerance=1e-6)
+    assert_matches_reference(case, (X, y), tolerance=1e-6)
 
 
 @pytest.mark.parametrize(

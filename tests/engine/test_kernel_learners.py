@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastflh as ff
 
-pytestmark = pytest.mark.engine
+pytestmark = [pytest.mark.engine, pytest.mark.width]
 
 REG = 0.3
 GAUSSIAN = ff.Gaussian(0.7)
@@ -80,11 +80,25 @@ def test_krr_is_scikit_learns_kernel_ridge_refitted_at_each_step(kernel, setting
     assert_allclose(model.coef, batch.fit(X[:40], y[:40], weights).dual_coef_, atol=1e-10)
 
 
+@pytest.mark.parametrize("offset", [0.0, 0.5])
+def test_the_engine_raises_a_polynomial_kernel_to_any_degree(offset):
+    """After the one row (a, 1), kernel ridge regression predicts k(a, b) / (k(a, a) + reg)."""
+    a, others = np.array([0.8, 0.6]), np.array([[1.0, 0.5], [-1.5, -0.25], [0.3, 0.1]])
+    for degree in range(1, 34):
+        model = alone(ff.KRR(ff.Polynomial(degree, offset=offset), reg=REG))
+        model.update(a, 1.0)
+        expected = (others @ a + offset) ** degree / ((a @ a + offset) ** degree + REG)
+        assert_allclose(model.predict(others), expected, rtol=1e-12, err_msg=f"degree {degree}")
+
+
 @pytest.mark.parametrize("schedule", catalogue.SCHEDULES)
 @pytest.mark.parametrize(("dual", "primal"), [(ff.KRR, ff.Ridge), (ff.KAWV, ff.VAW)])
 def test_the_linear_kernel_gives_the_linear_learner(dual, primal, schedule):
     kernel_form, plain = (
-        catalogue.composed(schedule, learner, ff.SquaredError(), 2).model().run(X, y).predictions
+        catalogue.composed(schedule, learner, ff.SquaredError(), 2)
+        .cold_model()
+        .run(X, y)
+        .predictions
         for learner in (dual(ff.Linear(), reg=REG), primal(reg=REG))
     )
     assert_allclose(kernel_form, plain, atol=1e-11)

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 import sample_streams as streams
-from catalogue import SCHEDULES, composed, valid_problems
+from catalogue import MODELS, SCHEDULES, composed, valid_problems
 from comparisons import assert_same_result
 from numpy.testing import assert_allclose, assert_array_equal
 from paths import (
@@ -25,7 +25,7 @@ from paths import (
 
 import fastflh as ff
 
-pytestmark = pytest.mark.engine
+pytestmark = [pytest.mark.engine, pytest.mark.width]
 
 ROUNDING = 1e-9
 RECORDS = ("coef", "window", "weights")
@@ -38,7 +38,7 @@ RIDGES = {
     "single": composed("Single", ff.Ridge(reg=0.3), SQUARED, 8),
     "fading": composed("Single", ff.Ridge(forget=0.9, clip=0.5), SQUARED, 11),
     "aflh": composed("AFLH", ff.Ridge(reg=0.3), SQUARED, 4, warm_start=True),
-    "aflh-fading": composed("AFLH-hand_over", ff.Ridge(forget=0.9), SQUARED, 3),
+    "aflh-fading": composed("AFLH-textbook", ff.Ridge(forget=0.9), SQUARED, 3),
 }
 
 
@@ -46,7 +46,7 @@ def assert_agrees(case, data, *, weight=1.0, make=None, tolerance=ROUNDING, **op
     copies = data[-1].shape[1]
     bank = lockstep(case, copies, **options)
     models = [(make or case.model)(**options) for _ in range(copies)]
-    assert bank._is_in_lanes
+    assert bank.in_lanes
     arguments = {"weight": weight, "record": RECORDS, "every": 3}
     assert_same_result(
         bank.run(*data, **arguments), separately(models, data, **arguments), tolerance
@@ -68,14 +68,16 @@ def test_every_problem_agrees_with_separate_models(schedule, learner, loss, doma
 
 
 @in_lanes
-def test_lanes_agree_with_the_twins(case):
-    assert_agrees(case, tables(case, 40, 2), weight=cell_weights(40, 2), make=case.twin, delay=1)
+def test_lanes_agree_with_the_reference(case):
+    assert_agrees(
+        case, tables(case, 40, 2), weight=cell_weights(40, 2), make=case.reference, delay=1
+    )
 
 
 @pytest.mark.parametrize("learner", [ff.OGD(step=0.2), ff.ONS(gamma=0.5, eps=0.7), ff.Ridge()])
 @pytest.mark.parametrize("zeta", ["auto", 0.01, 300.0])
 @pytest.mark.parametrize("warm_start", [False, True])
-@pytest.mark.parametrize("schedule", ["AFLH", "AFLH-hand_over"])
+@pytest.mark.parametrize("schedule", ["AFLH", "AFLH-textbook"])
 def test_every_option_of_aflh_agrees(learner, zeta, warm_start, schedule):
     case = composed(schedule, learner, SQUARED, 2, zeta=zeta, warm_start=warm_start)
     assert_agrees(case, tables(case, 300, 3), weight=streams.row_weights(300)[:, None])
@@ -90,7 +92,7 @@ def test_every_compiled_size_agrees(schedule, dim):
 
 
 @pytest.mark.parametrize("zeta", ["auto", 50.0])
-@pytest.mark.parametrize("schedule", ["AFLH", "AFLH-hand_over"])
+@pytest.mark.parametrize("schedule", ["AFLH", "AFLH-textbook"])
 def test_jumps_that_leave_one_expert_all_the_weight_agree(zeta, schedule):
     case = composed(schedule, ff.OGD(strong_convexity=2.0), DISTANCE, 1, zeta=zeta)
     random = np.random.default_rng(0)
@@ -153,7 +155,7 @@ def test_every_way_of_feeding_lanes_gives_the_same_bits(case, delay, tmp_path):
         for start, stop in itertools.pairwise([0, 1, 2, 9, 20, 37, 70]):
             bank, predictions = feed(bank, slice(start, stop))
             assert_array_equal(predictions, expected[start:stop], feed.__name__)
-        assert bank._is_in_lanes
+        assert bank.in_lanes
         assert_same_copies(bank, whole)
 
 
@@ -178,7 +180,7 @@ def test_one_paths_outliers_change_no_other(case):
     assert_array_equal(rough[:, others], clean[:, others])
 
 
-@pytest.mark.parametrize("schedule", ["Single", "AFLH", "AFLH-hand_over"])
+@pytest.mark.parametrize("schedule", ["Single", "AFLH", "AFLH-textbook"])
 @pytest.mark.parametrize("delay", [0, 2])
 @pytest.mark.parametrize("threads", [1, 2])
 def test_one_paths_divergence_changes_no_other(schedule, delay, threads):
@@ -219,3 +221,13 @@ def test_shared_features_give_the_bits_of_repeated_ones(case, delay, threads):
             repeating.run(own, y[rows], weight=weights[rows], **options),
         )
     assert_same_copies(sharing, repeating)
+
+
+@pytest.mark.parametrize("name", ["restarted-ogd", "ader", "discounted-ogd", "discounted-ons"])
+def test_a_bank_of_rivals_gives_the_bits_of_separate_models(name):
+    case = MODELS[name]
+    data, weight = case.data(60), np.arange(60) % 3 / 2
+    alone = case.model().run(*data, weight=weight).predictions
+    bank = ff.Bank(case.model(), 2, lockstep=True)
+    together = bank.run(*(np.stack([part, part], 1) for part in data), weight=weight).predictions
+    assert_array_equal(together[:, 1], alone)

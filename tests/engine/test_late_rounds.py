@@ -12,7 +12,7 @@ from comparisons import assert_same_result, assert_same_state
 import fastflh as ff
 from fastflh import reference
 
-pytestmark = [pytest.mark.engine, pytest.mark.parametrize("power", [31, 32, 52])]
+pytestmark = [pytest.mark.width, pytest.mark.engine, pytest.mark.parametrize("power", [31, 32, 52])]
 
 
 def alive(t, extra):
@@ -22,28 +22,30 @@ def alive(t, extra):
 
 
 @pytest.mark.parametrize("retire", ["drop", "hand_over"])
-def test_aflh_goes_on_as_its_twin_does(power, retire):
+def test_aflh_goes_on_as_the_reference_does(power, retire):
     rounds = 2**power - 50
     born = np.array(alive(rounds + 1, extra=1), float)[:, None]
     ages, points = rounds + 1 - born, np.sin(born)
     weights = np.full_like(born, 1 / len(born))
     parts = ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 1
-    model, twin = (kind(*parts, zeta=0.5, retire=retire) for kind in (ff.AFLH, reference.AFLH))
+    model, reference_model = (
+        kind(*parts, zeta=0.5, retire=retire) for kind in (ff.AFLH, reference.AFLH)
+    )
     model._restore(
         {"rounds": [rounds], "born": born, "age": ages, "point": points, "total_weight": [1.0]}
         | {"weight": weights, "log_weight": np.log(weights)}
     )
-    (first,), twin._pool, twin.rounds = twin._pool, [], rounds
+    (first,), reference_model._pool, reference_model.rounds = reference_model._pool, [], rounds
     for i, age, point in zip(born.ravel(), ages.ravel(), points, strict=True):
         expert = copy.copy(first.expert)
         expert.age, expert.point = age, point
-        twin._pool.append(dataclasses.replace(first, born=int(i), expert=expert))
+        reference_model._pool.append(dataclasses.replace(first, born=int(i), expert=expert))
 
     # A jump makes the experts born around the crossing matter, despite their weight of 1 / t.
     labels = np.where(np.arange(200) < 45, 0.0, 8.0) + streams.points(200, 1, 0)[0].ravel()
     result = model.run(labels, record="weights")
-    assert_same_result(result, twin.run(labels, record="weights"), 1e-9)
-    assert_same_state(model.copy(), twin, 1e-9)
+    assert_same_result(result, reference_model.run(labels, record="weights"), 1e-9)
+    assert_same_state(model.copy(), reference_model, 1e-9)
     assert model.rounds == 2**power + 150
     assert result.predictions[-1] > 6
 

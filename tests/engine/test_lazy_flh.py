@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 import fastflh as ff
 from fastflh import reference
 
-pytestmark = pytest.mark.engine
+pytestmark = [pytest.mark.engine, pytest.mark.width]
 
 MEAN = ff.OGD(strong_convexity=2.0)
 DISTANCE, ERROR = ff.SquaredDistance(), ff.SquaredError()
@@ -70,7 +70,7 @@ def assert_same_stored_state(model, other):
 def test_both_forms_give_the_same_bits(problem, is_plain):
     data = returning(*problem[1:3])
     weight = 1.0 if is_plain else streams.row_weights(len(data[0]))
-    lazy, eager = both_forms(problem, zeta=30.0, warm_start=not is_plain)
+    lazy, eager = both_forms(problem, zeta=30.0, warm_start=False if is_plain else None)
     results = (model.run(*data, weight=weight, **RECORD) for model in (lazy, eager))
     assert_same_result(*results)
     assert has_slept(lazy)
@@ -87,13 +87,13 @@ def test_both_forms_follow_the_reference_with_automatic_zeta(name, warm_start):
     lazy, eager = both_forms(PROBLEMS[name], warm_start=warm_start)
     result = lazy.run(*data, **RECORD)
     assert_same_result(result, eager.run(*data, **RECORD))
-    twin = reference.FLH(*parts, warm_start=warm_start)
-    assert_same_result(result, twin.run(*data, **RECORD), 1e-9)
+    reference_model = reference.FLH(*parts, warm_start=warm_start)
+    assert_same_result(result, reference_model.run(*data, **RECORD), 1e-9)
 
 
 def test_a_sleeper_wins_its_weight_back():
     # A newborn starts at 0 and loses 100^2, so expert 201 is the best when the level is 100 again.
-    lazy, eager = both_forms(PROBLEMS["series"], zeta=1.0)
+    lazy, eager = both_forms(PROBLEMS["series"], zeta=1.0, warm_start=False)
     shares = []
     for level, rows in ((0.0, 200), (100.0, 400), (112.0, 110), (100.0, 50)):
         assert_same_result(lazy.run(np.full(rows, level)), eager.run(np.full(rows, level)))
@@ -149,8 +149,8 @@ def test_steps_and_looks_along_the_way_change_nothing(name, options, tmp_path):
         predictions.append(lazy.step(*streams.part(data, row)))
         if row % 190 == 189:
             lazy.experts()
-            twin = next(looks)(lazy)
-            lazy = twin if row % 380 == 189 else lazy
+            duplicate = next(looks)(lazy)
+            lazy = duplicate if row % 380 == 189 else lazy
     assert_array_equal(np.ravel(predictions), eager.run(*data).predictions.ravel())
     assert_same_future(lazy, eager, data)
 
@@ -233,12 +233,12 @@ def test_both_forms_refuse_the_same_round_when_all_experts_diverge():
 
 def test_an_expert_that_diverges_with_no_weight_is_dropped_asleep_or_awake():
     X, y = overshooting(250)
-    asleep, awake, twin = (
+    asleep, awake, reference_model = (
         kind(MEAN, ERROR, 1, zeta=1.0) for kind in (ff.FLH, ff.FLH, reference.FLH)
     )
     result = asleep.run(X, y)
     assert has_slept(asleep)
-    assert_same_result(result, twin.run(X, y), 1e-9)
+    assert_same_result(result, reference_model.run(X, y), 1e-9)
     for x, label, prediction in zip(X, y, result.predictions, strict=True):
         assert awake.step(x, label) == prediction
         awake = awake.copy()  # which wakes everyone

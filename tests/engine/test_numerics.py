@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 import sample_streams as streams
 from catalogue import composed
-from comparisons import assert_matches_twin, assert_same_future
+from comparisons import assert_matches_reference, assert_same_future
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastflh as ff
 
-pytestmark = pytest.mark.engine
+pytestmark = [pytest.mark.engine, pytest.mark.width]
 
 SQUARED, DISTANCE = ff.SquaredError(), ff.SquaredDistance()
 MEAN = ff.OGD(strong_convexity=2.0)
-mixtures = pytest.mark.parametrize("schedule", ["FLH", "AFLH", "AFLH-hand_over"])
+mixtures = pytest.mark.parametrize("schedule", ["FLH", "AFLH", "AFLH-textbook"])
 lanes_and_rows = pytest.mark.parametrize("cls", [ff.Single, ff.AFLH])
 
 
@@ -28,14 +28,14 @@ class TestWeights:
         case = composed(schedule, MEAN, DISTANCE, 1, zeta=1 / 8, warm_start=warm_start)
         (y,) = case.data(45)
         y[[11, 20], 0] = outlier, -outlier
-        assert_matches_twin(case, (y,), tolerance=1e-7)
+        assert_matches_reference(case, (y,), tolerance=1e-7)
 
     def test_an_expert_far_behind_is_not_clamped_and_can_come_back(self):
         # Expert 1 plays 100 while the others play 0: it falls 3e4 behind, then gains 1e4 a round.
         def loss(points, y):
             return np.sum((points - y[0]) ** 2, axis=1), np.full_like(points, y[1])
 
-        model = ff.FLH(ff.OGD(step=1.0), ff.Custom(loss, observed=2), 1, zeta=1.0)
+        model = ff.FLH(ff.OGD(step=1.0), ff.Custom(loss, observed=2), 1, zeta=1.0, warm_start=False)
         rows = [[0, -100]] + [[0, 0]] * 3 + [[100, 0]] * 5
         weights = model.run(rows, record=("weights",)).weights[:, 0]
         assert_array_equal(weights[2:7], 0)
@@ -51,13 +51,13 @@ class TestWeights:
             logs = logs - (means - label) ** 2 / 2
             logs = np.append(logs - np.log(np.exp(logs).sum()), -np.log(np.longdouble(t)))
             means = np.append(means + (label - means) / np.arange(t, 0, -1), 0)
-        result = ff.FLH(MEAN, DISTANCE, 1, zeta=1 / 2).run(y)
+        result = ff.FLH(MEAN, DISTANCE, 1, zeta=1 / 2, warm_start=False).run(y)
         assert_allclose(result.predictions, np.array(expected, float), rtol=0, atol=1e-12)
 
     @pytest.mark.parametrize("warm_start", [False, True])
     def test_the_retiring_expert_holds_all_the_weight(self, warm_start):
         case = composed("AFLH", ff.OGD(step=0.01), DISTANCE, 1, zeta=1e4, warm_start=warm_start)
-        assert_matches_twin(case, (np.full((45, 1), 10.0),), tolerance=1e-8)
+        assert_matches_reference(case, (np.full((45, 1), 10.0),), tolerance=1e-8)
 
     def test_handing_over_removes_the_jump_at_a_retirement(self):
         def jump(retire):
@@ -84,7 +84,7 @@ class TestAutomaticRate:
     @mixtures
     def test_no_loss_so_far_is_not_zero_over_zero(self, schedule):
         case = composed(schedule, MEAN, DISTANCE, 1)
-        assert_matches_twin(case, (np.concatenate([np.zeros((15, 1)), case.data(15)[0]]),))
+        assert_matches_reference(case, (np.concatenate([np.zeros((15, 1)), case.data(15)[0]]),))
 
     def test_one_outlier_does_not_slow_it_for_good(self):
         y = np.repeat(np.resize([1.0, -1.0], 60), 100) + np.random.default_rng(0).normal(
@@ -126,14 +126,14 @@ class TestRankOneUpdates:
     )
     def test_the_inverse_does_not_cancel_to_zero(self, learner, schedule):
         (y,) = streams.points(20, 1)
-        assert_matches_twin(
+        assert_matches_reference(
             composed(schedule, learner, SQUARED, 1), (np.full((20, 1), 1e5), y[:, 0])
         )
 
     @pytest.mark.parametrize("schedule", ["Single", "AFLH"])
     def test_ons_with_a_small_eps(self, schedule):
         case = composed(schedule, ff.ONS(gamma=1.0, eps=1e-5), SQUARED, 3, domain=ff.Ball(2.0))
-        assert_matches_twin(case, case.data(30), tolerance=1e-7)
+        assert_matches_reference(case, case.data(30), tolerance=1e-7)
 
     @lanes_and_rows
     @pytest.mark.parametrize("x", [[1.0, 0.0], [0.0, 1.0], [1.0, 1.0], [0.0, 0.0]], ids=str)
@@ -153,7 +153,7 @@ class TestRankOneUpdates:
         X, y = case.data(50)
         X[:40, 1] = 0
         X[40:, 1] *= 3e-4  # Its square is near the floor, so the floor's value decides the fit.
-        assert_matches_twin(case, (X, y), tolerance=1e-6)
+        assert_matches_reference(case, (X, y), tolerance=1e-6)
 
     def test_where_every_direction_is_excited_forgetting_is_plain_rls(self):
         X, y = streams.regression(300, 4)
@@ -186,14 +186,14 @@ class TestLosses:
         result = case.model().run(relatives)
         assert_allclose(result.predictions, [[0.5, 0.5], [1, 0], [0, 1]], atol=1e-15)
         assert result.losses[1] == np.inf
-        assert_matches_twin(case, (relatives,))
+        assert_matches_reference(case, (relatives,))
 
     @pytest.mark.parametrize("schedule", ["Single", "FLH"])
     @pytest.mark.parametrize("scale", [10.0, 60.0, 1e4])
     def test_logistic_scores_far_from_zero(self, schedule, scale):
         case = composed(schedule, ff.OGD(step=1.0), ff.Logistic(), 1)
         y = np.array([1.0, 1, 0, 0, 1, 0, 0, 0, 1, 1, 1, 1])
-        assert_matches_twin(case, (scale * np.linspace(1, 2, 12)[:, None], y), tolerance=1e-7)
+        assert_matches_reference(case, (scale * np.linspace(1, 2, 12)[:, None], y), tolerance=1e-7)
 
     def test_a_tiny_logistic_loss_keeps_its_digits(self):
         model = ff.Single(ff.OGD(step=1.0), ff.Logistic(), 1)
@@ -206,11 +206,11 @@ class TestLosses:
         case = composed("FLH", ff.Ridge(reg=1e-3), SQUARED, 2, vovk_bound=1.0)
         X, y = case.data(15)
         X[[5, 9]] *= scale
-        assert_matches_twin(case, (X, y), weight=np.abs(X).max(axis=1) < 1, tolerance=1e-8)
+        assert_matches_reference(case, (X, y), weight=np.abs(X).max(axis=1) < 1, tolerance=1e-8)
 
 
 @pytest.mark.parametrize("rounds", [1022, 1023, 1024, 1025, 1281, 1282])
-@pytest.mark.parametrize("schedule", ["FLH", "AFLH", "AFLH-hand_over"])
+@pytest.mark.parametrize("schedule", ["FLH", "AFLH", "AFLH-textbook"])
 def test_pickling_next_to_a_power_of_two(schedule, rounds):
     case = composed(schedule, ff.ONS(gamma=0.5, eps=1.0), SQUARED, 2)
     model = case.model()

@@ -4,13 +4,15 @@ A point x minimises a convex function over a set exactly when the gradient s the
 s.x = min over the set of s.z. The difference between the two sides is the gap.
 """
 
+from decimal import Decimal, localcontext
+
 import numpy as np
 import pytest
 
 import fastflh as ff
 from fastflh import reference
 
-pytestmark = pytest.mark.engine
+pytestmark = [pytest.mark.engine, pytest.mark.width]
 
 DOMAINS = [ff.Ball(1.0), ff.Box(-1.0, 1.0), ff.Simplex()]
 
@@ -34,15 +36,16 @@ def excess(domain, points):
 
 def points_of_the_experts(cls, learner, domain, gradients):
     """Return the points that a linear loss is asked about, an array per round."""
-    seen = []
+    seen = {}
 
     def linear(points, y):
-        seen.append(points.copy())
+        seen[model.rounds] = points.copy()  # The reference asks first about its own play alone.
         return points @ y, np.tile(y, (len(points), 1))
 
-    options = {} if cls.__name__ == "Single" else {"zeta": 1e-9}
-    cls(learner, ff.Custom(linear), gradients.shape[1], domain=domain, **options).run(gradients)
-    return seen
+    options = {} if cls.__name__ == "Single" else {"zeta": 1e-9, "warm_start": False}
+    model = cls(learner, ff.Custom(linear), gradients.shape[1], domain=domain, **options)
+    model.run(gradients)
+    return list(seen.values())
 
 
 def worst_gap(cls, learner, domain, gradients):
@@ -81,7 +84,7 @@ def gradients_of(kind, rounds, dim):
 MODELS = pytest.mark.parametrize(
     ("cls", "rounds"),
     [(ff.Single, 40), (ff.FLH, 12), (reference.Single, 20)],
-    ids=["Single", "FLH", "twin"],
+    ids=["Single", "FLH", "reference"],
 )
 
 
@@ -125,3 +128,32 @@ def test_a_huge_step_still_lands_in_the_set(cls, step, domain):
 @pytest.mark.parametrize("learner", [ff.OGD(step=0.1), ff.ONS(gamma=1.0, eps=1.0)], ids=repr)
 def test_an_expert_starts_at_the_feasible_point_nearest_zero(learner, domain, start):
     assert ff.AFLH(learner, ff.SquaredDistance(), 2, domain=domain).predict().tolist() == start
+
+
+def solved(matrix, vector):
+    rows = np.column_stack([matrix, vector])
+    for j, row in enumerate(rows):
+        rows -= np.outer(rows[:, j] - (np.arange(len(rows)) == j), row / row[j])
+    return rows[:, -1]
+
+
+@pytest.mark.parametrize("seed", [1, 4])
+def test_a_ball_keeps_the_digits_of_the_tiny_coefficients_of_huge_features(seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(20, 5))
+    y, X = X @ random.normal(size=5), X * np.logspace(-6, 6, 5)
+    model = ff.Single(ff.ONS(gamma=0.25, eps=1.0), ff.SquaredError(), 5, domain=ff.Ball(0.5))
+    exact, identity = np.vectorize(Decimal), np.eye(5, dtype=object)
+    point, matrix = exact(np.zeros(5)), exact(np.eye(5))
+    with localcontext(prec=80):
+        for x, label in zip(X, y, strict=True):
+            assert model.step(x, label) == pytest.approx(float(point @ exact(x)), 1e-12, 1e-12)
+            gradient = 2 * (point @ exact(x) - Decimal(label)) * exact(x)
+            matrix = matrix + np.outer(gradient, gradient)
+            point = point - 4 * solved(matrix, gradient)
+            target, shift = matrix @ point, Decimal(0)
+            while (excess := 2 * (point @ point).sqrt() - 1) > 1e-40:  # Newton's method
+                shift += (
+                    excess * (point @ point) / (point @ solved(matrix + shift * identity, point))
+                )
+                point = solved(matrix + shift * identity, target)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from places import ROOT
 
-from fastflh._engine import cpu
+from fastflh._engine import core
 
 CSRC = ROOT / "csrc"
 WRAPPERS = """
@@ -36,7 +36,7 @@ BUILDS = {
 def mapped(request, tmp_path_factory):
     if shutil.which("cc") is None:
         pytest.skip("there is no C compiler")
-    if request.param.startswith("avx") and request.param not in cpu.supported():
+    if request.param.startswith("avx") and request.param not in core.supported():
         pytest.skip(f"this CPU does not run {request.param}")
     path = tmp_path_factory.mktemp("csrc") / "maths.so"
     options = ["-O2", "-ffp-contract=fast", "-shared", "-fPIC", *BUILDS[request.param]]

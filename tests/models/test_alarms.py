@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 import fastflh as ff
 from fastflh import reference
 
-pytestmark = pytest.mark.engine
+pytestmark = [pytest.mark.engine, pytest.mark.width]
 
 NOISES = {
     "gaussian": lambda rng, rows: rng.normal(size=rows),
@@ -27,7 +27,7 @@ def alarms(*data, **options):
 
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("noise", NOISES)
-def test_jumps_in_a_coefficient_are_found_and_a_still_stream_is_quiet(noise, seed):
+def test_jumps_in_a_coefficient_are_found_and_a_stationary_stream_is_quiet(noise, seed):
     rng = np.random.default_rng(seed)
     x, errors = rng.normal(size=(50_000, 4)), NOISES[noise](rng, 50_000)
     jumps = np.repeat(rng.choice([-1, 1], 10).cumsum(), 5000)
@@ -47,11 +47,11 @@ def test_one_change_gives_one_alarm(change, size):
 
 
 @pytest.mark.parametrize("size", [10, 1e4, 1e25])
-def test_a_wild_value_or_more_noise_gives_none(size):
-    wild = size * (np.arange(2000) == 1000)
+def test_an_outlier_or_more_noise_gives_none(size):
+    outlier = size * (np.arange(2000) == 1000)
     y = X.sum(axis=1) + NOISE
-    assert len(alarms(X, y + wild)) == len(alarms(X + wild[:, None], y)) == 0
-    assert len(alarms(NOISE + wild)) == len(alarms(NOISE * np.where(IS_LATE, size, 1))) == 0
+    assert len(alarms(X, y + outlier)) == len(alarms(X + outlier[:, None], y)) == 0
+    assert len(alarms(NOISE + outlier)) == len(alarms(NOISE * np.where(IS_LATE, size, 1))) == 0
 
 
 def test_the_niles_change_is_dated():
@@ -111,11 +111,11 @@ def test_an_alarm_names_its_column_its_copy_or_the_rows_of_its_key():
 
 
 @pytest.mark.parametrize("kind", ["Regressor", "Classifier", "Tracker"])
-def test_the_twin_raises_the_same_alarms(kind):
+def test_the_reference_raises_the_same_alarms(kind):
     x, flips = X[:500], np.where(np.arange(500) < 250, 3, -3)
     y = flips * (1 if kind == "Tracker" else x[:, 0]) + NOISE[:500]
     data = (y,) if kind == "Tracker" else (x, y > 0 if kind == "Classifier" else y)
     options = {"changes": True, "delay": 2} | ({"season": 5} if kind == "Tracker" else {})
-    ours, twins = (getattr(module, kind)(**options).run(*data) for module in (ff, reference))
+    ours, expected = (getattr(module, kind)(**options).run(*data) for module in (ff, reference))
     assert len(ours.changes) == 1
-    assert_same_result(ours, twins, 1e-7)
+    assert_same_result(ours, expected, 1e-7)

@@ -1,4 +1,4 @@
-"""A bank gives the bits of separate models, and its copies stay in step."""
+"""A bank's ticks. In a loop they give the bits of separate models."""
 
 import copy
 import pickle
@@ -30,7 +30,7 @@ def test_a_bank_equals_separate_models(case, options):
     tables = [np.stack(table, axis=1) for table in zip(*data, strict=True)]
     weights = streams.row_weights(ROWS * COPIES).reshape(ROWS, COPIES)
     models = [case.model(**options) for _ in data]
-    bank = ff.Bank(models[0], COPIES)
+    bank = ff.Bank(models[0], COPIES, lockstep=False)
     runs = [model.run(*data[i], weight=weights[:, i]) for i, model in enumerate(models)]
     expected = np.stack([run.predictions for run in runs], axis=1)
     for t in range(ROWS):
@@ -50,7 +50,7 @@ def test_a_bad_row_changes_no_copy(case):
     rows[-1][2] = np.inf
     with pytest.raises(ValueError, match="y is infinity at row 2"):
         bank.step(*rows)
-    with pytest.raises(ValueError, match="has 2 rows, but the bank has 3 copies"):
+    with pytest.raises(ValueError, match="with a row for each of the 3 copies"):
         bank.step(*case.data(2))
     for held in bank:
         assert_same_future(held, case.model(), case.data(5))
@@ -63,7 +63,7 @@ def test_the_first_good_tick_sets_a_dimension_that_was_left_open(name):
     assert not bank.predict(*rows[:-1]).any()
     with pytest.raises(ValueError, match="is infinity at row 3"):
         bank.step([[0.0] * 7] * 3 + [[np.inf] * 7], *rows[1:])
-    with pytest.raises(ValueError, match="has 5 rows, but the bank has 4 copies"):
+    with pytest.raises(ValueError, match="with a row for each of the 4 copies"):
         bank.step(*case.data(5))
     for tick in range(9):
         if tick == 5:
@@ -141,13 +141,14 @@ def test_mistakes_are_explained():
         (lambda: bank.predict(), TypeError, "has features"),
         (lambda: tracker.step(y, y), TypeError, "has no features"),
         (lambda: tracker.predict(y), TypeError, "has no features"),
-        (lambda: bank.step(np.ones((2, 3)), y), ValueError, r"shape \(rows, 2\)"),
+        (lambda: bank.step(np.ones((2, 3)), y), ValueError, r"shape \(2, 2\)"),
         (lambda: bank.step(X, ["1", "2"]), TypeError, "text"),
         (lambda: bank.step(X, y, weight=[1.0, -1.0]), ValueError, "weight is -1.0 at row 1"),
         (lambda: bank.step(X, y, weight=np.ones(3)), ValueError, "weight must be one number or 2"),
         (lambda: ff.Bank(regression(), 0), ValueError, "copies must be at least 1"),
         (lambda: ff.Bank(ff.AFLH, 2), TypeError, "needs a model"),
         (lambda: ff.Bank(regression(), 10**9), MemoryError, "fewer copies"),
+        (lambda: ff.Bank(ff.Regressor(), 10**9), MemoryError, "fewer copies"),
     ]:
         with pytest.raises(error, match=reason):
             call()

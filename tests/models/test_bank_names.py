@@ -49,7 +49,7 @@ def test_columns_are_those_of_any_copy_that_has_them(blank, call, tmp_path):
 
 
 def test_names_are_refused_once_copies_disagree_on_them(tmp_path):
-    bank, X = ff.Bank(ridge(), 2), table("uv", 2)
+    bank, X = ff.Bank(ridge(), 2, lockstep=False), table("uv", 2)
     bank[0].update({"u": 1.0, "v": 2.0}, 1.0)
     bank[1].update({"v": 2.0, "u": 1.0}, 1.0)
     bank = reloaded(bank, tmp_path)

@@ -26,7 +26,7 @@ from signals import every_millisecond
 import fastflh as ff
 from fastflh._base.progress import watcher
 
-pytestmark = pytest.mark.engine
+pytestmark = [pytest.mark.engine, pytest.mark.width]
 
 both_forms = pytest.mark.parametrize("in_lockstep", [False, True], ids=["separate", "lockstep"])
 RIDGE = MODELS["aflh-ridge"]
@@ -38,7 +38,8 @@ RIDGE = MODELS["aflh-ridge"]
 def test_a_run_has_the_bits_of_separate_models(case, options, threads):
     data = tables(case, 40, 3)
     data = streams.with_gaps(data) if options else data
-    bank, models = ff.Bank(case.model(**options), 3), [case.model(**options) for _ in range(3)]
+    models = [case.model(**options) for _ in range(3)]
+    bank = ff.Bank(models[0], 3, lockstep=False)
     # With gaps, the copies differ in their numbers of experts.
     record = [name for name in case.recordable if not options or name != "weights"]
     arguments = {"weight": cell_weights(40, 3), "record": record, "every": 3}
@@ -53,7 +54,6 @@ def test_every_model_runs_in_lockstep(case, options):
     data = streams.with_gaps(tables(case, 30, 2)) if options else tables(case, 30, 2)
     bank, models = lockstep(case, 2, **options), [case.model(**options) for _ in range(2)]
     assert_same_result(bank.run(*data), separately(models, data), 1e-9)
-    bank[0].reset()  # a snapshot
     assert_same_copies(bank, models, 1e-9)
 
 
@@ -184,7 +184,7 @@ def test_models_with_different_settings_and_states_run_side_by_side(in_lockstep)
 
 def test_separate_copies_that_diverge_in_a_run_hold_up_no_other():
     case = composed("AFLH", ff.OGD(step=0.3), SQUARED, 2)
-    bank, (X, Y) = ff.Bank(case.model(), 3), tables(case, 60, 3)
+    bank, (X, Y) = ff.Bank(case.model(), 3, lockstep=False), tables(case, 60, 3)
     X[20:, 1] *= 1e25
     with pytest.raises(FloatingPointError, match="copy 1: the model diverged") as raised:
         bank.run(X, Y, threads=2)
@@ -211,24 +211,13 @@ def test_frames_with_a_column_for_each_copy_give_frames(library, in_lockstep):
         bank.run(features, labels[names[::-1]])
 
 
-def test_a_users_attributes_with_the_newer_names_are_kept():
-    class Desk(ff.Bank):
-        def __init__(self):
-            super().__init__(RIDGE.model(), 2)
-            self.coef, self.intercept, self.window, self.ctypes = 1, 2, 3, 4
-
-    desk = Desk()
-    desk.update(*RIDGE.data(2))
-    assert (desk.coef, desk.intercept, desk.window, desk.ctypes) == (1, 2, 3, 4)
-
-
 def test_lanes_take_little_more_than_their_numbers(traced_peak):
     case = MODELS["aflh-ogd-scalar"]
     bank = lockstep(case, 20_000)
     for _ in range(200):
         bank.update(np.ones(20_000))
-    # An expert has a point, a weight and its logarithm. While lanes grow, they are held twice.
-    numbers = 8 * 20_000 * 3 * len(bank[0].experts())
+    # An expert has a point, a birth, an age, a weight and its logarithm. Growing holds them twice.
+    numbers = 8 * 20_000 * 5 * len(bank[0].experts())
     assert traced_peak() < 2.5 * numbers
 
 
@@ -337,9 +326,8 @@ def test_messages_speak_of_copies(in_lockstep):
     for call, error, reason in [
         (lambda: bank.run(text, Y), TypeError, "at row 3, column 2, for copy 1: it is text"),
         (lambda: ff.Bank(ff.Tracker(), 3).run(text), TypeError, "column 2, for copy 1"),
-        (lambda: bank.step(X[0, 0], Y[0]), ValueError, r"shape \(copies, dim\)"),
-        (lambda: bank.predict(X[0, 0]), ValueError, r"shape \(copies, dim\)"),
-        (lambda: ff.Bank(ff.Regressor(), 3).step([1, 2], Y[0]), ValueError, r"\(copies, dim\)"),
+        (lambda: bank.step(X[0, 0, 1:], Y[0]), ValueError, "a row for each of the 3 copies"),
+        (lambda: bank.predict(X[0, 1:]), ValueError, "a row for each of the 3 copies"),
         (lambda: bank[3], IndexError, "a bank of 3 copies has no copy 3"),
         (lambda: bank["gold"], TypeError, "has no copy 'gold'"),
     ]:

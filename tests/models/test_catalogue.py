@@ -63,7 +63,7 @@ def test_every_learner_is_held_to_the_promises():
 
 
 @catalogue.every_model
-def test_a_twin_takes_the_same_arguments(case):
+def test_the_reference_takes_the_same_arguments(case):
     def parameters(cls):
         return [(p.name, p.kind, p.default) for p in inspect.signature(cls).parameters.values()]
 

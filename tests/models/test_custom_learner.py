@@ -44,10 +44,10 @@ def test_a_python_learner_matches_the_built_in(schedule, factory, learner, loss,
     own = catalogue.composed(schedule, ff.CustomLearner(factory), loss, dim, **options)
     built_in = catalogue.composed(schedule, learner, loss, dim, **options)
     data = streams.with_gaps(own.data(90)) if options else own.data(90)
-    model, expected = own.model(), built_in.model()
+    model, expected = own.model(), built_in.cold_model()
     arguments = {"weight": streams.row_weights(90), "record": ("window", "weights")}
     assert_same_result(model.run(*data, **arguments), expected.run(*data, **arguments), 1e-10)
-    assert_same_state(model, expected, 1e-10)
+    assert_same_state(model, expected, 1e-10, lacking=["covariance"])
     assert_allclose(model.expert_coef, expected.expert_coef, atol=1e-10)
 
 
@@ -67,18 +67,18 @@ class MeanOfFirst(Mean):
 
 @every_schedule
 @pytest.mark.parametrize("loss", catalogue.LOSSES, ids=lambda loss: type(loss).__name__)
-def test_under_every_loss_it_matches_its_twin(schedule, loss):
+def test_under_every_loss_it_matches_the_reference(schedule, loss):
     learner = ff.CustomLearner(FACTORIES[catalogue.LOSSES[loss]])
     case = catalogue.composed(schedule, learner, loss, 3)
-    model, twin, data = case.model(), case.twin(), case.data(40)
-    assert_same_result(model.run(*data), twin.run(*data), 1e-9)
-    assert_same_state(model, twin, 1e-9)
+    model, reference_model, data = case.model(), case.reference(), case.data(40)
+    assert_same_result(model.run(*data), reference_model.run(*data), 1e-9)
+    assert_same_state(model, reference_model, 1e-9)
 
 
 @pytest.mark.parametrize("options", [{"vovk_bound": 2.0}, {"intervals": True}])
 def test_options_of_the_mixture_apply(options):
     data = streams.regression(80, 3)
-    expected = ff.AFLH(ff.Ridge(reg=0.4), SQUARED, 3, **options).run(*data)
+    expected = ff.AFLH(ff.Ridge(reg=0.4), SQUARED, 3, warm_start=False, **options).run(*data)
     assert_same_result(over(Ridge, **options).run(*data), expected, 1e-9)
 
 
@@ -207,7 +207,7 @@ def test_each_copy_in_a_bank_or_a_panel_has_its_own_experts(threads):
 # What two methods cannot carry
 
 
-@pytest.mark.parametrize("library", [ff, reference], ids=["engine", "twin"])
+@pytest.mark.parametrize("library", [ff, reference], ids=["engine", "reference"])
 def test_what_would_reach_inside_an_expert_is_refused(library):
     with pytest.raises(ValueError, match="no domain, since"):
         over(Ridge, kind=library.AFLH, domain=ff.Ball(1.0))

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from baselines import mean_loss
 from catalogue import MODELS, READY
-from comparisons import assert_matches_twin, assert_same_result
+from comparisons import assert_matches_reference, assert_same_result
 from numpy.testing import assert_allclose, assert_array_equal
 from places import DATA
 from sample_streams import part, row_weights, with_gaps
 
 import fastflh as ff
 
-pytestmark = pytest.mark.engine
+pytestmark = [pytest.mark.engine, pytest.mark.width]
 
 every_model = pytest.mark.parametrize("case", [MODELS[name] for name in READY], ids=READY)
 with_and_without_delay = pytest.mark.parametrize("delay", [0, 2])
@@ -25,9 +25,9 @@ def holed(X, share, seed=0):
 
 @every_model
 @with_and_without_delay
-def test_it_matches_the_twin(case, delay):
+def test_it_matches_the_reference(case, delay):
     data, options = with_gaps(case.data(150)), {"on_missing": "impute", "delay": delay}
-    assert_matches_twin(case, data, weight=row_weights(150), tolerance=1e-6, **options)
+    assert_matches_reference(case, data, weight=row_weights(150), tolerance=1e-6, **options)
 
 
 @every_model

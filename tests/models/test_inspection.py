@@ -1,8 +1,6 @@
 """What a model shows of its experts and its settings."""
 
-import dataclasses
 import inspect
-import pickle
 
 import catalogue
 import numpy as np
@@ -15,8 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastflh as ff
 from fastflh import reference
 
-pytestmark = pytest.mark.engine
-both = pytest.mark.parametrize("library", [ff, reference], ids=["engine", "twin"])
+pytestmark = [pytest.mark.engine, pytest.mark.width]
+both = pytest.mark.parametrize("library", [ff, reference], ids=["engine", "reference"])
 
 
 def next_features(data):
@@ -25,17 +23,17 @@ def next_features(data):
 
 @catalogue.every_model
 @pytest.mark.parametrize("rows", [0, 45])
-def test_the_experts_match_the_twins(case, rows):
-    model, twin, data = case.model(), case.twin(), case.data(46)
-    for each in (model, twin):
+def test_the_experts_match_the_reference(case, rows):
+    model, reference_model, data = case.model(), case.reference(), case.data(46)
+    for each in (model, reference_model):
         each.run(*streams.part(data, slice(rows)))
     x = next_features(data)
     for name in ("expert_coef", "expert_intercept"):
-        if hasattr(twin, name):
-            assert_allclose(getattr(model, name), getattr(twin, name), 1e-7, 1e-9, strict=True)
-    assert_allclose(
-        model.expert_predictions(*x), twin.expert_predictions(*x), 1e-7, 1e-9, strict=True
-    )
+        if hasattr(reference_model, name):
+            expected = getattr(reference_model, name)
+            assert_allclose(getattr(model, name), expected, 1e-7, 1e-9, strict=True)
+    expected = reference_model.expert_predictions(*x)
+    assert_allclose(model.expert_predictions(*x), expected, 1e-7, 1e-9, strict=True)
 
 
 @catalogue.every_model
@@ -49,7 +47,7 @@ def test_looking_changes_nothing(case):
 
 def test_each_expert_is_the_ridge_regression_of_its_own_rows():
     X, y = streams.regression(100, 3)
-    model = ff.AFLH(ff.Ridge(reg=0.5), ff.SquaredError(), 3)
+    model = ff.AFLH(ff.Ridge(reg=0.5), ff.SquaredError(), 3, warm_start=False)
     model.run(X, y)
     born, weight = model.experts().born, model.experts().weight
     fits = [
@@ -66,7 +64,9 @@ def test_sleeping_experts_are_shown_up_to_date():
     model = ff.FLH(ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 1, zeta=1.0)
     model.run(y)
     assert model._mixer.updates < 1000 * 1001 / 2 * 0.9  # Some have slept.
-    assert_allclose(model.expert_predictions(), [y[i:].mean() for i in range(1000)] + [0.0])
+    assert_allclose(
+        model.expert_predictions(), [y[i:].mean() for i in range(1000)] + [model.predict()]
+    )
 
 
 def test_a_named_row_is_matched_to_the_columns():
@@ -81,9 +81,10 @@ def test_a_missing_feature_is_treated_as_predict_treats_it():
     with pytest.raises(ValueError, match="NaN"):
         ff.Regressor(2).expert_predictions(x)
     assert np.isnan(ff.Regressor(2, on_missing="skip").expert_predictions(x)).all()
-    model, twin = (library.Regressor(on_missing="impute") for library in (ff, reference))
-    model.run(*data), twin.run(*data)
-    assert_allclose(model.expert_predictions(x), twin.expert_predictions(x), equal_nan=False)
+    model, reference_model = (library.Regressor(on_missing="impute") for library in (ff, reference))
+    model.run(*data), reference_model.run(*data)
+    expected = reference_model.expert_predictions(x)
+    assert_allclose(model.expert_predictions(x), expected, equal_nan=False)
 
 
 @both
@@ -114,41 +115,7 @@ def test_the_settings_are_the_constructors_arguments(case):
     model = case.model()
     given = inspect.signature(case.cls).bind(*case.arguments, **case.options)
     given.apply_defaults()
-    assert model.settings == case.twin().settings == given.arguments
+    assert model.settings == case.reference().settings == given.arguments
     assert_same_future(case.cls(**model.settings), model, case.data(20))
     with pytest.raises(TypeError):
         model.settings["delay"] = 3
-
-
-NEW_NAMES = ("settings", "expert_coef", "expert_intercept", "expert_predictions")
-
-
-class Labelled(ff.Regressor):
-    def __init__(self):
-        for name in NEW_NAMES:
-            setattr(self, name, "mine")
-        super().__init__()
-
-
-def test_a_subclass_keeps_its_own_attributes_of_these_names():
-    model = Labelled()
-    model.run(*streams.regression(20, 2))
-    for each in (model, model.copy(), pickle.loads(pickle.dumps(model))):
-        assert [getattr(each, name) for name in NEW_NAMES] == ["mine"] * 4
-
-
-@both
-@pytest.mark.parametrize("name", [*NEW_NAMES, "interval", "last_change", "forecast"])
-def test_a_mixin_keeps_its_own_wherever_it_is_listed(library, name):
-    mixin = type("Mixin", (), {name: property(lambda self: "mine"), "window": "not mine"})
-    model = type("Mixed", (library.Tracker, mixin), {})()
-    assert (getattr(model, name), model.window) == ("mine", 1.0)
-
-
-def test_a_dataclass_may_have_a_field_of_such_a_name():
-    @dataclasses.dataclass
-    class Configured(ff.Regressor):
-        settings: dict
-        name: str
-
-    assert Configured({"venue": "X"}, "a").settings == {"venue": "X"}

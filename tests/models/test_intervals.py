@@ -71,8 +71,10 @@ def test_a_row_with_a_filled_feature_gets_the_width_that_the_feature_deserves(de
     result = ff.Regressor(**options).run(x, y)
     for rows in (*is_hole.T, ~is_hole.any(axis=1)):
         assert is_inside(result, y)[600:][rows[600:]].mean() == pytest.approx(0.9, abs=0.06)
-    ours, twins = (module.Regressor(**options).run(x[:200], y[:200]) for module in (ff, reference))
-    assert_same_result(ours, twins, 1e-7)
+    ours, expected = (
+        module.Regressor(**options).run(x[:200], y[:200]) for module in (ff, reference)
+    )
+    assert_same_result(ours, expected, 1e-7)
 
 
 @pytest.mark.parametrize("gap", [1, 10])
@@ -114,7 +116,7 @@ def test_the_labels_unit_does_not_matter(unit, offset):
     assert_allclose(scaled.p_value, plain.p_value, atol=1e-6)
 
 
-def test_a_wild_label_is_an_anomaly_and_is_soon_forgotten():
+def test_an_outlying_label_is_an_anomaly_and_is_soon_forgotten():
     y = Y.copy()
     y[3000] = 1e9
     clean, result = run(), run(y)
@@ -123,7 +125,7 @@ def test_a_wild_label_is_an_anomaly_and_is_soon_forgotten():
 
 
 @pytest.mark.parametrize("rows", [[0], [3], [4], range(200, 205)], ids=str)
-def test_wild_errors_at_the_start_or_in_a_burst_leave_no_absurd_interval(rows):
+def test_outlying_errors_at_the_start_or_in_a_burst_leave_no_absurd_interval(rows):
     y = Y[:500] - MEAN[:500]
     y[rows] = 1e6
     result = ff.Tracker(intervals=True).run(y)
@@ -160,7 +162,7 @@ def test_intervals_move_no_prediction(name, delay):
     assert plain.low is plain.p_value is plain.changes is None
 
 
-@pytest.mark.parametrize("make", ["model", "twin"])
+@pytest.mark.parametrize("make", ["model", "reference"])
 @pytest.mark.parametrize("case", LAYERED.values(), ids=LAYERED)
 def test_interval_gives_what_run_reports(case, make):
     model, data = getattr(case, make)(delay=1), case.data(60)

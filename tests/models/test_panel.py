@@ -1,5 +1,6 @@
 """Each key of a panel gets the bits of a model that has had its rows alone."""
 
+import contextvars
 import copy
 import datetime
 import decimal
@@ -16,6 +17,7 @@ from numpy.testing import assert_array_equal
 from paths import SQUARED
 
 import fastflh as ff
+from fastflh._base.progress import watcher
 
 pytestmark = pytest.mark.engine
 
@@ -230,6 +232,28 @@ def test_a_key_that_diverges_holds_up_no_other():
     assert np.isnan(predictions).sum() == np.sum(KEYS == "c") - panel["c"].rounds > 0
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_ctrl_c_leaves_the_panel_of_the_rows_that_were_done(threads):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    context = contextvars.copy_context()
+    context.run(watcher.set, interrupt)
+    # A run reports only now and then, so the table grows until it stops before its last key.
+    for rows in 2 ** np.arange(14, 23):
+        data, keys = RIDGE.data(rows), np.repeat(np.arange(16)[::-1], rows // 16)
+        panel, done = ff.Panel(RIDGE.model()), rows
+        try:
+            context.run(panel.run, *data, by=keys, threads=threads)
+        except KeyboardInterrupt as error:
+            result, done = error.result, len(error.result.losses)
+        if keys[-1] not in keys[:done]:
+            break
+    else:
+        pytest.fail("no run was long enough")
+    assert_matches_own_models(panel, RIDGE, streams.part(data, slice(done)), keys[:done], result)
+
+
 def test_the_memory_limit_holds_for_all_keys_together(traced_peak):
     limit, (X, y) = 3_000_000, streams.regression(2000, 4)
     panel = ff.Panel(ff.Regressor(4, memory_limit=limit))
@@ -361,3 +385,18 @@ def test_keys_that_a_checkpoint_cannot_hold_are_named(key, tmp_path):
     panel.update(1.0, by=key)
     with pytest.raises(TypeError, match="pickle the panel instead"):
         panel.save(tmp_path / "panel.flh")
+
+
+@pytest.mark.parametrize(
+    ("delay", "times", "blind"),
+    [
+        (0, {}, [0, 1, 3]),
+        (1, {}, [0, 1, 2, 3, 5]),
+        (0, {"time": range(8), "known_at": [5, 1, 2, 7, 4, 9, 9, 9]}, [0, 1, 2, 3, 5]),
+    ],
+)
+def test_the_printed_mean_loss_leaves_out_each_keys_first_predictions(delay, times, blind):
+    panel = ff.Panel(ff.Tracker(delay=delay, on_missing="skip"))
+    result = panel.run([50, np.nan, 51, 70, 52, 71, 53, 72], by=[*"abababab"], **times)
+    assert result.blind_rows.tolist() == blind
+    assert f"mean loss {np.delete(result.losses, blind).mean():.6g};" in repr(result)

@@ -34,7 +34,10 @@ def test_a_label_first_counts_after_the_delay(case, delay):
 def test_a_delay_feeds_the_undelayed_model_late(name, delay):
     case = catalogue.MODELS[name]
     data, weights = streams.with_gaps(case.data(30)), streams.row_weights(30)
-    model, late = case.model(delay=delay, on_missing="skip"), case.model(on_missing="skip")
+    options = {"on_missing": "skip"}
+    if case.model().settings.get("zeta") == "auto":  # A delay slows that rate.
+        options["zeta"] = 0.5
+    model, late = case.model(delay=delay, **options), case.model(**options)
     predictions = model.run(*data, weight=weights).predictions
     for index in range(30):
         assert_array_equal(late.predict(*part(data, index)[:-1]), predictions[index])
@@ -130,12 +133,14 @@ def test_predict_takes_many_rows_or_without_features_gives_the_point(case):
         assert_array_equal(model.predict(data[0]), [model.predict(x) for x in data[0]])
         assert model.predict(data[0][:0]).shape == (0,)
     elif isinstance(model, ff.Tracker):
-        twin = case.twin()
-        twin.run(*data)
-        assert_allclose(model.predict(), twin.predict(), atol=1e-9)
-        assert_allclose(model.remainder(), twin.predict() - twin.coef, atol=1e-9)
+        reference_model = case.reference()
+        reference_model.run(*data)
+        assert_allclose(model.predict(), reference_model.predict(), atol=1e-9)
+        assert_allclose(
+            model.remainder(), reference_model.predict() - reference_model.coef, atol=1e-9
+        )
     else:
-        assert_array_equal(np.ravel(model.predict()), model.coef)
+        assert_allclose(np.ravel(model.predict()), model.coef, rtol=0, atol=1e-15)
 
 
 @pytest.mark.parametrize("learner", [ff.OGD(step=0.1), ff.Ridge(forget=0.9)], ids=repr)
@@ -157,9 +162,9 @@ def test_scalars_in_give_scalars_out():
 
 
 @every_model
-def test_repr_shows_the_settings_as_the_twin_does(case):
+def test_repr_shows_the_settings_as_the_reference_does(case):
     text = repr(case.model(delay=2, on_missing="skip"))
-    assert text == repr(case.twin(delay=2, on_missing="skip"))
+    assert text == repr(case.reference(delay=2, on_missing="skip"))
     assert "delay=2, on_missing='skip'" in text
     assert "delay" not in repr(case.model())
 

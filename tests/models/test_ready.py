@@ -1,18 +1,18 @@
-"""The ready-made models: their twins, what they explain, their accuracy, and `dim=None`."""
+"""The ready-made models: their reference, what they explain, their accuracy, and `dim=None`."""
 
 import pickle
 
 import numpy as np
 import pytest
 from catalogue import Case
-from comparisons import assert_matches_twin, assert_same_future, assert_same_result
+from comparisons import assert_matches_reference, assert_same_future, assert_same_result
 from numpy.testing import assert_allclose, assert_array_equal
 from sample_streams import classification, part, points, regression, row_weights
 from scipy.special import expit, logit
 
 import fastflh as ff
 
-pytestmark = pytest.mark.engine
+pytestmark = [pytest.mark.engine, pytest.mark.width]
 
 CASES = [
     Case(regression, 3, ff.Regressor),
@@ -41,16 +41,16 @@ def eventful(case):
 
 
 @every_model
-def test_it_matches_its_twin_through_wild_values_and_restarts(case):
+def test_it_matches_the_reference_through_outliers_and_restarts(case):
     data = eventful(case)
-    assert_matches_twin(case, data, tolerance=1e-6)
+    assert_matches_reference(case, data, tolerance=1e-6)
     if case.cls is not ff.KernelRegressor:
-        assert_matches_twin(case, data, weight=row_weights(260), delay=2, tolerance=1e-6)
+        assert_matches_reference(case, data, weight=row_weights(260), delay=2, tolerance=1e-6)
 
 
 @pytest.mark.parametrize("dim", [1, 8, 9, 14])
-def test_the_regressor_matches_its_twin_in_any_dimension(dim):
-    assert_matches_twin(Case(regression, dim, ff.Regressor), regression(100, dim))
+def test_the_regressor_matches_the_reference_in_any_dimension(dim):
+    assert_matches_reference(Case(regression, dim, ff.Regressor), regression(100, dim))
 
 
 @every_model
@@ -112,13 +112,15 @@ def test_the_classifiers_coefficients_are_log_odds():
 
 @with_features
 def test_the_score_is_the_linear_part_and_the_remainder(case):
-    (X, y), model, twin = case.data(80), case.model(), case.twin()
+    (X, y), model, reference_model = case.data(80), case.model(), case.reference()
     assert model.remainder(X[0]) == 0
-    model.run(X, y), twin.run(X, y)
+    model.run(X, y), reference_model.run(X, y)
     scores = logit(model.predict(X)) if case.cls is ff.Classifier else model.predict(X)
-    assert_allclose(X @ model.coef + model.intercept + twin.remainder(X), scores, atol=1e-9)
-    assert_allclose(model.remainder(X), twin.remainder(X), atol=1e-9)
-    assert model.remainder(X[5]) == pytest.approx(twin.remainder(X[5]))
+    assert_allclose(
+        X @ model.coef + model.intercept + reference_model.remainder(X), scores, atol=1e-9
+    )
+    assert_allclose(model.remainder(X), reference_model.remainder(X), atol=1e-9)
+    assert model.remainder(X[5]) == pytest.approx(reference_model.remainder(X[5]))
     assert type(model.remainder(X[5])) is float
 
 
@@ -166,13 +168,13 @@ def error_of(result):
 
 
 @pytest.mark.parametrize(
-    ("drift", "limit"), [("still", 1.02), ("walk", 1.04), ("jumps", 0.9), ("collinear", 1.1)]
+    ("drift", "limit"), [("stationary", 1.02), ("walk", 1.04), ("jumps", 0.9), ("collinear", 1.1)]
 )
 def test_the_regressor_against_the_best_rls(drift, limit):
     rng = np.random.default_rng(1)
     X, draws = rng.normal(size=(2, 10_000, 5))
     coef = {
-        "still": draws[0],
+        "stationary": draws[0],
         "walk": 0.02 * draws.cumsum(axis=0),
         "jumps": draws[np.arange(10_000) // 700],
         "collinear": 20 * draws[0],

@@ -29,7 +29,7 @@ def generators(count, *keys):
 
 
 def stream(kind, rng, rows):
-    """Return X and y, for a relation that is still or drifts, with little or much noise."""
+    """Return X and y, for a relation that is stationary or drifts, with little or much noise."""
     X = rng.normal(size=(rows, 1 if kind is ff.KernelRegressor else 3))
     if kind is ff.KernelRegressor:
         return X, np.sin(2 * X[:, 0]) + 0.3 * rng.normal(size=rows)
@@ -194,17 +194,19 @@ def test_the_first_change_after_a_constant_start_is_followed_at_once():
 
 
 @pytest.mark.parametrize("options", [{}, {"delay": 3}, {"min_window": 50}], ids=str)
-def test_the_twin_agrees_on_absurd_fits(options):
+def test_the_reference_agrees_on_absurd_fits(options):
     rng = np.random.default_rng(0)
     X, y = stream(ff.Regressor, rng, 150)
     X = np.c_[X, np.exp(-(((np.arange(150)[:, None] - [60, 90, 120]) / 20) ** 2))]
-    twin = ff.reference.Regressor(**options).run(X, y).losses
-    np.testing.assert_allclose(losses(ff.Regressor, X, y, **options), twin, atol=1e-4, rtol=1e-4)
+    expected = ff.reference.Regressor(**options).run(X, y).losses
+    np.testing.assert_allclose(
+        losses(ff.Regressor, X, y, **options), expected, atol=1e-4, rtol=1e-4
+    )
 
 
 @pytest.mark.parametrize("kind", [ff.Regressor, ff.Classifier, ff.KernelRegressor])
-def test_the_twin_agrees_on_a_column_that_fades_and_wakes(kind):
+def test_the_reference_agrees_on_a_column_that_fades_and_returns(kind):
     X, y = stream(kind, np.random.default_rng(0), 300)
     X = np.c_[X, lfilter([1], [1, -0.8], np.arange(300) % 110 == 40)]
-    twin = getattr(ff.reference, kind.__name__)()
-    np.testing.assert_allclose(losses(kind, X, y), twin.run(X, y).losses, atol=1e-6, rtol=1e-6)
+    expected = getattr(ff.reference, kind.__name__)().run(X, y).losses
+    np.testing.assert_allclose(losses(kind, X, y), expected, atol=1e-6, rtol=1e-6)

@@ -1,4 +1,4 @@
-"""The ready-made models on what real feeds do: odd units, dead columns, wild values and jumps."""
+"""The ready-made models on what real feeds do: odd units, dead columns, outliers and jumps."""
 
 import functools
 
@@ -109,7 +109,7 @@ def test_a_column_that_is_constant_but_for_rounding_is_ignored(kind):
 
 
 @with_features
-def test_a_column_that_wakes_after_ten_thousand_rounds(kind):
+def test_a_column_that_is_zero_for_its_first_ten_thousand_rounds(kind):
     X = features(14_000)
     X[:10_000, 1] = 0
     y, best = labelled(kind, X @ COEF)
@@ -121,7 +121,7 @@ def test_a_column_that_wakes_after_ten_thousand_rounds(kind):
 @pytest.mark.parametrize(
     ("row", "size"), [(0, 1e7), (1, 1e7), (2, 1e7), (10, 1e7), (600, 1e7), (600, -1e3)]
 )
-def test_one_wild_label(kind, row, size):
+def test_one_outlying_label(kind, row, size):
     X, y, clean = clean_run(kind)
     predictions = run(kind, X, np.where(np.arange(len(y)) == row, size, y)).predictions
     assert_recovers(kind, predictions, clean, y, row)
@@ -131,7 +131,7 @@ def test_one_wild_label(kind, row, size):
 @pytest.mark.parametrize(
     ("row", "size"), [(0, 1e7), (1, 1e7), (2, 1e7), (10, 1e7), (600, 1e7), (600, -1e3)]
 )
-def test_one_wild_feature(kind, row, size):
+def test_one_outlying_feature(kind, row, size):
     X, y, clean = clean_run(kind)
     X = X.copy()
     X[row, 0] = size
@@ -140,7 +140,7 @@ def test_one_wild_feature(kind, row, size):
 
 @with_real_labels
 @pytest.mark.parametrize("burst", [[-999.0] * 20, [3e7, -1e7, 2e7, -4e7, 1e7]])
-def test_a_burst_of_wild_labels(kind, burst):
+def test_a_burst_of_outlying_labels(kind, burst):
     X, y, clean = clean_run(kind)
     spoiled = y.copy()
     spoiled[400 : 400 + len(burst)] = burst
@@ -153,13 +153,13 @@ def assert_recovers(kind, predictions, clean, y, row):
 
 
 @with_real_labels
-def test_the_prediction_after_a_wild_label_is_not_wild(kind):
+def test_the_prediction_after_an_outlying_label_is_ordinary(kind):
     X, y, clean = clean_run(kind)
     predictions = run(kind, X, np.where(np.arange(len(y)) == 600, 1e7, y)).predictions
     assert np.abs(predictions - clean)[601:610].max() < 2 * NOISE
 
 
-def test_a_wild_label_that_passes_through_lagged_features():
+def test_an_outlying_label_that_passes_through_lagged_features():
     series = 10 * np.sin(np.arange(1500) / 5) + features(1500, 1)[:, 0]
 
     def run_on_lags(series):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from baselines import least_squares, mean_loss
 from catalogue import MODELS, READY
-from comparisons import assert_matches_twin
+from comparisons import assert_matches_reference
 from numpy.testing import assert_allclose
 from sample_streams import row_weights
 from scipy.signal import lfilter
@@ -45,7 +45,7 @@ def test_volumes_as_weights_leave_the_classifier_about_as_good():
     assert weighted < 1.05 * plain
 
 
-def test_one_wild_weight_is_forgotten():
+def test_one_outlying_weight_is_forgotten():
     rng = np.random.default_rng(0)
     X, weight = rng.normal(size=(3000, 3)), np.where(np.arange(3000) == 500, 1e30, 1.0)
     y = np.where(np.arange(3000) < 600, 1, -1) * X.sum(axis=1) + rng.normal(size=3000)
@@ -94,11 +94,18 @@ def test_a_new_hedge_ratio_is_still_found():
 
 @every_model
 @pytest.mark.parametrize("delay", [0, 2])
-def test_min_window_matches_the_twin(case, delay):
+def test_min_window_matches_the_reference(case, delay):
     *features, y = case.data(150)
     if case.cls is not ff.Classifier:
         y[110:] += 300.0
-    assert_matches_twin(case, (*features, y), min_window=20, delay=delay, tolerance=1e-6)
+    assert_matches_reference(case, (*features, y), min_window=20, delay=delay, tolerance=1e-6)
+
+
+@every_model
+@pytest.mark.parametrize("min_window", [100, 1000])
+def test_min_window_bounds_the_forgetting_under_a_delay(case, min_window):
+    """A delay adds regressions that remember 50 and 500 rows, so these bound one and both."""
+    assert_matches_reference(case, case.data(60), min_window=min_window, delay=2, tolerance=1e-6)
 
 
 @pytest.mark.parametrize("value", [0, -1, 2.5, "10", None])

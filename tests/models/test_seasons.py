@@ -51,7 +51,7 @@ def test_a_skipped_row_keeps_its_place(on_missing):
 
 @pytest.mark.parametrize("row", [0, 5, 12, 17, 2000])
 @pytest.mark.parametrize("size", [1e3, 1e6])
-def test_a_wild_label_does_not_come_back_each_season(row, size):
+def test_an_outlying_label_does_not_come_back_each_season(row, size):
     y = PATTERN + NOISE
     y[row] = size
     predictions = ff.Tracker(season=12).run(y).predictions

@@ -15,7 +15,7 @@ OGD, SQUARED, GAUSSIAN = ff.OGD(step=0.1), ff.SquaredError(), ff.Gaussian(1.0)
 FUNCTION = catalogue.smooth_distance
 PARTS = [*catalogue.learners(3), *catalogue.LOSSES, *catalogue.domains(3)[1:], *catalogue.KERNELS]
 every_part = pytest.mark.parametrize("part", PARTS, ids=lambda part: type(part).__name__)
-both = pytest.mark.parametrize("library", [ff, reference], ids=["engine", "twin"])
+both = pytest.mark.parametrize("library", [ff, reference], ids=["engine", "reference"])
 
 
 @every_part
@@ -84,7 +84,10 @@ def makes_sense(learner, loss, domain):
         return is_wealth and domain in (None, ff.Simplex())
     if isinstance(learner, ff.InvariantONS):
         is_known = isinstance(loss, ff.SquaredError | ff.Logistic)
-        is_given = isinstance(loss, ff.CustomScore) and learner.curvature is not None
+        is_given = (
+            isinstance(loss, ff.CustomScore | ff.Absolute | ff.Pinball)
+            and learner.curvature is not None
+        )
         return domain is None and (is_known or is_given)
     return domain is None and loss == SQUARED
 

@@ -261,6 +261,7 @@ def noise_that_waits_once(folder):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGKILL")
+@pytest.mark.slow
 def test_a_dask_worker_that_is_killed_loses_no_result(tmp_path):
     distributed = pytest.importorskip("distributed")
     killed, finished = [], threading.Event()
@@ -300,3 +301,9 @@ def test_a_dask_worker_that_is_killed_loses_no_result(tmp_path):
     expected = ff.sweep(trackers(), [*sources(), sources()[0], "text"])
     assert_array_equal(table.total_loss, expected.total_loss)
     assert table.error.tolist() == expected.error.tolist()
+
+
+def test_threads_treat_floating_point_errors_as_the_caller_does():
+    with np.errstate(invalid="raise"):
+        table = ff.sweep([ff.Tracker()], [[1.0]], score=lambda *_: np.sqrt(-1.0), threads=1)
+    assert table.error[0].startswith("FloatingPointError")

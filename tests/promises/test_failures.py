@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastflh as ff
 from fastflh._parts.geometry import project
 
-pytestmark = pytest.mark.engine
+pytestmark = [pytest.mark.engine, pytest.mark.width]
 
 ROWS = 60
 
@@ -66,7 +66,7 @@ def test_extreme_data_give_numbers_or_an_error(case, kind):
             assert model.experts().weight.sum() == pytest.approx(1)
 
 
-def wild(rng, *shape):
+def of_any_magnitude(rng, *shape):
     return rng.uniform(-1, 1, shape) * 10.0 ** rng.integers(-30, 31, shape)
 
 
@@ -77,7 +77,7 @@ def test_a_projection_that_overflows_still_lands_in_the_set(domain, loss):
         rng = np.random.default_rng(seed)
         model = ff.FLH(ff.ONS(gamma=1e-30, eps=1.0), loss, 11, domain=domain)
         labels = [rng.integers(0, 2, 40)] if isinstance(loss, ff.Logistic) else []
-        model.run(wild(rng, 40, 11), *labels)
+        model.run(of_any_magnitude(rng, 40, 11), *labels)
         assert_allclose(project(domain, model.coef[None])[0], model.coef, rtol=1e-9, atol=1e-9)
 
 
@@ -85,7 +85,8 @@ def test_a_nearly_weightless_row_does_not_overflow_invariant_ons():
     for seed in range(30):
         rng = np.random.default_rng(seed)
         model = ff.FLH(ff.InvariantONS(bound=1.0, curvature=1.0), ff.Logistic(), 11)
-        model.run(wild(rng, 40, 11), rng.integers(0, 2, 40), weight=rng.choice([1e-300, 1], 40))
+        X, y = of_any_magnitude(rng, 40, 11), rng.integers(0, 2, 40)
+        model.run(X, y, weight=rng.choice([1e-300, 1], 40))
         assert np.isfinite(model.coef).all()
 
 
@@ -130,10 +131,10 @@ def test_divergence_names_the_round_and_keeps_those_before_it(schedule, loss, de
         model.step(*streams.part(data, done))
     assert_same_state(model, finished)
 
-    twin = case.twin()
+    reference_model = case.reference()
     with pytest.raises(FloatingPointError):
-        twin.run(*data)
-    assert twin.rounds == model.rounds
+        reference_model.run(*data)
+    assert reference_model.rounds == model.rounds
 
     model.reset()
     assert np.isfinite(model.run(*streams.part(data, slice(5))).predictions).all()

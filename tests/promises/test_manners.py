@@ -117,9 +117,9 @@ def test_ctrl_c_while_the_progress_bar_closes_still_gives_the_result(monkeypatch
 
 def test_ctrl_c_at_the_end_of_a_reset_leaves_a_sound_model():
     class Interrupted(ff.Regressor):
-        def _install(self, mixture, *options):
+        def _install(self, *parts):
             was_in_use = self.rounds > 0
-            super()._install(mixture, *options)
+            super()._install(*parts)
             if was_in_use:
                 raise KeyboardInterrupt
 
@@ -180,4 +180,4 @@ def test_every_way_into_a_busy_model_is_refused(entrance, outer, intruder):
 
     model = ff.AFLH(ff.OGD(step=0.25), ff.Custom(loss), 1, zeta=1.0)
     ENTRANCES[outer](model)
-    assert (model.rounds, model.predict()) == (1, pytest.approx(0.125))
+    assert (model.rounds, model.predict()) == (1, pytest.approx(0.25))

@@ -13,7 +13,7 @@ from comparisons import assert_same_future, assert_same_result, assert_same_stat
 from numpy.testing import assert_array_equal
 from sample_streams import part
 
-pytestmark = pytest.mark.engine
+pytestmark = [pytest.mark.engine, pytest.mark.width]
 
 ROWS = 70
 CUTS = [0, 0, 1, 2, 7, 15, 16, 33, 63, ROWS]

@@ -1,7 +1,10 @@
-"""Plain forecasts that the ready-made models are held to, written apart from the product."""
+"""Plain forecasts that the ready-made models are held to, written apart from the product.
+
+bench/tuned.py runs the same filters. A filter's path has its coefficients before each row.
+"""
 
 import numpy as np
-from scipy.special import expit
+from scipy.signal import lfilter
 
 
 def mean_loss(losses):
@@ -9,21 +12,54 @@ def mean_loss(losses):
     return np.mean(losses[len(losses) // 10 :])
 
 
+def standardised(X):
+    """Return a column of ones, and then the features at mean 0 and spread 1."""
+    spread = X.std(axis=0)
+    spread[spread == 0] = 1
+    return np.ascontiguousarray(np.c_[np.ones(len(X)), (X - X.mean(axis=0)) / spread])
+
+
+def scores(rows, path, delay=0):
+    return np.sum(rows * path[np.maximum(np.arange(len(rows)) - delay, 0)], axis=1)
+
+
+def forgetting_ridge(rows, y, forget=1.0, ridge=1e-8):
+    """Return the path of least squares with forgetting. The first column is the intercept's."""
+
+    def past_sums(terms):
+        return lfilter([0, 1], [1, -forget], terms, axis=0)
+
+    grams = past_sums(rows[:, :, None] * rows[:, None, :])
+    grams += np.diag([1e-8] + [ridge] * (rows.shape[1] - 1))
+    return np.linalg.solve(grams, past_sums(rows * y[:, None])[:, :, None])[:, :, 0]
+
+
+def kalman(rows, y, prior, state_noise, is_logistic):
+    """Return the path of a Kalman filter, or of an extended one. numba can compile it."""
+    covariance, drift = prior * np.eye(rows.shape[1]), np.diag(state_noise)
+    coef, path = np.zeros(rows.shape[1]), np.empty(rows.shape)
+    for t in range(len(rows)):
+        row, path[t] = rows[t], coef
+        covariance += drift
+        prediction = 1 / (1 + np.exp(-(coef @ row))) if is_logistic else coef @ row
+        curvature = prediction * (1 - prediction) if is_logistic else 1.0
+        gain = covariance @ row
+        scale = 1 / (1 + curvature * (gain @ row))
+        coef += gain * scale * (y[t] - prediction)
+        covariance -= curvature * scale * np.outer(gain, gain)
+    return path
+
+
 def least_squares(X, y, forget=1.0):
     """Return the intercept and coefficients that were known before each row."""
-    centre, spread = X.mean(axis=0), X.std(axis=0) + 1e-300
-    rows = np.c_[np.ones(len(y)), (X - centre) / spread]
-    decay = forget ** -np.arange(len(y), dtype=float)[:, None]
-    grams = np.cumsum((decay * rows)[:, :, None] * rows[:, None, :], axis=0)
-    moments = np.cumsum(decay * rows * y[:, None], axis=0)
-    fits = np.linalg.solve(grams + 1e-8 * np.eye(rows.shape[1]), moments[:, :, None])[:-1, :, 0]
-    coef = np.r_[np.zeros((1, X.shape[1])), fits[:, 1:] / spread]
-    return np.r_[0.0, fits[:, 0]] - coef @ centre, coef
+    path = forgetting_ridge(standardised(X), y, forget)
+    coef = path[:, 1:] / X.std(axis=0)
+    return path[:, 0] - coef @ X.mean(axis=0), coef
 
 
 def least_squares_error(X, y):
-    intercept, coef = least_squares(X, y)
-    return mean_loss((intercept + np.sum(X * coef, axis=1) - y) ** 2)
+    rows = standardised(X)
+    return mean_loss((scores(rows, forgetting_ridge(rows, y)) - y) ** 2)
 
 
 def last_value_error(y, delay=0):
@@ -32,13 +68,6 @@ def last_value_error(y, delay=0):
 
 def kalman_log_loss(X, y, state_noise, delay):
     """Return the log loss of an extended Kalman filter that gets its labels late."""
-    rows = np.c_[np.ones(len(y)), (X - X.mean(axis=0)) / X.std(axis=0)]
-    identity = np.eye(rows.shape[1])
-    covariance, path = identity, np.zeros((len(y) + delay + 1, rows.shape[1]))
-    for t, (row, label) in enumerate(zip(rows, y, strict=True)):
-        covariance = covariance + state_noise * identity
-        p, gain = expit(path[t + delay] @ row), covariance @ row
-        scale = 1 / (1 + p * (1 - p) * (gain @ row))
-        path[t + delay + 1] = path[t + delay] + scale * (label - p) * gain
-        covariance = covariance - scale * p * (1 - p) * np.outer(gain, gain)
-    return mean_loss(np.logaddexp(0, (1 - 2 * y) * np.sum(rows * path[: len(y)], axis=1)))
+    rows = standardised(X)
+    path = kalman(rows, y, 1.0, np.full(rows.shape[1], float(state_noise)), True)
+    return mean_loss(np.logaddexp(0, (1 - 2 * y) * scores(rows, path, delay)))

@@ -4,6 +4,7 @@ These lists drive the differential tests and the tests of the protocol's promise
 model class that is missing from them fails test_catalogue.py.
 """
 
+import inspect
 import itertools
 import math
 
@@ -49,6 +50,8 @@ LOSSES = {
     ff.Custom(smooth_distance, one_gradient=True, curvature=0.1, strong_convexity=0.2): (
         streams.points
     ),
+    ff.Absolute(): streams.regression,
+    ff.Pinball(0.8): streams.regression,
 }
 
 
@@ -85,12 +88,19 @@ def domains(dim):
     return [None, ff.Ball(0.6), ff.Box(low, high), ff.Simplex()]
 
 
+TEXTBOOK = {"warm_start": False, "retire": "drop"}  # the defaults up to release 1.1.0
 SCHEDULES = {
     "Single": (ff.Single, {}),
     "FLH": (ff.FLH, {}),
     "AFLH": (ff.AFLH, {}),
-    "AFLH-hand_over": (ff.AFLH, {"retire": "hand_over"}),
+    "AFLH-textbook": (ff.AFLH, TEXTBOOK),
 }
+
+
+def textbook(cls):
+    """Return the options with which any class of model starts cold, and drops what retires."""
+    taken = inspect.signature(cls).parameters
+    return {name: value for name, value in TEXTBOOK.items() if name in taken}
 
 
 def valid_problems(dim):
@@ -115,7 +125,10 @@ class Case:
     def model(self, **options):
         return self.cls(*self.arguments, **self.options | options)
 
-    def twin(self, **options):
+    def cold_model(self):
+        return self.model(**{"warm_start": False} if textbook(self.cls) else {})
+
+    def reference(self, **options):
         return getattr(reference, self.cls.__name__)(*self.arguments, **self.options | options)
 
     def data(self, rows, seed=0):
@@ -133,30 +146,30 @@ def composed(schedule, learner, loss, dim, **options):
     cls, schedule_options = SCHEDULES[schedule]
     if cls is not ff.Single and isinstance(loss, ff.Custom | ff.CustomScore):
         options.setdefault("zeta", 0.7)
-    return Case(LOSSES[loss], dim, cls, learner, loss, dim, **schedule_options, **options)
+    return Case(LOSSES[loss], dim, cls, learner, loss, dim, **schedule_options | options)
 
 
 def rival(cls, loss, dim, **options):
     return Case(LOSSES[loss], dim, cls, loss, dim, **options)
 
 
-_SQUARED, _LOGISTIC, _DISTANCE, _WEALTH, _SCORE, _, _, _SURROGATE = LOSSES
+_SQUARED, _LOGISTIC, _DISTANCE, _WEALTH, _SCORE, _, _, _SURROGATE, _, _PINBALL = LOSSES
 _OGD, _ONS = ff.OGD(strong_convexity=2.0), ff.ONS(gamma=0.5, eps=0.7)
 _TAYLOR = ff.PKAWV(ff.Gaussian(1.5), degree=3, clip=1.0)
 _NYSTROM = ff.PKAWV(ff.Laplacian(1.0), landmarks=[[0, 0], [0.5, -0.5], [-0.3, 0.6]])
 
-# Every promise of the protocol is tested on each of these, and each is compared with its twin.
+# Every promise of the protocol is tested on each of these, and each is compared with the reference.
 MODELS = {
     "flh-ogd": composed("FLH", _OGD, _DISTANCE, 3, domain=ff.Ball(1.0), zeta=0.125),
     "aflh-ogd-scalar": composed("AFLH", _OGD, _DISTANCE, 1),
     "single-ogd": composed("Single", ff.OGD(step=0.5, decay=True), _LOGISTIC, 3),
     "flh-ons-simplex": composed("FLH", _ONS, _WEALTH, 4, domain=ff.Simplex()),
     "aflh-ons-box": composed("AFLH", _ONS, _LOGISTIC, 3, domain=ff.Box(-0.5, 0.5)),
-    "aflh-ons-warm": composed("AFLH-hand_over", _ONS, _SQUARED, 4, warm_start=True),
+    "aflh-ons-warm": composed("AFLH", _ONS, _SQUARED, 4, warm_start=True, retire="hand_over"),
     "single-ons-ball": composed("Single", _ONS, _SQUARED, 5, domain=ff.Ball(0.6)),
     "aflh-invariant": composed("AFLH", ff.InvariantONS(bound=1.0), _SQUARED, 3),
     "single-invariant": composed("Single", ff.InvariantONS(bound=2.0, reg=0.5), _LOGISTIC, 3),
-    "aflh-ridge": composed("AFLH-hand_over", ff.Ridge(reg=0.1), _SQUARED, 3),
+    "aflh-ridge": composed("AFLH", ff.Ridge(reg=0.1), _SQUARED, 3, retire="hand_over"),
     "single-rls": composed("Single", ff.Ridge(forget=0.95), _SQUARED, 9),
     "flh-vaw-vovk": composed("FLH", ff.VAW(reg=0.2), _SQUARED, 2, vovk_bound=1.0),
     "aflh-taylor": composed("AFLH", _TAYLOR, _SQUARED, 2, zeta=0.125),
@@ -165,6 +178,7 @@ MODELS = {
     "aflh-kawv": composed("AFLH", ff.KAWV(ff.Polynomial(2)), _SQUARED, 2),
     "flh-krr-callback": composed("FLH", ff.KRR(cauchy_kernel, clip=0.5), _SQUARED, 2),
     "aflh-portfolio": composed("AFLH", ff.PortfolioONS(), _WEALTH, 3),
+    "aflh-pinball": composed("AFLH", ff.OGD(step=0.5, decay=True), _PINBALL, 2),
     "aflh-custom-score": composed("AFLH", _ONS, _SCORE, 3),
     "flh-custom-surrogate": composed("FLH", _OGD, _SURROGATE, 2, domain=ff.Box(-1, 1)),
     "regressor": Case(streams.regression, 3, ff.Regressor, 3),

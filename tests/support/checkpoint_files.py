@@ -8,7 +8,7 @@ import numpy as np
 
 import fastflh as ff
 
-VERSION = 2
+VERSION = 3
 
 
 def take_apart(content):

@@ -11,7 +11,7 @@ def state(model):
     """Return all that a model shows of its state."""
     experts = model.experts()
     shown = {"rounds": model.rounds, "born": experts.born, "weight": experts.weight}
-    for name in ("coef", "intercept", "window", "log_det"):
+    for name in ("coef", "intercept", "window", "log_det", "covariance"):
         if hasattr(model, name):
             shown[name] = getattr(model, name)
     if hasattr(model, "last_change"):
@@ -21,9 +21,10 @@ def state(model):
     return shown
 
 
-def assert_same_state(model, other, tolerance=0.0):
-    """Compare bit for bit, unless there is a tolerance."""
-    actual, expected = state(model), state(other)
+def assert_same_state(model, other, tolerance=0.0, *, lacking=()):
+    """Compare bit for bit, unless there is a tolerance. `lacking` is what only `other` may show."""
+    actual = state(model)
+    expected = {name: value for name, value in state(other).items() if name not in lacking}
     assert actual.keys() == expected.keys()
     for name in expected:
         _assert_close(name, actual[name], expected[name], tolerance)
@@ -45,11 +46,12 @@ def assert_same_future(model, other, data):
     assert_same_state(model, other)
 
 
-def assert_matches_twin(case, data, *, weight=1.0, every=1, tolerance=1e-9, **options):
-    model, twin = case.model(**options), case.twin(**options)
+def assert_matches_reference(case, data, *, weight=1.0, every=1, tolerance=1e-9, **options):
+    model, reference_model = case.model(**options), case.reference(**options)
     arguments = {"weight": weight, "record": case.recordable, "every": every}
-    assert_same_result(model.run(*data, **arguments), twin.run(*data, **arguments), tolerance)
-    assert_same_state(model, twin, tolerance)
+    result, expected = model.run(*data, **arguments), reference_model.run(*data, **arguments)
+    assert_same_result(result, expected, tolerance)
+    assert_same_state(model, reference_model, tolerance)
 
 
 def _assert_close(name, actual, expected, tolerance):

@@ -21,7 +21,7 @@ IN_LANES = {
         "aflh-ridge", "single-rls",
     ]
 } | {
-    "aflh-ogd-ball": composed("AFLH-hand_over", _OGD, DISTANCE, 3, domain=ff.Ball(0.6)),
+    "aflh-ogd-ball": composed("AFLH-textbook", _OGD, DISTANCE, 3, domain=ff.Ball(0.6)),
     "aflh-ons-simplex": composed("AFLH", _ONS, WEALTH, 3, domain=ff.Simplex()),
     "aflh-ons-distance": composed("AFLH", _ONS, DISTANCE, 2, zeta=0.4, warm_start=True),
 }  # fmt: skip

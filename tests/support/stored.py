@@ -19,7 +19,7 @@ import numpy as np
 import own_experts
 import pytest
 import sample_streams as streams
-from catalogue import LOSSES, MODELS, domains, learners
+from catalogue import LOSSES, MODELS, TEXTBOOK, domains, learners
 from checkpoint_files import own_functions
 from places import SAVED
 
@@ -294,7 +294,7 @@ def _states(folder):
 def values():
     """Return one of each public thing that is not a model, which any build makes alike."""
     sample = ff.streams.Jumps(30, 2, features=True, seed=4).sample()
-    model = ff.AFLH(ff.Ridge(), ff.SquaredError(), 2)
+    model = ff.AFLH(ff.Ridge(), ff.SquaredError(), 2, **TEXTBOOK)
     result = model.run(*sample.data, record=("coef", "window", "weights"), every=4)
     loss, ball = ff.SquaredError(), ff.Ball(1.0)
     return {

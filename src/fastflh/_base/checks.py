@@ -37,11 +37,11 @@ def fraction(name: str, value: object) -> float:
     return number(name, value, SMALLEST, 1.0)
 
 
-def level(value: object) -> float:
-    """Return the probability that an interval should hold its label."""
-    if not 0 < number("level", value) < 1:
-        raise ValueError(f"level must be a probability between 0 and 1, such as 0.9, not {value}")
-    return number("level", value)
+def probability(name: str, value: object) -> float:
+    """Return `value` as a float in (0, 1)."""
+    if not 0 < number(name, value) < 1:
+        raise ValueError(f"{name} must be a probability between 0 and 1, such as 0.9, not {value}")
+    return number(name, value)
 
 
 def whole(name: str, value: object, least: int = 0) -> int:

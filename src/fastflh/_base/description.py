@@ -7,24 +7,28 @@ import dataclasses
 import importlib
 import inspect
 import sys
-from typing import Any
+from typing import Any, SupportsIndex
 
 from .typing import Floats
 
 # Raise this when a piece of state is added or changes its meaning, and add a step to
 # `_checkpoint/migrations.py`.
-VERSION = 2
+VERSION = 3
 
 _PACKAGE = "fastflh"
-_SUBPACKAGES = ("rivals", "streams")
+_SUBPACKAGES = ("reference", "regret", "rivals", "streams", "theory")
 
 
 def publish(module: str) -> None:
-    """Make pickles name a module's exports, and their methods, by their public paths."""
+    """Make pickles name a module's functions, and its classes' methods, by their public paths.
+
+    A class keeps its own `__module__`, through which `inspect` and debuggers find its source.
+    """
     exports = [getattr(sys.modules[module], name) for name in sys.modules[module].__all__]
     # Base classes come first, so that a method is named after the first public class to have it.
     for export in sorted(filter(callable, exports), key=lambda e: len(getattr(e, "__mro__", ()))):
-        export.__module__ = module
+        if not isinstance(export, type):
+            export.__module__ = module
         for name, method in inspect.getmembers(export, inspect.isfunction):
             # A method that is inherited from outside `module` is left for its own package to name.
             if not name.startswith("_") and method.__module__.startswith(f"{module}._"):
@@ -36,10 +40,7 @@ def public_class(name: str) -> type[Any] | None:
     subpackage, _, last = name.rpartition(".")
     if subpackage and subpackage not in _SUBPACKAGES:
         return None
-    try:
-        module = importlib.import_module(f"{_PACKAGE}.{subpackage}" if subpackage else _PACKAGE)
-    except ModuleNotFoundError:
-        return None
+    module = importlib.import_module(f"{_PACKAGE}.{subpackage}" if subpackage else _PACKAGE)
     found = getattr(module, last) if last in module.__all__ else None
     return found if isinstance(found, type) else None
 
@@ -91,7 +92,20 @@ def rebuild(
 rebuild.__module__, rebuild.__qualname__ = _PACKAGE, "_rebuild"
 
 
-def reduce_public(part: Any) -> tuple[Any, ...] | None:
-    """Return what `__reduce__` does for one of the public dataclasses, and None for a subclass."""
-    name = public_name(type(part))
-    return None if name is None else (rebuild, (VERSION, name, settings_of(part)))
+def stored_class(value: object) -> str | type[Any]:
+    """Return what `rebuild` takes for a value's class."""
+    return public_name(type(value)) or type(value)
+
+
+def reduce_blank(value: object, state: object) -> tuple[Any, ...]:
+    """Return what `__reduce__` does for a value that is made blank, and then given this state."""
+    return rebuild, (VERSION, stored_class(value), None), state
+
+
+class Described:
+    """A dataclass that is pickled as its public name and fields. A user's subclass is as usual."""
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        if name := public_name(type(self)):
+            return rebuild, (VERSION, name, settings_of(self))
+        return super().__reduce_ex__(protocol)

@@ -1,7 +1,6 @@
 """Saving a model as data, and loading it without running any code that a file could choose."""
 
-import contextlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from .._base import checks
 from .._base.description import public_class, public_name, rebuild, settings_of
 from .._base.typing import State
-from .._engine import core
+from .._engine import core, drive
 from .._parts.custom_learner import CustomLearner
 from .._parts.part import Part
 from . import envelope
@@ -27,19 +26,25 @@ _MANY = ("Bank", "Panel")
 
 
 def write(model: Any, file: BinaryIO) -> None:
-    state = state_of(model)
+    state = _state_of(model)
     _write(file, _Writer().described(model), state)
 
 
-def state_of(model: Any) -> State:
+def _state_of(model: Any) -> State:
     """Return the arrays that a checkpoint holds of a model."""
-    if isinstance(model._settings.get("learner"), CustomLearner):
+    if isinstance(model.settings.get("learner"), CustomLearner):
         raise TypeError(
             "a checkpoint holds no code, and the experts of a CustomLearner are Python objects: "
             "pickle the model instead"
         )
     state: State = model._stored_state()
     return state
+
+
+def stacks_of(models: Iterable[Any]) -> Iterator[Stack]:
+    for place, model in enumerate(models):
+        state = {name: array[None] for name, array in _state_of(model).items()}
+        yield Stack(model, np.array([place], np.int64), state)
 
 
 def write_many(
@@ -60,19 +65,21 @@ def read(file: BinaryIO, name: str, *, memory_limit: int | None = None, **functi
         memory_limit = int(checks.number("memory_limit", memory_limit, 1))
     version, text, numbers = envelope.read(file, name)
     allowance = memory_limit or _FREE_BYTES + _BYTES_PER_FILE_BYTE * (len(text) + len(numbers))
+    token = core.loading_allowance.set(allowance)
     try:
         header, state = envelope.parse(text, numbers)
         for title, array in state.items():
             if not np.isfinite(array).all():
                 raise ValueError(f"its array {title!r:.60} is not finite")
         reader = _Reader(version, functions, memory_limit)
-        with _allowing(allowance):
-            if header.get("model") in _MANY:
-                return reader.many(header, state)
-            (model_in,) = reader.models([header])
-            return model_in(state)
+        if header.get("model") in _MANY:
+            return reader.many(header, state)
+        (model_in,) = reader.models([header])
+        return model_in(state)
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise ValueError(f"{name} cannot be loaded: {error}") from error
+    finally:
+        core.loading_allowance.reset(token)
 
 
 def _write(file: BinaryIO, header: dict[str, Any], arrays: State) -> None:
@@ -98,9 +105,9 @@ class _Writer:
 
     def described(self, model: Any) -> dict[str, Any]:
         name = _name_of(model)
-        return {"model": name, "settings": self._settings(model._settings), "notes": model._notes}
+        return {"model": name, "settings": self._settings(model.settings), "notes": model._notes}
 
-    def _settings(self, settings: dict[str, Any]) -> dict[str, Any]:
+    def _settings(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         return {name: self._value(name, value) for name, value in settings.items()}
 
     def _value(self, name: str, value: Any) -> Any:
@@ -148,7 +155,7 @@ class _Reader:
         return holder._loaded(Many(self._version, settings, notes, groups))
 
     def _model(self, header: dict[str, Any]) -> Callable[[State], Any]:
-        kind, notes = _class_named(header.get("model"), core.Model), _mapping(header.get("notes"))
+        kind, notes = _class_named(header.get("model"), drive.Model), _mapping(header.get("notes"))
         before = len(self._used)
         settings, loss = self._limited(header.get("settings")), self._functions.get("loss")
         if (
@@ -210,12 +217,3 @@ def _holds_no_code(kind: type) -> str:
         f"a checkpoint holds no code, and {kind.__name__} is not one of fastflh's public "
         "classes: pickle the model instead"
     )
-
-
-@contextlib.contextmanager
-def _allowing(size: int) -> Iterator[None]:
-    token = core.loading_allowance.set(size)
-    try:
-        yield
-    finally:
-        core.loading_allowance.reset(token)

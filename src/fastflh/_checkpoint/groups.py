@@ -11,14 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.typing import Ints, State
-from .._engine import core
 
 
 class Stack(NamedTuple):
-    """Copies of a model that follow each other, and their states with a first axis for them."""
+    """Copies of a model, and their states with a first axis for them."""
 
     model: Any
-    copies: int
+    places: Ints  # of the copies, among all
     state: State
 
 
@@ -39,40 +38,28 @@ class Many(NamedTuple):
     notes: dict[str, Any]
     groups: list[Group]
 
-    def models(self) -> list[Any]:
-        """Return all the models, in order. Together they are held to the allowance for loading."""
-        models, total, allowance = {}, 0, core.Store(np.inf, "")
-        for group in self.groups:
-            for index, place in enumerate(group.places.tolist()):
-                model = models[place] = group.model(index)
-                total += int(model._mixer.store.used) if model._row_shape else 0
-                allowance.check(total)
-        return [models[place] for place in range(len(models))]
-
 
 def grouped(
     stacks: Iterable[Stack], describe: Callable[[Any], dict[str, Any]]
 ) -> tuple[list[dict[str, Any]], State]:
-    """Return each group's description, and the arrays of all."""
+    """Return each group's description, and the arrays of all. Places must rise within a group."""
     numbers: dict[str, int] = {}
     descriptions: list[dict[str, Any]] = []
-    states, membership = [], []
-    for model, copies, state in stacks:
-        description = describe(model)
-        shapes = {name: array.shape[1:] for name, array in state.items()}
+    groups: list[list[Stack]] = []
+    for stack in stacks:
+        description = describe(stack.model)
+        shapes = {name: array.shape[1:] for name, array in stack.state.items()}
         number = numbers.setdefault(json.dumps([description, shapes]), len(numbers))
-        if number == len(descriptions):
+        if number == len(groups):
             descriptions.append(description)
-            states.append([state])
-        else:
-            states[number].append(state)
-        membership += [number] * copies
-    arrays = {
-        f"{number}/{name}": np.concatenate([state[name] for state in group])
-        for number, group in enumerate(states)
-        for name in group[0]
-    }
-    return descriptions, {"group": np.array(membership, np.float64), **arrays}
+            groups.append([])
+        groups[number].append(stack)
+    arrays = {"group": np.empty(sum(len(stack.places) for group in groups for stack in group))}
+    for number, group in enumerate(groups):
+        arrays["group"][np.concatenate([stack.places for stack in group])] = number
+        for name in group[0].state:
+            arrays[f"{number}/{name}"] = np.concatenate([stack.state[name] for stack in group])
+    return descriptions, arrays
 
 
 def ungrouped(builders: list[Callable[[State], Any]], arrays: State) -> list[Group]:

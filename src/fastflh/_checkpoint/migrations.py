@@ -1,18 +1,22 @@
-"""Bringing a stored state up to this version of the format, one version at a time.
-
-Settings need no migration, since a constructor takes for ever what it once took.
-"""
+"""Bringing stored settings and states up to this version of the format, one version at a time."""
 
 from collections.abc import Callable
 from typing import Any
 
 from .._base.description import VERSION
 from .._base.typing import State
-from . import version_1
+from . import version_1, version_2
 
 # STEPS[n] takes the public name of a model's class, its settings and a state of version n, and
 # returns the state of version n + 1. It may meet a damaged state, which the engine checks later.
-STEPS: dict[int, Callable[[str, dict[str, Any], State], State]] = {1: version_1.migrated}
+STEPS: dict[int, Callable[[str, dict[str, Any], State], State]] = {
+    1: version_1.migrated,
+    2: version_2.migrated,
+}
+
+
+def migrated_settings(version: int, kind: str, settings: dict[str, Any]) -> dict[str, Any]:
+    return version_2.migrated_settings(kind, settings) if version <= 2 else settings
 
 
 def migrated(version: int, kind: str, settings: dict[str, Any], state: State) -> State:

@@ -1,7 +1,7 @@
 """From version 1 of the format to version 2, in which the ready-made models gained stages.
 
-The experts, their weights, the remainder and the Fourier filters go on as they were. Each new stage
-starts blank and without weight, so the next prediction is the one that version 1 would have made.
+The experts, their weights, the error correction and the Fourier filters go on as they were. Each
+new stage starts blank and without weight, so the next prediction is the same as in version 1.
 The numbers here are those of version 2, and must not follow later changes of the engine.
 """
 
@@ -85,8 +85,8 @@ def _mixer(name: str, count: int) -> State:
 
 def _scales(gauges: Floats) -> Floats:
     last, _, mean, variance, changes, _ = gauges.T
-    least, reach, zero = variance, np.full_like(last, _NO_LIMIT), np.zeros_like(last)
-    moments = last, mean, variance, np.maximum(changes, 0), least, reach, zero
+    least, clip_limit, zero = variance, np.full_like(last, _NO_LIMIT), np.zeros_like(last)
+    moments = last, mean, variance, np.maximum(changes, 0), least, clip_limit, zero
     return np.column_stack([*moments, last, last, zero, last]).ravel()
 
 

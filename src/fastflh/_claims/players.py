@@ -22,5 +22,4 @@ def single_learner(model: Composed, sample: Sample) -> Floats:
 
 
 def base_learner(model: Composed) -> Single:
-    parts = model._composition
-    return Single(parts.learner, parts.loss, parts.dim, domain=parts.domain)
+    return Single(**{name: model.settings[name] for name in ("learner", "loss", "dim", "domain")})

@@ -1,13 +1,13 @@
 """Remark 10, on time, and Remark 11, on not needing to know V_T."""
 
 import math
-import time
 from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
 from .. import regret, rivals, streams
+from .._base.timing import cpu_time
 from .._models.composed import AFLH, FLH
 from .._models.model import Model
 from .._parts.learners import OGD
@@ -57,17 +57,17 @@ def remark10(shortest: int = 2000) -> Findings:
 
 
 def _timed(model: Model, sample: Sample) -> tuple[float, float]:
-    """Return the CPU nanoseconds per round, repeating a short run, and the regret."""
+    """Return the nanoseconds per round, repeating a short run, and the regret."""
     if isinstance(model, FLH):
         # The remark counts every expert's update.
-        eager: dict[str, Any] = model._settings | {"lazy": False}
+        eager: dict[str, Any] = {**model.settings, "lazy": False}
         model = FLH(**eager)
     seconds, rounds = 0.0, 0
     while seconds < 0.03:
         model.reset()
-        start = time.thread_time()
+        start = cpu_time()
         plays = model.run(*sample.data).predictions
-        seconds, rounds = seconds + time.thread_time() - start, rounds + len(plays)
+        seconds, rounds = seconds + cpu_time() - start, rounds + len(plays)
     return 1e9 * seconds / rounds, regret.dynamic(plays, sample.signal, sample.y)[-1]
 
 
@@ -83,7 +83,9 @@ def remark11(play: Player = as_prescribed, rounds: int = 16_000, seeds: int = 2)
             ).sample()
             flh, aflh = theorems.theorem5(sample, False), theorems.theorem5(sample, True)
             bounds.append(flh.dynamic_bound(rounds, variation))
-            plays = {"FLH": play(flh.model, sample), "AFLH": play(aflh.model, sample)}
+            plays = {
+                name: play(_warm(own.model), sample) for name, own in [("FLH", flh), ("AFLH", aflh)]
+            }
             for name, rival in _rivals(rounds, variation).items():
                 plays[name] = rival.run(sample.y).predictions
             for name, played in plays.items():
@@ -112,6 +114,12 @@ def remark11(play: Player = as_prescribed, rounds: int = 16_000, seeds: int = 2)
     return Findings(claims, charts)
 
 
+def _warm(model: FLH | AFLH) -> FLH | AFLH:
+    """Theorem 5 allows any start, so its model can have the warm one that restarted OGD has."""
+    settings: dict[str, Any] = {**model.settings, "warm_start": True}
+    return type(model)(**settings)
+
+
 def _rivals(rounds: int, variation: float) -> dict[str, Model]:
     loss, domain = SquaredDistance(), theorems.DOMAIN
     ogd: dict[str, Any] = {"strong_convexity": 2.0, "domain": domain}
@@ -128,7 +136,5 @@ def _rivals(rounds: int, variation: float) -> dict[str, Model]:
         "discounted OGD, mixed": rivals.DiscountedOGD(loss, 1, **grid, **ogd),
         "discounted ONS, mixed": rivals.DiscountedONS(loss, 1, **grid, **ons),
         "Ader": rivals.Ader(loss, 1, horizon=rounds, G=theorems.G, domain=domain),
-        "AFLH, zeta auto, warm starts": AFLH(
-            OGD(strong_convexity=2.0), loss, 1, domain=domain, warm_start=True, retire="hand_over"
-        ),
+        "AFLH with its defaults": AFLH(OGD(strong_convexity=2.0), loss, 1, domain=domain),
     }

@@ -44,7 +44,7 @@ def _add_column_options(parser: argparse.ArgumentParser, for_run: bool) -> None:
     add(
         "--time",
         **NAMES,
-        help="the time: one column, a date and a time of day, or year, month, day and so on; "
+        help="the time: one column, or its parts, such as a date and an hour or a year and a week; "
         "'none' if there is none (default: detected)",
     )
 
@@ -63,7 +63,7 @@ def _add_row_options(parser: argparse.ArgumentParser, for_run: bool) -> None:
         metavar="VALUE",
         default=[],
         help="values that mean 'missing', such as -200, besides an empty cell, NA, NaN, null, ? "
-        "and the like",
+        "and the like. 'none' says that a value such as -999 is real",
     )
     add(
         "--on-missing",
@@ -76,8 +76,8 @@ def _add_row_options(parser: argparse.ArgumentParser, for_run: bool) -> None:
         "--order",
         choices=("time", "file", "reverse", "sort"),
         help="time reads a newest-first file backwards and stops at a row out of order (default), "
-        "file takes the rows as they stand, reverse takes the last first, and sort sorts them by "
-        "time, in memory",
+        "file takes and counts the rows as they stand, reverse takes the last first, and sort "
+        "sorts them by time, in memory",
     )
 
 
@@ -102,7 +102,8 @@ def _add_spelling_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--encoding",
         metavar="NAME",
-        help="such as cp1251, for text that is not UTF-8, UTF-16, UTF-32 or Windows-1252",
+        help="such as cp1251, for text that is not UTF-8, Windows-1252, or UTF-16 or UTF-32 with "
+        "a byte-order mark",
     )
     add(
         "--sheet",

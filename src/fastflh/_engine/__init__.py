@@ -1,18 +1,19 @@
-"""The compiled engine. `core` is its build for the best instruction set that this CPU runs."""
+"""The compiled engine. `simd` is its code with vectors, for the best set that this CPU runs."""
 
 import importlib
 import importlib.util
 import os
+import warnings
 from typing import TYPE_CHECKING
 
-from . import cpu
+from . import core, drive
 
-__all__ = ["available", "core", "instruction_set"]
+__all__ = ["available", "core", "drive", "instruction_set", "simd"]
 
 
 def available() -> list[str]:
     """Return the instruction sets that were built and that this CPU runs, the fastest first."""
-    return [name for name in cpu.supported() if importlib.util.find_spec(f"{__name__}.{name}")]
+    return [name for name in core.supported() if importlib.util.find_spec(f"{__name__}.{name}")]
 
 
 def _choose() -> str:
@@ -29,9 +30,17 @@ def _choose() -> str:
 _CHOSEN = _choose()
 
 if TYPE_CHECKING:
-    from . import baseline as core
+    from . import baseline as simd
 else:
-    core = importlib.import_module(f"{__name__}.{_CHOSEN}")
+    simd = importlib.import_module(f"{__name__}.{_CHOSEN}")
+
+if simd.is_fallback and not os.environ.get("FASTFLH_ISA"):
+    warnings.warn(
+        "this fastflh was compiled by MSVC, or for a newer CPU, and is several times slower than "
+        "it could be: install its wheel, or set FASTFLH_ISA=baseline to go on without this warning",
+        RuntimeWarning,
+        stacklevel=1,
+    )
 
 
 def instruction_set() -> str:

@@ -1,3 +1,3 @@
-"""The engine, compiled for AVX2 with FMA."""
+"""The code with vectors, compiled for AVX2 with FMA."""
 
-include "engine.pxi"
+include "simd/module.pxi"

@@ -1,3 +1,3 @@
-"""The engine, compiled for AVX-512."""
+"""The code with vectors, compiled for AVX-512."""
 
-include "engine.pxi"
+include "simd/module.pxi"

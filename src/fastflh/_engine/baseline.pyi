@@ -1,47 +1,17 @@
-# The engine's interface, which is the same for every instruction set.
+# The code with vectors, whose interface is the same for every instruction set.
 
 import enum
-from collections.abc import Callable, Iterable
-from contextvars import ContextVar
-from typing import Any, Final, NamedTuple, final
+from collections.abc import Callable
+from typing import Final, final
 
 from numpy.typing import ArrayLike
 from typing_extensions import Never, disjoint_base
 
 from .._base.typing import Floats, Ints
+from .core import Mixer, Predictor, Schedule, Store
+from .drive import Copies
 
-loading_allowance: ContextVar[float]
-
-@final
-class Store:
-    alternative: str
-    limit: Final[float]
-    used: Final[float]
-    capacity: Final[int]
-    def __init__(self, limit: float, alternative: str) -> None: ...
-    def check(self, extra: int, subject: str = ..., alternative: str | None = None) -> int: ...
-
-# Schedules
-
-@disjoint_base
-class Schedule:
-    def births(self, t: int) -> Ints: ...
-    def count(self, t: int) -> int: ...
-
-@final
-class FixedExperts(Schedule):
-    def __init__(self, experts: int = 1) -> None: ...
-
-@final
-class Restarts(Schedule):
-    def __init__(self, period: int) -> None: ...
-
-@final
-class FullHistory(Schedule): ...
-
-@final
-class PrunedHistory(Schedule):
-    def __init__(self, hand_over: bool = False, overtime: int = 1) -> None: ...
+is_fallback: bool
 
 # Weighting rules
 
@@ -55,7 +25,12 @@ class LoneWeight(Weights): ...
 @disjoint_base
 class ExponentialWeights(Weights):
     def __init__(
-        self, store: Store, zeta: float, prior: ArrayLike = ..., coordinates: int | None = None
+        self,
+        store: Store,
+        zeta: float,
+        prior: ArrayLike = ...,
+        coordinates: int | None = None,
+        slows: bool = False,
     ) -> None: ...
 
 @final
@@ -69,11 +44,15 @@ class Loss:
     has_features: Final[bool]
     observed: Final[int]
     outputs: Final[int]
-    def __init__(self, has_features: bool, observed: int = 1, outputs: int = 1) -> None: ...
+    def __init__(self, *args: Never, **kwargs: Never) -> None: ...
 
 @final
 class SquaredError(Loss):
     def __init__(self, *args: Never, **kwargs: Never) -> None: ...
+
+@final
+class Pinball(Loss):
+    def __init__(self, below: float, above: float) -> None: ...
 
 @final
 class Logistic(Loss):
@@ -213,8 +192,12 @@ class PortfolioONS(Pool):
         self, store: Store, size: int, beta: float, delta: float, eta: float, lone: bool
     ) -> None: ...
 
-@disjoint_base
-class LeastSquares(Pool):
+@final
+class WidePortfolioONS(Pool):
+    def __init__(self, store: Store, size: int, beta: float, delta: float, eta: float) -> None: ...
+
+@final
+class Ridge(Pool):
     def __init__(
         self,
         store: Store,
@@ -222,14 +205,12 @@ class LeastSquares(Pool):
         reg: float,
         clip: float | None,
         lone: bool,
-        forget: float = 1.0,
+        nested: bool,
+        forget: float,
     ) -> None: ...
 
 @final
-class Ridge(LeastSquares): ...
-
-@final
-class VAW(LeastSquares):
+class VAW(Pool):
     def __init__(
         self,
         store: Store,
@@ -237,72 +218,44 @@ class VAW(LeastSquares):
         reg: float,
         clip: float | None,
         lone: bool,
+        nested: bool,
+        warm: bool,
         features: FeatureMap | None = None,
     ) -> None: ...
 
-@final
-class ExactKernel(Pool):
+@disjoint_base
+class KernelPool(Pool):
     def __init__(
         self, store: Store, kernel: Kernel, reg: float, clip: float | None, shrinks: bool
     ) -> None: ...
 
-# The round loop and the protocol
-
-@disjoint_base
-class Mixer:
-    store: Final[Store]
-
-@disjoint_base
-class Mixture(Mixer):
-    def __init__(
-        self,
-        store: Store,
-        schedule: Schedule,
-        pool: Pool,
-        loss: Loss,
-        weights: Weights,
-        dim: int,
-        warm_start: bool = False,
-    ) -> None: ...
+@final
+class ExactKernel(KernelPool): ...
 
 @final
-class LazyFLH(Mixture):
-    updates: Final[int]
-    def __init__(
-        self,
-        store: Store,
-        schedule: FullHistory,
-        pool: Pool,
-        loss: Loss,
-        weights: ExponentialWeights,
-        dim: int,
-        warm_start: bool = False,
-        lazy: bool = True,
-    ) -> None: ...
+class NestedKernel(KernelPool): ...
 
 @final
-class CustomMixture(Mixture):
-    def __init__(
-        self,
-        store: Store,
-        schedule: Schedule,
-        pool: Pool,
-        loss: Loss,
-        weights: Weights,
-        dim: int,
-        warm_start: bool,
-        factory: Callable[[], object],
-    ) -> None: ...
+class CustomPool(Pool):
+    def __init__(self, store: Store, size: int, factory: Callable[[], object]) -> None: ...
 
-def fastest_mixture(
+# Mixers
+
+def new_mixture(
     store: Store,
     schedule: Schedule,
     pool: Pool,
     loss: Loss,
     weights: Weights,
     dim: int,
-    warm_start: bool = False,
-) -> Mixture: ...
+    warm_start: bool,
+    lazy: bool,
+) -> Mixer: ...
+
+@final
+class LazyFLH(Mixer):
+    updates: Final[int]
+    def __init__(self, *args: Never, **kwargs: Never) -> None: ...
 
 @final
 class Columns(Mixer):
@@ -315,112 +268,38 @@ class ReadyRound(Mixer):
         store: Store,
         loss: Loss,
         inputs: int,
-        delay: int,
         min_window: int,
         is_nonlinear: bool = False,
     ) -> None: ...
 
-@disjoint_base
-class Record:
-    fields: Final[dict[str, Any]]
-
-RECORDS: dict[str, type[Record]]
-
-class RowShape(NamedTuple):
-    inputs: int
-    observed: int
-    outputs: int
-
-@disjoint_base
-class Job:
-    progress: Callable[[int], object] | None
-    done: Final[int]
-    every: Final[int]
-    blind: Final[int]
-    started: Final[bool]
-    predictions: Final[Floats]
-    losses: Final[Floats]
-    reports: Final[Floats]  # or None, unless they were asked for
-    owners: Final[Ints | None]
-    records: Final[list[Record]]
-    def __init__(
-        self,
-        x: Floats | None,
-        y: Floats | None = None,
-        weights: Floats | None = None,
-        record: Iterable[str] = (),
-        every: int = 1,
-    ) -> None: ...
-    def ask_for_reports(self, level: float) -> None: ...
+# Wrappers
 
 @final
-class Batch(Job): ...
+class Seasonal(Predictor):
+    def __init__(self, inner: Predictor, season: int) -> None: ...
 
 @final
-class BankBatch(Job):
-    def __init__(
-        self,
-        x: Floats | None,
-        y: Floats | None,
-        weights: Floats | None,
-        record: Iterable[str],
-        every: int,
-        threads: int,
-        owners: Ints | None = None,
-    ) -> None: ...
-    def run(self, copies: Copies, keys: list[Any] | None = None) -> None: ...
+class Alarms(Predictor):
+    def __init__(self, inner: Predictor, seasonal: Seasonal | None) -> None: ...
 
 @final
-class Options:
+class Imputing(Predictor):
+    def __init__(self, inner: Predictor) -> None: ...
+
+@final
+class Intervals(Predictor):
+    def __init__(self, inner: Predictor, mixer: Mixer, imputed: int) -> None: ...
+
+@final
+class Horizon(Predictor):
     def __init__(
         self,
+        first: Predictor,
+        horizon: int,
+        leader: Mixer,
         delay: int,
-        on_missing: str,
-        intervals: bool = False,
-        changes: bool = False,
-        season: int | None = None,
-        horizon: int = 1,
+        stack: Callable[[Predictor], Predictor],
     ) -> None: ...
-
-@disjoint_base
-class Guarded:
-    _failure: Final[BaseException | None]
-
-@disjoint_base
-class Model(Guarded):
-    def predict(self, x: ArrayLike = ...) -> Any: ...
-    def interval(self, x: ArrayLike = ..., level: float = 0.9) -> tuple[Any, Any]: ...
-    def update(self, x: ArrayLike = ..., y: ArrayLike = ..., *, weight: float = 1.0) -> None: ...
-    def step(self, x: ArrayLike = ..., y: ArrayLike = ..., *, weight: float = 1.0) -> Any: ...
-    rounds: Final[int]
-    _mixer: Final[Mixer]
-    _row_shape: Final[RowShape]  # or None, until the dimension is known
-    def _install(
-        self,
-        make_mixer: Callable[[int], Mixer] | None,
-        options: Options,
-        state: dict[str, Floats] | None = None,
-    ) -> None: ...
-    def _has_first_state(self) -> bool: ...
-    def _bytes_after(self, more: int) -> float: ...
-    def _run(self, batch: Batch) -> None: ...
-    def _dump(self, *names: str) -> dict[str, Floats]: ...
-    def _forecast(self, level: float) -> tuple[Floats, Floats]: ...
-    def _read_coef(self) -> tuple[float, Floats]: ...
-    def _read_experts(self) -> tuple[Ints, Floats, float]: ...
-    def _read_expert_coef(self) -> Floats: ...
-    def _predict_by_expert(self, x: ArrayLike = ...) -> Floats: ...
-
-def native_addresses() -> tuple[int, int, int, int]: ...
-def factorized(keys: list[Any]) -> tuple[list[Any], Ints]: ...
-
-@disjoint_base
-class Copies:
-    count: Final[int]
-
-@final
-class SeparateCopies(Copies):
-    def __init__(self, models: Iterable[Model]) -> None: ...
 
 @final
 class LaneCopies(Copies):
@@ -430,21 +309,16 @@ class LaneCopies(Copies):
         make_mixture: Callable[[], Mixer],
         count: int,
         delay: int,
-        state: dict[str, Floats],
+        on_missing: str,
     ) -> None: ...
+    def load(
+        self, places: Ints, state: dict[str, Floats], settings: list[float] | None = None
+    ) -> None: ...
+    def dump(self, places: Ints) -> dict[str, Floats]: ...
+    def expert_counts(self) -> Ints: ...
+    def reset(self, places: Ints) -> None: ...
+    def take(self, source: LaneCopies, places: Ints) -> None: ...
+    def set_clock(self) -> None: ...
+    def covariances(self) -> Floats: ...
 
-@disjoint_base
-class Bank(Guarded):
-    _copies: Final[Copies]  # or None, until they are installed
-    def predict(self, X: ArrayLike = ...) -> Floats: ...
-    def update(
-        self, X: ArrayLike = ..., y: ArrayLike = ..., *, weight: ArrayLike = 1.0
-    ) -> None: ...
-    def step(
-        self, X: ArrayLike = ..., y: ArrayLike = ..., *, weight: ArrayLike = 1.0
-    ) -> Floats: ...
-    def _install(self, copies: Copies) -> None: ...
-    def _run(self, batch: BankBatch) -> None: ...
-    def _read_coef(self) -> Floats | None: ...
-    def _read(self, name: str) -> dict[str, Floats] | None: ...
-    def _dump(self, first: int, stop: int) -> dict[str, Floats]: ...
+def lane_settings(model: Mixer, delay: int) -> tuple[list[float], int | None]: ...

@@ -1,3 +1,3 @@
-"""The engine, compiled for any CPU."""
+"""The code with vectors, compiled for any CPU."""
 
-include "engine.pxi"
+include "simd/module.pxi"

@@ -142,7 +142,7 @@ def read_row(name: str, value: Any, known: Sequence[str] | None) -> Argument:
     if is_frame(value):
         rows = read_rows(name, value, known)
         return dataclasses.replace(rows, values=rows.values[0]) if len(rows.values) == 1 else rows
-    if not _is_named_row(value):
+    if not is_named_row(value):
         return Argument(name, value, value)
     if has_index(value):
         columns, cells = value.index.tolist(), value.tolist()
@@ -163,21 +163,20 @@ def read_any(name: str, value: Any, known: Sequence[str] | None = None) -> Argum
     return (read_rows if has_rows else read_row)(name, value, known)
 
 
-def check_same_rows(*arguments: Argument) -> None:
+def check_same_rows(**tables: Any) -> None:
     """Rows are paired by position, so pandas indexes that differ are a mistake."""
-    indexed = [argument for argument in arguments if argument.index is not None]
-    for other in indexed[1:]:
-        if not other.index.equals(indexed[0].index):
+    indexed = [(name, table.index) for name, table in tables.items() if has_index(table)]
+    for (name, ours), (other, theirs) in itertools.product(indexed[:1], indexed[1:]):
+        if not theirs.equals(ours):
             raise ValueError(
-                f"{indexed[0].name} and {other.name} have different indexes; align them, "
-                f"or pass {other.name}.to_numpy() to pair the rows by position"
+                f"{name} and {other} have different indexes; align them, "
+                f"or pass {other}.to_numpy() to pair the rows by position"
             )
 
 
 def check_aligned(**tables: Any) -> None:
     """Refuse data that will be paired by position, if their indexes or names say otherwise."""
-    indexed = {name: table for name, table in tables.items() if has_index(table)}
-    check_same_rows(*(Argument(name, t, t, index=t.index) for name, t in indexed.items()))
+    check_same_rows(**tables)
     named = {name: names for name, table in tables.items() if (names := column_names(table))}
     for (name, ours), (other, theirs) in itertools.combinations(named.items(), 2):
         if ours != theirs and sorted(ours) == sorted(theirs):
@@ -203,14 +202,14 @@ def _columns(frame: Any) -> Any:
     return frame.column_names if hasattr(type(frame), "column_names") else frame.columns
 
 
-def _is_named_row(value: Any) -> bool:
+def is_named_row(value: Any) -> bool:
     is_named_tuple = isinstance(value, tuple) and hasattr(value, "_fields")
     is_series = has_index(value) and not is_frame(value)
     return is_named_tuple or is_series or isinstance(value, Mapping)
 
 
 def _is_list_of_named_rows(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and _is_named_row(value[0])
+    return isinstance(value, list) and bool(value) and is_named_row(value[0])
 
 
 def new_frame(columns: Mapping[str, Floats], library: Any, index: Any) -> Any:

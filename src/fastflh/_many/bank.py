@@ -1,98 +1,99 @@
 """Many copies of a model that advance together."""
 
-import contextlib
 import copy
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
 from .._base.atomic import replacing
-from .._base.attributes import overridable
-from .._base.description import VERSION, public_name, rebuild
-from .._base.typing import Floats, State
+from .._base.description import VERSION, reduce_blank
+from .._base.typing import Floats, Ints
 from .._checkpoint import codec
 from .._checkpoint.groups import Many, Stack
-from .._checkpoint.migrations import migrated
-from .._engine import core
-from .._io import arrays, frames
-from .._models.conversion import NOT_GIVEN
+from .._engine import core, drive
+from .._models.conversion import NOT_GIVEN, split
+from .._models.in_lanes import InLanes, checked_stack, obstacle, pickled_stack
+from .._models.in_loop import InLoop
+from .._models.loading import models_in
 from .._models.model import DEFAULT_MEMORY_LIMIT, Model
 from .._models.pointers import BankPointers, pointers_to_bank
 from .._models.reports import request_of
 from .._models.result import Result
 from .._models.running import recording
-from . import lanes, members, names
-from .bank_rows import in_callers_order, read_run, tick_rows
-
-# Roughly what a model's Python objects and the padding of its buffers take. `_bytes_after` is
-# closer, but it would refuse some banks that the first release accepts.
-_OVERHEAD_BYTES = 10_000
+from .._models.sizing import all_sized, dim_for, or_blank, sized_to
+from . import bank_ticks, members, names
+from .bank_rows import as_mask, as_places, read_run
+from .lane_copy import LaneCopy
 
 
-class Bank(core.Bank):
+class Bank(drive.Bank):
     """Independent copies of a model, each with a stream of its own, that advance in one call.
 
     Use it for simulated paths, or for the columns of a wide table. `predict`, `update` and `step`
     take a tick, which is a row for each copy, and `run` takes many ticks. `len(bank)` counts the
-    copies. Between ticks, ask a copy for the rest, as in `bank[i].interval(x)`. A copy's bits are
-    the same by `step` or `run`, in any chunks, across saving, and whatever the other copies are.
+    copies, and `bank[i]` is copy i, to ask for the rest or to change. A copy's bits are the same by
+    `step` or `run`, in any chunks, across saving, and whatever the other copies are or get.
 
-    **Lanes.** With `lockstep=True`, `Single` and `AFLH` over `OGD`, `ONS` or `Ridge`, with a
-    built-in loss, run with a copy in each SIMD lane, which is several times faster. That rules out
-    `vovk_bound`, `intervals=True` and `on_missing="skip"`. Models given as a list must have the
-    same settings and round, and no attributes of yours. All others run in a loop, with the bits
-    and about the speed of separate models.
+    **Lanes.** `Single` and `AFLH` over `OGD`, `ONS` or `Ridge`, with a built-in loss, run with a
+    copy in each SIMD lane, which is several times faster. That rules out `vovk_bound`,
+    `intervals=True` and attributes of yours. The copies may differ in their state, their learner's
+    numbers and `zeta`. All other models run in a loop, at about the speed of separate models.
+    `in_lanes` tells which, and the repr says why. In lanes, each use of `bank[i]` costs about 0.1
+    ms, and it takes no tickets, times or compiled callers.
 
     **Failures.** All rows are checked first, so a bad one changes no copy. A copy that fails, as
     by diverging, learns no more in that call, and the others finish. The first exception is then
     raised. Its `copies` lists those that failed, and its `result` is what the call would have
-    returned, with NaN for them. A diverged copy raises again in every later call: call
-    `bank[i].reset()`, or under `lockstep=True` go on with the exception's `result`. In lanes, the
-    rounds that it missed still count.
+    returned, with NaN for them. A diverged copy raises again whenever it gets a row, so call
+    `bank.reset(where=error.copies)`.
 
     Args:
         model: the model to copy, in its present state. Or many models, whose rows have the same
             shapes, to hold a copy of each.
         copies: how many copies of the one model.
-        lockstep: False gives the bits of separate models, and `bank[i]` is copy i itself. True
-            gives the same results up to rounding, and `bank[i]` is a snapshot.
-        memory_limit: the bytes that the copies may take in all. In a loop it holds at the start,
-            and each copy then grows under its own limit. In lanes it always holds, but growing
-            lanes briefly keep their old state too, so the peak can be twice as much.
+        lockstep: use lanes where the models allow it. They agree with separate models up to
+            rounding. False gives the very bits of separate models.
+        memory_limit: the bytes that the copies may take in all. Growing lanes briefly keep their
+            old state too, so the peak can be twice as much.
 
     Examples:
         >>> halfway = ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 1)
-        >>> bank = ff.Bank(halfway, 3, lockstep=True)
+        >>> bank = ff.Bank(halfway, 3)
         >>> bank.step([2.0, 4.0, -6.0]).tolist(), bank.predict().tolist()
         ([0.0, 0.0, 0.0], [1.0, 2.0, -3.0])
     """
 
-    _models: tuple[Model, ...]  # the copies, or for copies in lanes one model with their settings
+    _held: InLoop | InLanes
     _options: dict[str, Any]
     _labels: names.Labels
+
+    _predict_converted = bank_ticks.predict
+    _step_converted = bank_ticks.step
 
     def __init__(
         self,
         model: Model | Iterable[Model],
         copies: int | None = None,
         *,
-        lockstep: bool = False,
+        lockstep: bool = True,
         memory_limit: int = DEFAULT_MEMORY_LIMIT,
     ) -> None:
         if self._copies is not None:
             raise TypeError("a bank's models cannot be replaced")
         models, each = _originals(model, copies)
-        self._configure(lockstep=lockstep, memory_limit=memory_limit)
-        if lockstep and (state := lanes.joint_state(models)) is not None:
-            self._hold_in_lanes(models[0].copy(), len(models) * each, state)
+        self._configure(memory_limit)
+        if not checks.flag("lockstep", lockstep) or obstacle(models):
+            self._hold(InLoop.copying(models, self._limit(), each))
             return
-        used = sum(_OVERHEAD_BYTES + (m._mixer.store.used if m._row_shape else 0) for m in models)
-        self._limit().check(each * int(used), f"a bank of {len(models) * each:,} copies")
-        self._hold([original.copy() for original in models for _ in range(each)])
+        stacks = list(codec.stacks_of(models))
+        if each > 1:
+            self._limit().check(8 * each, f"a bank of {each:,} copies")
+            stacks = [stacks[0]._replace(places=np.arange(each))]
+        self._hold(InLanes.holding(stacks, self._limit()))
 
     def run(
         self,
@@ -100,6 +101,7 @@ class Bank(core.Bank):
         Y: ArrayLike = NOT_GIVEN,
         *,
         weight: ArrayLike = 1.0,
+        where: ArrayLike | None = None,
         record: str | Iterable[str] = (),
         every: int = 1,
         threads: int | None = None,
@@ -121,6 +123,8 @@ class Bank(core.Bank):
                 weights share the work on their matrices too.
             Y: (rows, copies), or without features also (rows, copies, dim).
             weight: one number, or (rows,), (1, copies) or (rows, copies).
+            where: a boolean mask of shape (rows, copies), as in `step`. A `delay` counts a copy's
+                own rows.
             threads: how many share the copies. No result depends on it. The default is one for each
                 20,000 rows over all copies, up to one per CPU, or one if a model calls Python.
             level: that of the intervals, 0.9 by default. All copies must have intervals.
@@ -134,68 +138,143 @@ class Bank(core.Bank):
             >>> bank.run([[2.0, 4.0], [3.0, 0.0], [0.0, 0.0]]).predictions.tolist()
             [[0.0, 0.0], [1.0, 2.0], [2.0, 1.0]]
         """
-        model, dim = self._models[0], members.known_dim(self._models)
-        given = model._split("run", [part for part in (X, Y) if part is not NOT_GIVEN])
-        request = request_of([own._settings for own in self._models], level)
-        rows, tables = read_run(self._models, len(self), dim, *given, weight)
+        given = split(self._models[0], "run", X, Y)
+        request = request_of([own.settings for own in self._models], level)
+        rows, tables = read_run(self._models, len(self), *given, weight, where)
         labels = names.labels_after_run(self._labels, tables)
         threads = members.thread_count(threads, len(rows.y) * len(self), self._models)
-        batch = core.BankBatch(rows.x, rows.y, rows.weights, *recording(record, every), threads)
+        mask = as_mask(where, len(rows.y), len(self))
+        batch = drive.BankBatch(
+            rows.x, rows.y, rows.weights, *recording(record, every), threads, where=mask
+        )
         table = rows.y if rows.x is None else rows.x
-        dim = dim or model._dim_of("Y" if rows.x is None else "X", table.shape[2:])
+        dim = dim_for(self._models, "Y" if rows.x is None else "X", table.shape[2:])
         bank = self if len(table) else self._or_blank(dim)  # A run without rows sets no dimension.
         try:
-            with members.sized_to(bank._models, dim):
+            with sized_to(bank._models, dim):
                 return rows.result(batch, lambda: bank._run(batch), progress, request)
         finally:
             if batch.done:
                 self._labels = labels
                 names.name_columns(rows.named, self._models)
 
-    @overridable
+    def std(self, X: ArrayLike) -> Floats:
+        """Return each copy's `Model.std`. `X` and the result have the shapes of `predict`'s.
+
+        Examples:
+            >>> bank = ff.Bank(ff.Single(ff.Ridge(reg=1e-9), ff.SquaredError(), 1), 2)
+            >>> result = bank.run([1.0, 1.0], [[4.0, 0.0], [10.0, 2.0]])
+            >>> bank.std([[[1.0], [2.0]]]).round(6).tolist()
+            [[3.0, 6.0], [1.0, 2.0]]
+        """
+        for model in self._models:
+            model._require_covariance("std", TypeError)
+        return np.sqrt(bank_ticks.ask(self, X, asks_variance=True))
+
+    @property
+    def covariance(self) -> Floats:
+        """Each copy's `Model.covariance`, in the shape (copies, dim, dim)."""
+        for model in self._models:
+            model._require_covariance("a covariance", AttributeError)
+        return self._alone(self._held.covariances)
+
+    @property
+    def in_lanes(self) -> bool:
+        """Whether the copies are in SIMD lanes. If they are not, the repr says why."""
+        return isinstance(self._held, InLanes)
+
+    @property
     def coef(self) -> Floats:
         """Each copy's `Model.coef`, as a new array of shape (copies, coefficients)."""
         if (coef := self._read_coef()) is not None:
             return coef
-        rows = [model.coef for model in self._models]
+        rows = [model.coef for model in all_sized(self._models)]
         if len({len(row) for row in rows}) > 1:
             raise ValueError("the copies have a coef of different sizes: read each bank[i].coef")
         return np.array(rows)
 
-    @overridable
+    @property
     def intercept(self) -> Floats:
         """Each copy's intercept, in the shape (copies,). It is 0 in a model that has none."""
         if (fields := self._read("coef")) is not None:
             return fields.get("intercept", np.zeros(len(self))).copy()
         return np.array([getattr(model, "intercept", 0.0) for model in self._models])
 
-    @overridable
+    @property
     def window(self) -> Floats:
         """Each copy's `Model.window`, in the shape (copies,)."""
         if (fields := self._read("window")) is not None:
             return fields["window"]
         return np.array([model.window for model in self._models])
 
-    @overridable
+    @property
     def ctypes(self) -> BankPointers:
-        """A tick of all copies, and their `coef`, as C functions that a numba loop can call."""
+        """A tick of all copies, and their `coef`, as C functions."""
         return pointers_to_bank(self)
 
-    def reset(self) -> None:
-        """Have every copy forget all rows, and keep its settings.
+    def reset(self, where: ArrayLike | None = None, *, to: Model | None = None) -> None:
+        """Have copies forget all rows, and keep their settings. An error changes no copy.
+
+        Args:
+            where: a boolean mask of shape (copies,), or indices, if only some are to forget. They
+                keep the dimension and the column names, which belong to the whole bank.
+            to: a model whose state they take, such as a prior that was fitted on history. It may
+                differ from them in its `zeta`, and in the numbers of `OGD`, `ONS`, `Ridge` or
+                `VAW`, but not in what its state means. For FLH on 16 or more features, that
+                includes `reg`.
 
         Examples:
-            >>> bank = ff.Bank(ff.Tracker(), 2)
-            >>> bank.update([1.0, 2.0])
-            >>> bank.reset()
-            >>> bank[0].rounds
-            0
+            >>> bank = ff.Bank(ff.Tracker(), 3)
+            >>> bank.update([1.0, 2.0, 3.0])
+            >>> bank.reset(where=[0, 2])
+            >>> [model.rounds for model in bank]
+            [0, 1, 0]
         """
-        for model in self._models:
-            model.reset()
-        if self._is_in_lanes:
-            self._hold_in_lanes(self._models[0], len(self), members.stack_of(self._models[0]).state)
-        self._labels = {}
+        if where is None and to is None:
+            self._alone(self._held.reset_all)
+            self._labels = {}
+            return
+        if self._labels:
+            names.check_tick(self._labels, {"where": where})
+        count = self._copies.count
+        places = np.arange(count) if where is None else as_places("where", where, count)
+        if to is None:
+            self._alone(self._held.reset, places)
+        else:
+            self._reset_to(places, members.require_model(to, "reset's to="))
+
+    def _reset_to(self, places: Ints, source: Model) -> None:
+        models = [source, *self._models]
+        if source._has_features == models[1]._has_features:
+            shapes = [model._row_shape for model in models if model._row_shape]
+            members.require_same("the shape of a row", shapes, "to= and the copies")
+        columns = [model.columns for model in models if "columns" in model._notes]
+        members.require_same("their columns", columns, "to= and the copies")
+        self._alone(self._held.reset_to, places, source)
+        for model in self._models if source.columns and len(places) else ():
+            model._notes["columns"] = list(columns[0] or ())
+
+    def take(self, indices: ArrayLike) -> "Bank":
+        """Return a new bank with a copy of each of these copies, for resampling or rollouts.
+
+        Args:
+            indices: which may repeat, or a boolean mask of shape (copies,).
+
+        Examples:
+            >>> bank = ff.Bank(ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 1), 2)
+            >>> bank.update([2.0, 4.0])
+            >>> bank.take([1, 1, 0]).predict().tolist()
+            [2.0, 2.0, 1.0]
+        """
+        names.check_tick(self._labels, {"indices": indices})
+        places = as_places("indices", indices, len(self))
+        if not len(places):
+            raise ValueError("a bank needs at least one copy")
+        bank = type(self).__new__(type(self))
+        vars(bank).update(copy.deepcopy(self._attributes()), _labels={})
+        held: Any = self._alone(self._held.take, places, self._limit())
+        bank._hold(held)
+        return bank
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a checkpoint to `path` for `fastflh.load`. A failure leaves an older file whole.
@@ -205,11 +284,9 @@ class Bank(core.Bank):
             >>> len(ff.load("bank.flh"))
             3
         """
-        stacks: Iterable[Stack] = map(members.stack_of, self._models)
-        if self._is_in_lanes:
-            stacks = [Stack(self._models[0], len(self), self._dump(0, len(self)))]
+        options = {"lockstep": self.in_lanes, **self._options}
         with replacing(path) as file:
-            codec.write_many(self, self._options, names.as_notes(self._labels), stacks, file)
+            codec.write_many(self, options, names.as_notes(self._labels), self._stacks(), file)
 
     def __len__(self) -> int:
         return self._copies.count
@@ -219,140 +296,99 @@ class Bank(core.Bank):
             places: Any = range(len(self))[index]
         except (IndexError, TypeError) as error:
             raise type(error)(f"a bank of {len(self)} copies has no copy {index!r:.60}") from None
-        if not self._options["lockstep"]:
-            return self._models[index]
-        return self._snapshot(places) if type(places) is int else tuple(map(self._snapshot, places))  # type: ignore[return-value]
+        return self._copy(places) if type(places) is int else tuple(map(self._copy, places))  # type: ignore[return-value]
 
     def __iter__(self) -> Iterator[Model]:
-        if self._options["lockstep"]:
-            return map(self._snapshot, range(len(self)))
-        return iter(self._models)
+        return map(self._copy, range(len(self)))
 
     def __repr__(self) -> str:
-        first = self._models[0]
-        shown = f"{first!r}, {len(self)}"
-        if any(
-            (type(own), own._settings) != (type(first), first._settings) for own in self._models
-        ):
-            shown = f"[{first!r}, and {len(self) - 1} more]"
-        return f"{type(self).__name__}({shown}{', lockstep=True' * self._options['lockstep']})"
+        shown = f"{self[0]!r}, {len(self)}"
+        if not self._held.are_identical():
+            shown = f"[{self[0]!r}, and {len(self) - 1} more]"
+        if self.in_lanes:
+            return f"{type(self).__name__}({shown})"
+        if reason := obstacle(self._models):
+            return f"{type(self).__name__}({shown})  # in a loop: {reason}"
+        return f"{type(self).__name__}({shown}, lockstep=False)"
 
     # Holding the copies
 
-    def _configure(
-        self, *, lockstep: bool = False, memory_limit: int = DEFAULT_MEMORY_LIMIT
-    ) -> None:
-        self._options = {
-            "lockstep": checks.flag("lockstep", lockstep),
-            "memory_limit": int(checks.number("memory_limit", memory_limit, 1)),
-        }
+    def _configure(self, memory_limit: int = DEFAULT_MEMORY_LIMIT) -> None:
+        self._options = {"memory_limit": int(checks.number("memory_limit", memory_limit, 1))}
         self._labels = {}
 
     def _limit(self) -> core.Store:
         return core.Store(self._options["memory_limit"], "fewer copies")
 
-    def _hold(self, models: Sequence[Model]) -> None:
-        self._models = tuple(models)
-        self._install(core.SeparateCopies(models))
-
-    def _hold_in_lanes(self, model: Model, count: int, state: State) -> None:
-        model._resize(model._dim)  # Only its settings count, and a new model is quick to copy.
-        self._install(lanes.in_lanes(model, count, state, self._limit()))
-        self._models = (model,)
+    def _hold(self, held: InLoop | InLanes) -> None:
+        self._held = held
+        self._install(held.engine)
 
     @property
-    def _is_in_lanes(self) -> bool:
-        return isinstance(self._copies, core.LaneCopies)
+    def _models(self) -> tuple[Model, ...]:
+        """The copies or, in lanes, one new model that has all that they have in common."""
+        return self._held.models
+
+    def _copy(self, place: int) -> Model:
+        if isinstance(self._held, InLanes):
+            return cast(Model, LaneCopy(self, self._held, place))
+        return self._models[place]
 
     def _or_blank(self, dim: int) -> "Bank":
         """Return this bank or, if copies have no dimension yet, another in which they have this."""
         if all(model._row_shape for model in self._models):
             return self
-        return Bank([model._or_blank(dim) for model in self._models], **self._options)
-
-    def _snapshot(self, index: int) -> Model:
-        if not self._is_in_lanes:
-            return self._models[index].copy()
-        model = self._models[0].copy()
-        model._restore({name: array[0] for name, array in self._dump(index, index + 1).items()})
-        return model
+        return Bank([or_blank(model, dim) for model in self._models], **self._options)
 
     # Storing
+
+    def _stacks(self) -> list[Stack]:
+        return self._alone(list, self._held.stacks())
+
+    def _attributes(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_held"}
 
     def __copy__(self) -> "Bank":
         # Two banks that shared their models would advance each other.
         return copy.deepcopy(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        kind = public_name(type(self)) or type(self)
-        attributes = {name: value for name, value in vars(self).items() if name != "_models"}
-        in_lanes = [(VERSION, self._dump(0, len(self)))] if self._is_in_lanes else []
-        return rebuild, (VERSION, kind, None), (self._models, attributes, *in_lanes)
+        if not self.in_lanes:
+            return reduce_blank(self, (self._models, self._attributes()))
+        models, places, states = zip(*self._stacks(), strict=True)
+        in_lanes = [(VERSION, *stack) for stack in zip(states, places, strict=True)]
+        return reduce_blank(self, (models, self._attributes(), *in_lanes))
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         models, attributes, *in_lanes = state
-        self._configure()  # The first release's pickles have no options.
-        vars(self).update(attributes)
+        vars(self).update({"_labels": {}}, **attributes)
+        # The first release's pickles have no options.
+        limit = attributes.get("_options", {}).get("memory_limit", DEFAULT_MEMORY_LIMIT)
+        self._options = {"memory_limit": limit}
         if in_lanes:
-            self._restore_lanes(models[0], *in_lanes[0])
+            stacks = [
+                pickled_stack(own, *stack) for own, stack in zip(models, in_lanes, strict=True)
+            ]
+            self._hold(InLanes.holding(stacks, self._limit()))
         else:
-            self._hold(models)
-
-    def _restore_lanes(self, model: Model, version: int, state: State) -> None:
-        kind = public_name(model._library_class()) or ""
-        state = migrated(version, kind, model._settings, state)
-        self._hold_in_lanes(model, len(state["rounds"]), state)
+            self._hold(InLoop(models, self._limit()))
 
     @classmethod
     def _loaded(cls, stored: Many) -> "Bank":
-        bank = cls.__new__(cls)
-        bank._configure(**stored.settings)
+        bank, options = cls.__new__(cls), dict(stored.settings)
+        lockstep = checks.flag("lockstep", options.pop("lockstep", False))
+        bank._configure(**options)
         bank._labels = names.from_notes(stored.notes)
-        first, *others = stored.groups
-        if bank._options["lockstep"] and not others:
-            model = first.model(0)
-            if lanes.has_lanes(model) and lanes.are_in_lockstep(first.state):
-                bank._restore_lanes(model, stored.version, first.state)
-                return bank
-        bank._hold(members.alike(stored.models()))
+        firsts = members.alike([group.model(0) for group in stored.groups]) if lockstep else []
+        if firsts and not obstacle(firsts):
+            stacks = [
+                checked_stack(first, group, stored.version)
+                for first, group in zip(firsts, stored.groups, strict=True)
+            ]
+            bank._hold(InLanes.holding(stacks, bank._limit()))
+        else:
+            bank._hold(InLoop(members.alike(models_in(stored)), bank._limit()))
         return bank
-
-    # The engine calls this with a tick's arguments that it cannot read as they are.
-
-    def _converted(self, method: str, given: tuple[Any, ...], weight: Any) -> Floats:
-        titles = ("X",) if method == "predict" else ("X", "y")[-len(given) :]
-        arguments = dict(zip(titles, given, strict=False), weight=weight)
-        frames.check_aligned(**arguments)
-        names.check_tick(self._labels, arguments)
-        model, dim = self._models[0], members.known_dim(self._models)
-        if method == "predict" and len(given) != model._has_features:
-            return np.asarray(model.predict(*given))  # which explains the mistake
-        if not given and method == "predict":
-            return np.array(np.broadcast_arrays(*(own.predict() for own in self._models)))
-        x, y = (given[0], NOT_GIVEN) if method == "predict" else model._split(method, list(given))
-        named = names.read_features("y" if x is NOT_GIVEN else "X", given[0], self._models)
-        copies, nulls = len(self), members.allow_gaps(self._models)
-        with named.naming_errors(), contextlib.ExitStack() as stack:
-            table = arrays.as_numbers(named.name, named.values, nulls=nulls)
-            dim = dim or model._dim_of(named.name, table.shape[1:])
-            if method == "predict":
-                return core.Bank.predict(self._or_blank(dim), tick_rows("X", table, copies, dim))
-            stack.enter_context(members.sized_to(self._models, dim))
-            shape = model._row_shape
-            rows = [tick_rows(named.name, table, copies, shape.inputs or shape.observed)]
-            if x is not NOT_GIVEN:
-                labels = arrays.as_numbers("y", frames.read_rows("y", y).values, nulls=nulls)
-                rows.append(tick_rows("y", labels, copies, 1))
-            weights = arrays.as_weights(weight, copies)
-            try:
-                points = core.Bank.step(self, *rows, weight=1.0 if weights is None else weights)
-            except BaseException as error:
-                if "result" in vars(error):  # The other copies have learned the row.
-                    names.name_columns(named, self._models)
-                    vars(error)["result"] = in_callers_order(vars(error)["result"], named)
-                raise
-        names.name_columns(named, self._models)
-        return in_callers_order(points, named)
 
 
 def _originals(model: object, copies: int | None) -> tuple[list[Model], int]:

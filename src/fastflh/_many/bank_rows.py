@@ -6,26 +6,35 @@ from typing import Any
 
 import numpy as np
 
-from .._base.typing import Floats
+from .._base.typing import Bools, Floats, Ints
 from .._io import arrays, frames
+from .._io.times import index_times
+from .._models.conversion import allows_gaps
+from .._models.dated import refuse_newest_first
 from .._models.model import Model
 from .._models.running import RunInput
-from . import members, names
+from .._models.sizing import known_dim
+from .._models.timing import ALL
+from . import names
 
 
 def read_run(
-    models: Sequence[Model], copies: int, dim: int | None, X: Any, Y: Any, weight: Any
+    models: Sequence[Model], copies: int, X: Any, Y: Any, weight: Any, where: Any
 ) -> tuple[RunInput, list[frames.Argument]]:
     """Return the rows, and the tables with a column per copy. The tables set a missing `dim`."""
     for name, table in {"X": X, "Y": Y, "weight": weight}.items():
         if isinstance(table, list | tuple) and table and frames.is_frame(table[0]):
             raise TypeError(f"{name} is a list of frames, whose names would be lost; pass an array")
-    model, nulls = models[0], members.allow_gaps(models)
+    model, dim, nulls = models[0], known_dim(models), takes_nulls(models, where)
     given_y, given_weight = frames.read_rows("Y", Y), frames.read_rows("weight", weight)
     y = _numbers(given_y, nulls)
     is_flat = model._has_features or y.ndim < 3
     named = given_x = frames.Argument("X", None, None)
-    by_copy = [given_y, given_weight]
+    by_copy = [
+        given_y,
+        given_weight,
+        frames.Argument("where", where, where, frames.column_names(where)),
+    ]
     if model._has_features:
         wide = frames.read_rows("X", X) if dim == 1 and copies > 1 else given_x
         if wide.columns is not None and len(wide.columns) == copies:
@@ -41,24 +50,88 @@ def read_run(
     else:
         width = model._row_shape.observed if model._row_shape else dim
         x, y = None, _by_copy("Y", y, copies, width or (y.shape[2] if y.ndim > 2 else 1))
-    frames.check_same_rows(given_x, given_y, given_weight)
-    frames.check_aligned(Y=Y, weight=weight)
+    frames.check_same_rows(X=X, Y=Y, weight=weight, where=where)
+    frames.check_aligned(Y=Y, weight=weight, where=where)
     source = given_y if given_y.library else dataclasses.replace(given_x, columns=None)
+    refuse_newest_first(index_times(source.index), [ALL])
     weights = _weights(given_weight.values, len(y), copies)
     outputs = model._row_shape.outputs if model._row_shape else 1
     return RunInput(x, y, weights, named, source, is_flat and outputs == 1), by_copy
 
 
+def takes_nulls(models: Sequence[Model], where: object) -> bool:
+    return where is not None or any(map(allows_gaps, models))
+
+
+def is_shared_row(X: Any, copies: int, dim: int | None) -> bool:
+    """Return whether a tick's X has one axis, and that is the features' and not the copies'."""
+    shape: Any = (len(X),) if frames.is_named_row(X) else getattr(X, "shape", None)
+    if shape is None:
+        is_flat = isinstance(X, list | tuple) and not any(map(np.iterable, X[:1]))
+        shape = (len(X),) if is_flat else ()
+    return len(shape) == 1 and (shape[0] != copies or (dim or 1) > 1)
+
+
 def tick_rows(name: str, table: Floats, copies: int, width: int) -> Floats:
-    if name == "X" and table.ndim < 2 and (width > 1 or table.shape != (copies,)):
+    """Return a row for each copy, or the one row of features that they share."""
+    allowed = [(copies, width), *[(copies,)] * (width == 1), *[(width,)] * (name == "X")]
+    if table.shape not in allowed:
+        wanted = f"({copies},)" if width == 1 else f"({copies}, {width})"
+        shared = f", or ({width},) if they share it" if name == "X" else ""
         raise ValueError(
-            f"X must have shape (copies, dim), with a row for each of the {copies} copies, but its "
-            f"shape is {table.shape}; if they share x, pass numpy.tile(x, ({copies}, 1))"
+            f"{name} must have shape {wanted}, with a row for each of the {copies} copies{shared}, "
+            f"but its shape is {table.shape}"
         )
-    rows = arrays.as_rows(name, table, width)
-    if len(rows) != copies:
-        raise ValueError(f"{name} has {len(rows)} rows, but the bank has {copies} copies")
-    return rows
+    return table
+
+
+def candidates(table: Floats, copies: int, dim: int) -> Floats:
+    """Return the features of `predict` or `std` by candidate and copy, as the engine takes them."""
+    if table.ndim < 3:
+        return tick_rows("X", table, copies, dim).reshape(1, -1, dim)
+    if table.ndim > 3 or len(table) not in (1, copies) or table.shape[2] != dim:
+        raise ValueError(
+            f"X must have shape ({copies}, candidates, {dim}), or (1, candidates, {dim}) if the "
+            f"copies share those, but its shape is {table.shape}"
+        )
+    return np.ascontiguousarray(table.swapaxes(0, 1))
+
+
+def as_mask(where: Any, *shape: int) -> Bools | None:
+    if where is None:
+        return None
+    if (mask := _flags_or_indices(where)).dtype != np.bool_:
+        raise TypeError(f"where must hold only True and False, but it is {where!r:.80}")
+    if mask.shape != shape:
+        axes = "each copy" if len(shape) == 1 else "each row and copy"
+        raise ValueError(
+            f"where must have shape {shape}, with a flag for {axes}, but its shape is {mask.shape}"
+        )
+    return np.ascontiguousarray(mask)
+
+
+def as_places(name: str, chosen: Any, copies: int) -> Ints:
+    """Return the indices of the copies that a mask or indices choose."""
+    given = _flags_or_indices(chosen)
+    if given.dtype == np.bool_:
+        if given.shape != (copies,):
+            raise ValueError(
+                f"{name} must have shape ({copies},) as a mask, but its shape is {given.shape}"
+            )
+        return np.asarray(given.nonzero()[0], np.int64)
+    if given.ndim > 1 or (given.size and given.dtype.kind not in "iu"):
+        raise TypeError(f"{name} must be a boolean mask or indices, not {chosen!r:.80}")
+    if (outside := given[(given < -copies) | (given >= copies)]).size:
+        raise IndexError(f"a bank of {copies} copies has no copy {outside[0]}")
+    return np.ravel(given).astype(np.int64) % copies
+
+
+def _flags_or_indices(given: Any) -> Any:
+    """Return an array, whose dtype is object if it has nulls or masked entries."""
+    array = np.asanyarray(given)
+    return (
+        array if type(array) is np.ndarray and array.dtype != object else np.array(array.tolist())
+    )
 
 
 def in_callers_order(points: Floats, named: frames.Argument) -> Floats:

@@ -24,14 +24,22 @@ class Budget:
         self._total = 0.0
 
     def bills(
-        self, rows: Mapping[Hashable, int], models: Mapping[Hashable, Model], template: Model
+        self,
+        rows: Mapping[Hashable, int],
+        models: Mapping[Hashable, Model],
+        template: Model,
+        waiting: Mapping[Hashable, int] | None = None,
     ) -> dict[Hashable, Bill]:
-        """Return what these keys owe for this many more rows each, or refuse them all."""
+        """Return what these keys owe for this many more rows each, or refuse them all.
+
+        If the rows have times, `waiting` says how many of each key's wait at once.
+        """
         bills = {}
         for key, count in rows.items():
             model = models.get(key, template)
-            if model.rounds + count > self._paid.get(key, _UNPAID).rounds:
-                bills[key] = Bill(model.rounds + count, model._bytes_after(count))
+            if waiting or model.rounds + count > self._paid.get(key, _UNPAID).rounds:
+                late = model._bytes_to_wait(waiting[key]) if waiting else 0.0
+                bills[key] = Bill(model.rounds + count, model._bytes_after(count) + late)
         self._check(bills)
         return bills
 

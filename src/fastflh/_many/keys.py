@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._base.typing import Ints
-from .._engine import core
+from .._engine import drive
 from .._io import arrays, frames
 
 NULL_KEY = "a key cannot be missing; drop such rows, or give them a key of their own"
@@ -37,21 +37,26 @@ def read_keys(by: Any, rows: int) -> tuple[list[Hashable], Ints]:
     if len(cells) != rows:
         raise ValueError(f"by has {len(cells)} keys, but there are {rows} rows")
     try:
-        found, codes = core.factorized(cells)
+        found, codes = drive.factorized(cells)
     except TypeError as error:
         raise TypeError(f"by must hold keys such as text, numbers or tuples: {error}") from None
     if {int, str}.issuperset(map(type, found)):
         return found, codes
     if any(map(_is_local_time, found)):
         # In one zone, Python takes the two instants of a repeated hour as equal.
-        found, codes = core.factorized(list(map(plain, cells)))
+        found, codes = drive.factorized(list(map(plain, cells)))
     # Two spellings of one key, such as a date in numpy's type and in Python's, become one.
-    keys, merged = core.factorized(list(map(plain, found)))
+    keys, merged = drive.factorized(list(map(plain, found)))
     codes = merged[codes]
     for code, key in enumerate(keys):
         if is_null(key):
             raise ValueError(f"by is {key!r} at row {np.argmax(codes == code)}: {NULL_KEY}")
     return keys, codes
+
+
+def rows_of_each(owners: Ints) -> list[Ints]:
+    """Return the rows of each key, given each row's place among the keys."""
+    return np.split(np.argsort(owners, kind="stable"), np.bincount(owners).cumsum()[:-1])
 
 
 def column_names(by: Any) -> list[str] | None:

@@ -1,12 +1,9 @@
 """What a bank and a panel both do with the models that they hold."""
 
-import contextlib
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from .._base import checks
-from .._checkpoint.codec import state_of
-from .._checkpoint.groups import Stack
 from .._models.model import Model
 from .._parts.custom_learner import CustomLearner
 from .._parts.losses import Custom, CustomScore
@@ -19,7 +16,7 @@ _ROWS_PER_THREAD = 20_000
 def require_model(model: object, holder: str) -> Model:
     if not isinstance(model, Model):
         raise TypeError(f"a {holder} needs a model such as Regressor(3), not {model!r:.80}")
-    return model
+    return model if issubclass(type(model), Model) else model.copy()  # a bank's copy in lanes
 
 
 def alike(models: list[Model]) -> list[Model]:
@@ -31,31 +28,9 @@ def alike(models: list[Model]) -> list[Model]:
     return models
 
 
-def require_same(subject: str, values: Iterable[object]) -> None:
+def require_same(subject: str, values: Iterable[object], who: str = "a bank's models") -> None:
     if len(distinct := list(dict.fromkeys(values))) > 1:
-        raise ValueError(f"a bank's models differ in {subject}: {distinct[0]} and {distinct[1]}")
-
-
-def allow_gaps(models: Iterable[Model]) -> bool:
-    return any(model._allows_gaps for model in models)
-
-
-def known_dim(models: Iterable[Model]) -> int | None:
-    return next((model._dim for model in models if model._row_shape), None)
-
-
-@contextlib.contextmanager
-def sized_to(models: Iterable[Model], dim: int) -> Iterator[None]:
-    """Give this dimension to the models that have none, unless their first rows are refused."""
-    with contextlib.ExitStack() as stack:
-        for model in models:
-            if not model._row_shape:
-                stack.enter_context(model._sized_to(dim))
-        yield
-
-
-def stack_of(model: Model) -> Stack:
-    return Stack(model, 1, {name: array[None] for name, array in state_of(model).items()})
+        raise ValueError(f"{who} differ in {subject}: {distinct[0]} and {distinct[1]}")
 
 
 def usable_cpus() -> int:
@@ -73,7 +48,7 @@ def thread_count(threads: int | None, rows: int, models: Sequence[Model]) -> int
 
 def _calls_python(model: Model) -> bool:
     """Threads would only wait for each other's turn with the GIL."""
-    learner, loss = model._settings.get("learner"), model._settings.get("loss")
+    learner, loss = model.settings.get("learner"), model.settings.get("loss")
     return (
         isinstance(learner, CustomLearner)
         or isinstance(loss, Custom | CustomScore)

@@ -12,10 +12,12 @@ Labels: TypeAlias = dict[str, list[str]]
 _NOTES = {"X": "x_labels", "Y": "labels"}
 
 
-def read_features(name: str, value: Any, models: Sequence[Model]) -> frames.Argument:
+def read_features(
+    name: str, value: Any, models: Sequence[Model], *, is_one_row: bool = False
+) -> frames.Argument:
     """Read rows in the order of the first model that has columns. Any may be new or reset."""
     known = next((own._notes["columns"] for own in models if "columns" in own._notes), None)
-    named = frames.read_rows(name, value, known)
+    named = (frames.read_row if is_one_row else frames.read_rows)(name, value, known)
     check_columns(named, models)
     return named
 

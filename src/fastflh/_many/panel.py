@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import dataclasses
 import os
 import threading
 from collections.abc import Hashable, Iterable, Iterator, KeysView, Mapping
@@ -12,18 +13,22 @@ from numpy.typing import ArrayLike
 
 from .._base import checks
 from .._base.atomic import replacing
-from .._base.description import VERSION, public_name, rebuild
-from .._base.typing import Ints
+from .._base.description import reduce_blank
+from .._base.typing import Floats, Ints
 from .._checkpoint import codec
 from .._checkpoint.groups import Many
-from .._engine import core
+from .._engine import drive
 from .._io import arrays, frames
-from .._models.conversion import NOT_GIVEN
+from .._models import dated
+from .._models.conversion import NOT_GIVEN, as_numbers, check_features_given, reading_run
+from .._models.loading import models_in
 from .._models.model import Model
 from .._models.reports import request_of
 from .._models.result import Result
-from .._models.running import recording
+from .._models.sizing import dim_for, known_dim, or_blank, sized_to
+from .._models.timing import Timing, timing_of
 from . import keys, members, names
+from .blind import blind_rows
 from .budget import Budget
 
 
@@ -60,7 +65,7 @@ class Panel:
 
     def __init__(self, model: Model, *, memory_limit: int | None = None) -> None:
         self._template = members.require_model(model, "panel").copy()
-        limit = model._settings["memory_limit"] if memory_limit is None else memory_limit
+        limit = model.settings["memory_limit"] if memory_limit is None else memory_limit
         self._budget = Budget(int(checks.number("memory_limit", limit, 1)))
         self._models: dict[Hashable, Model] = {}
         self._key_columns: list[str] | None = None  # of the first `by` that had several
@@ -73,6 +78,8 @@ class Panel:
         *,
         by: Any,
         weight: ArrayLike = 1.0,
+        time: ArrayLike | None = None,
+        known_at: ArrayLike | None = None,
         record: str | Iterable[str] = (),
         every: int = 1,
         threads: int | None = None,
@@ -84,8 +91,9 @@ class Panel:
         If keys fail, as by diverging, the others still finish. The first exception is then raised,
         with the failed `keys`, and a `result` that has NaN for what they did not learn.
 
-        `weight`, `record`, `every`, `progress` and `level` are as in `Model.run`, and `threads` is
-        as in `Bank.run`.
+        `weight`, `time`, `known_at`, `record`, `every`, `progress` and `level` are as in
+        `Model.run`, and `threads` is as in `Bank.run`. Each key keeps its own time, so it learns a
+        late label when a row of its own comes.
 
         Args:
             X: (rows, dim). Each key's rows must be in the order of time.
@@ -95,33 +103,47 @@ class Panel:
                 is always one key.
 
         Returns:
-            A `Result` in the table's own order. Its `blind` counts only the table's first rows, so
-            the mean loss that it prints may include other keys' predictions before any label.
+            A `Result` in the table's own order. The mean loss that it prints leaves out each key's
+            predictions before any label, which are its `blind_rows`.
 
         Examples:
             >>> panel = ff.Panel(ff.Single(ff.OGD(step=0.25), ff.SquaredDistance(), 1))
             >>> panel.run([2.0, 8.0, 4.0], by=["gold", "oil", "gold"]).predictions.tolist()
             [0.0, 0.0, 1.0]
         """
-        frames.check_aligned(X=X, y=y, by=by)
-        request = request_of([self._template._settings], level)
-        with self._using(), self._template._reading(X, y, weight) as (template, rows):
+        frames.check_aligned(X=X, y=y, by=by, time=time, known_at=known_at)
+        request = request_of([self._template.settings], level)
+        with self._using(), reading_run(self._template, X, y, weight) as (template, rows):
             found, owners = self._read_keys(by, len(rows.y))
             threads = members.thread_count(threads, len(owners), [template])
-            options = *recording(record, every), threads, owners
-            batch = core.BankBatch(rows.x, rows.y, rows.weights, *options)
+            starts = {key: self._models.get(key, template) for key in found}
+            has_times = rows.source.index is not None or dated.has_season(template)
+            series = zip(
+                starts.values(), keys.rows_of_each(owners) if has_times else (), strict=False
+            )
+            rows, calendars = dated.on_calendars(rows, time, list(series))
+            slots = np.repeat(owners, rows.slots.counts) if rows.slots else owners
+            options = *rows.recording(record, every), threads, slots
+            batch = drive.BankBatch(rows.x, rows.y, rows.weights, *options)
             known = [self._models[key] for key in found if key in self._models]
             names.check_columns(rows.named, known)
-            with members.sized_to(known, template._dim):
-                counts = zip(found, np.bincount(owners).tolist(), strict=True)
-                bills = self._budget.bills(dict(counts), self._models, template)
+            with sized_to(known, known_dim([template])):
+                counts = dict(
+                    zip(found, np.bincount(slots, minlength=len(found)).tolist(), strict=True)
+                )
+                is_new = np.array([not model.rounds for model in starts.values()], bool)
+                times = None if calendars else time, known_at
+                timing, waiting = self._set_times(batch, times, rows.y, starts)
+                bills = self._budget.bills(counts, self._models, template, waiting)
                 models = [self._models.get(key) or template.copy() for key in found]
-                copies = core.SeparateCopies(models or [template])
+                copies = drive.SeparateCopies(models or [template.copy()])
                 try:
-                    return rows.result(batch, lambda: batch.run(copies, found), progress, request)
+                    result = rows.result(
+                        batch, lambda: batch.run(copies, found), progress, request, every
+                    )
                 finally:
                     if batch.started:
-                        reached = owners[: batch.done].max(initial=-1) + 1
+                        reached = slots[: batch.done].max(initial=-1) + 1
                         self._models.update(zip(found[:reached], models, strict=False))
                         self._budget.pay({key: bills[key] for key in bills if key in self._models})
                     if batch.done:
@@ -129,6 +151,10 @@ class Panel:
                     if batch.done and rows.named.columns is not None:
                         rows.named.name_columns(template._notes)
                         self._share_columns(template)
+        dated.keep(models, calendars)
+        delay = template.settings["delay"]
+        blind = blind_rows(np.asarray(result.losses), owners, is_new, delay, timing)
+        return dataclasses.replace(result, blind_rows=blind)
 
     def predict(self, x: ArrayLike = NOT_GIVEN, *, by: Any) -> Any:
         """Return the prediction of a key's model, or those of many keys, and change nothing.
@@ -151,8 +177,7 @@ class Panel:
             if self._template._notes:
                 self._restore_columns(model)
             return model.predict(*given)
-        if len(given) != self._template._has_features:
-            return self._template.predict(*given)  # which explains the mistake
+        check_features_given(self._template, "predict", bool(given))
         frames.check_aligned(x=x, by=by)
         return self._predict_rows(frames.read_rows("x", x, self._template.columns), by)
 
@@ -227,6 +252,17 @@ class Panel:
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self._template!r}, with {len(self):,} keys>"
 
+    def _set_times(
+        self, batch: drive.Job, times: tuple[Any, Any], y: Floats, models: dict[Hashable, Model]
+    ) -> tuple[Timing | None, dict[Hashable, int]]:
+        """Give a batch any `time` and `known_at`. Return them, and how many rows wait, by key."""
+        if all(given is None for given in times) or batch.owners is None:
+            return None, {}
+        own = dict(zip(models, keys.rows_of_each(batch.owners), strict=False))
+        timing = timing_of(*times, y, [(models[key]._read_clock(), own[key]) for key in models])
+        batch.set_times(*timing)
+        return timing, {key: timing.most_waiting(own[key]) for key in models}
+
     def _tick(self, method: str, x: Any, y: Any, by: Any, weight: float) -> Any:
         given = [part for part in (x, y) if part is not NOT_GIVEN]
         key = self._checked(by)
@@ -239,10 +275,10 @@ class Panel:
                 self._budget.cover_row(key, model)
                 self._models[key] = model
                 if not self._template._row_shape:
-                    self._template._resize(model._dim)
+                    self._template._resize(known_dim([model]))
             else:
                 if not model._row_shape:  # It has been reset.
-                    model._resize(self._template._dim)
+                    model._resize(known_dim([self._template]))
                 if self._template._notes:
                     self._restore_columns(model)
                 self._budget.cover_row(key, model)
@@ -267,37 +303,45 @@ class Panel:
                 f"the keys are made of the columns {self._key_columns!r:.200}, but by has "
                 f"{given!r:.200}; use the same names in the same order"
             )
-        return keys.read_keys(by, rows)
+        found, owners = keys.read_keys(by, rows)
+        self._require_text(found)
+        return found, owners
+
+    def _require_text(self, found: Iterable[Hashable]) -> None:
+        """In a state of `fastflh run`, the number 2 would be a new key beside the text "2"."""
+        for key in found if "run" in self._template._notes else ():
+            parts = key if isinstance(key, tuple) else (key,)
+            if not all(isinstance(part, str) for part in parts):
+                raise TypeError(f"the keys of `fastflh run` are text, so give {key!r:.60} as text")
 
     def _predict_rows(self, named: frames.Argument, by: Any) -> Any:
-        template = self._template
-        if template._has_features:
+        if self._template._has_features:
             with named.naming_errors():
-                x = template._as_numbers("x", named.values)
-            template = template._or_blank(template._dim_of("x", x.shape[1:]))
-            x = arrays.as_rows("x", x, template._dim)
+                x = as_numbers(self._template, "x", named.values)
+            dim = dim_for([self._template], "x", x.shape[1:])
+            x = arrays.as_rows("x", x, dim)
         else:
-            template, x = template._or_blank(1), np.empty((len(by), 0))
+            dim, x = known_dim([self._template]) or 1, np.empty((len(by), 0))
+        template = or_blank(self._template, dim)
         found, owners = self._read_keys(by, len(x))
         # All the keys that have yet to come have one model, which can be locked only once.
-        models, places = core.factorized([self._models.get(key, template) for key in found])
+        models, places = drive.factorized([self._models.get(key, template) for key in found])
         names.check_columns(named, models)
-        batch = core.BankBatch(x, None, None, (), 1, 1, places[owners])
+        batch = drive.BankBatch(x, None, None, (), 1, 1, places[owners])
         with named.naming_errors():
-            batch.run(
-                core.SeparateCopies([m._or_blank(template._dim) for m in models or [template]])
-            )
+            batch.run(drive.SeparateCopies([or_blank(own, dim) for own in models or [template]]))
         flat = batch.predictions[:, 0] if template._row_shape.outputs == 1 else batch.predictions
         return named.rows_like(flat, "prediction")
 
     def _checked(self, by: Any) -> Hashable:
-        if type(by) is str or type(by) is int:
+        if type(by) is str or (type(by) is int and "run" not in self._template._notes):
             return by
         key = keys.plain(by)
         if keys.are_many(key) or not isinstance(key, Hashable):
             raise TypeError(f"by must be one key, not {by!r:.80}; for many rows, call run")
         if keys.is_null(key):
             raise ValueError(f"by is {by!r}: {keys.NULL_KEY}")
+        self._require_text([key])
         return key
 
     @contextlib.contextmanager
@@ -315,7 +359,7 @@ class Panel:
 
     def _write(self, file: BinaryIO) -> None:
         notes = {"keys": list(map(keys.spelled, self._models)), "by": self._key_columns}
-        stacks = map(members.stack_of, (self._template, *self._models.values()))
+        stacks = codec.stacks_of([self._template, *self._models.values()])
         codec.write_many(self, {"memory_limit": self._budget.limit}, notes, stacks, file)
 
     def __copy__(self) -> "Panel":
@@ -326,7 +370,7 @@ class Panel:
         own = ("_template", "_budget", "_models", "_lock")
         attributes = {name: value for name, value in vars(self).items() if name not in own}
         state = self._template, self._budget.limit, dict(self._models), attributes
-        return rebuild, (VERSION, public_name(type(self)) or type(self), None), state
+        return reduce_blank(self, state)
 
     def __setstate__(
         self, state: tuple[Model, int | None, Mapping[Any, Model], dict[str, Any]]
@@ -348,7 +392,7 @@ class Panel:
 
     @classmethod
     def _loaded(cls, stored: Many) -> "Panel":
-        template, *models = stored.models()
+        template, *models = models_in(stored)
         found = list(map(keys.unspelled, stored.notes.get("keys", ())))
         if (
             len(set(found)) != len(found)

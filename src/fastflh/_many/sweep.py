@@ -98,10 +98,10 @@ def sweep(
         raise TypeError(f"executor must be an instance of an Executor, not {executor!r:.80}")
     if score is not None:
         checks.function("score", score)
-    untouched = {name: _copy_of(model) for name, model in _named("models", models).items()}
+    untouched = {name: _copy_of(model) for name, model in named("models", models).items()}
     if _is_one_stream(streams, untouched.values()):
         raise TypeError("streams must be a list or dict of streams; for one, write [stream]")
-    sources = _named("streams", streams)
+    sources = named("streams", streams)
     pairs = [(model, stream) for model in untouched for stream in sources]
     # Bound arguments are hidden from executors that look inside tuples, as Dask does.
     tasks = [functools.partial(_play, untouched[m], sources[s], score) for m, s in pairs]
@@ -120,11 +120,11 @@ def _play(untouched: Model | Bank, stream: Any, score: Callable[..., Any] | None
             model = _copy_of(untouched)
         # The pairs are already spread over the CPUs.
         run: Any = functools.partial(model.run, threads=1) if isinstance(model, Bank) else model.run
-        for chunk in _chunks(stream):
+        for chunk in chunks_of(stream):
             if (report := watcher.get()) is not None:
                 report(rows)
             start = time.perf_counter()
-            result = run(*_arguments(model, chunk))
+            result = run(*arguments_of(model, chunk))
             seconds += time.perf_counter() - start
             if score is not None:
                 scored = _added(scored, score(result, chunk))
@@ -137,7 +137,7 @@ def _play(untouched: Model | Bank, stream: Any, score: Callable[..., Any] | None
             raise ValueError("the stream has no complete row")
     except Exception as error:
         where = f" (in the chunk that starts at row {first_row:,})" if rows > skipped else ""
-        return Outcome(rows, skipped, seconds=seconds, error=_explained(error) + where)
+        return Outcome(rows, skipped, seconds=seconds, error=explained(error) + where)
     return Outcome(rows, skipped, total, total / (rows - skipped), seconds, score=scored)
 
 
@@ -153,7 +153,7 @@ def _added(total: Any, value: Any) -> Any:
     return numbers + (0.0 if total is None else total)
 
 
-def _chunks(stream: Any) -> Iterable[Any]:
+def chunks_of(stream: Any) -> Iterable[Any]:
     if isinstance(stream, Iterator):
         raise TypeError(
             "a generator can be read only once, and cannot be pickled: pass the function that "
@@ -174,7 +174,7 @@ def _is_data(value: Any) -> bool:
     )
 
 
-def _arguments(model: Model | Bank, chunk: Any) -> tuple[Any, ...]:
+def arguments_of(model: Model | Bank, chunk: Any) -> tuple[Any, ...]:
     if isinstance(chunk, Sample):
         return chunk.data
     if isinstance(chunk, tuple) and len(chunk) <= 2:
@@ -196,12 +196,12 @@ def _outcomes(
             try:
                 places[executor.submit(task)] = place
             except Exception as error:  # such as a stream that cannot be pickled
-                outcomes[place] = Outcome(error=_explained(error))
+                outcomes[place] = Outcome(error=explained(error))
         for done, future in enumerate(_as_completed(places), 1):
             try:
                 outcomes[places[future]] = future.result()
             except Exception as error:
-                outcomes[places[future]] = Outcome(error=_explained(error))
+                outcomes[places[future]] = Outcome(error=explained(error))
             if report is not None:
                 report(done)
     except BaseException:
@@ -235,7 +235,14 @@ def _threads(count: int | None) -> Iterator[Executor]:
         if has_left.is_set():
             raise InterruptedError("the sweep was stopped")
 
-    with ThreadPoolExecutor(count, "fastflh-sweep", watcher.set, (stop_if_left,)) as pool:
+    def prepare(errors: Any, callback: Any) -> None:
+        watcher.set(stop_if_left)
+        np.seterr(**errors)  # A new thread starts with numpy's defaults.
+        np.seterrcall(callback)
+
+    with ThreadPoolExecutor(
+        count, "fastflh-sweep", prepare, (np.geterr(), np.geterrcall())
+    ) as pool:
         try:
             yield pool
         finally:
@@ -251,7 +258,7 @@ def _is_one_stream(streams: Any, models: Iterable[Model | Bank]) -> bool:
     return isinstance(streams, Stream) or hasattr(streams, "__array__")
 
 
-def _named(name: str, values: Any) -> dict[Any, Any]:
+def named(name: str, values: Any) -> dict[Any, Any]:
     if not isinstance(values, Iterable) or isinstance(values, str):
         raise TypeError(f"{name} must be a list or dict, not {values!r:.80}")
     return dict(values if isinstance(values, Mapping) else enumerate(values))
@@ -265,14 +272,14 @@ def _copy_of(model: object) -> Model | Bank:
     return model.copy()
 
 
-def _explained(error: Exception) -> str:
+def explained(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
 def _table(
     pairs: list[tuple[Any, Any]], outcomes: list[Outcome], *, has_score: bool
 ) -> np.recarray[Any, Any]:
-    labels = [_label_type([pair[side] for pair in pairs]) for side in (0, 1)]
+    labels = [label_type([pair[side] for pair in pairs]) for side in (0, 1)]
     types = [*labels, np.int64, np.int64, np.float64, np.float64, np.float64, object]
     if has_score:
         types.append(object if any(np.ndim(outcome.score) for outcome in outcomes) else np.float64)
@@ -281,7 +288,7 @@ def _table(
     return np.array(rows, fields).view(np.recarray)
 
 
-def _label_type(labels: list[Any]) -> type:
+def label_type(labels: list[Any]) -> type:
     if all(type(label) is int and abs(label) < 2**63 for label in labels):
         return np.int64
     return np.float64 if all(isinstance(label, float) for label in labels) else object

@@ -1,20 +1,17 @@
 """The papers' algorithms, composed from a learner, a loss and a domain."""
 
-import functools
-from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 from .._base import checks
-from .._engine import core
+from .._engine import core, simd
 from .._parts.composition import Composition
-from .._parts.custom_learner import CustomLearner
 from .._parts.domains import Domain
 from .._parts.kernel_learners import KAWV, KRR
 from .._parts.learners import Learner, PoolPlan
-from .._parts.losses import Loss, SquaredDistance, SquaredError
+from .._parts.losses import Loss
 from .model import DEFAULT_MEMORY_LIMIT, Model, OnMissing
 
-EngineParts: TypeAlias = tuple[core.Schedule, core.Pool, core.Loss, core.Weights]
+EngineParts: TypeAlias = tuple[core.Schedule, simd.Pool, simd.Loss, simd.Weights]
 
 
 class Assembled(Model):
@@ -28,18 +25,17 @@ class Assembled(Model):
         checked = {name: getattr(composition, name) for name in self._from_composition}
         super().__init__(**checked, memory_limit=memory_limit, **settings)
 
-    def _assemble(self, store: core.Store, plan: PoolPlan, loss: core.Loss) -> EngineParts:
+    def _assemble(self, store: core.Store, plan: PoolPlan, loss: simd.Loss) -> EngineParts:
         raise NotImplementedError
 
     def _build(self, store: core.Store, dim: int) -> core.Mixer:
         parts = self._composition
         domain = None if parts.domain is None else parts.domain._build(store, dim)
-        plan = PoolPlan(parts.loss, dim, domain, lone=self._settings.get("zeta") is None)
+        lone, warm = self._settings.get("zeta") is None, parts.starts_warm
+        plan = PoolPlan(parts.loss, dim, domain, lone, warm, isinstance(self, FLH))
         assembled = self._assemble(store, plan, parts.loss._build(store, dim))
-        return self._mixture_maker()(store, *assembled, dim, parts.warm_start)
-
-    def _mixture_maker(self) -> Callable[..., core.Mixture]:
-        return core.fastest_mixture
+        lazy = self._settings.get("lazy", False)
+        return simd.new_mixture(store, *assembled, dim, warm, lazy)
 
 
 class Composed(Assembled):
@@ -62,29 +58,24 @@ class Composed(Assembled):
         state = self._dump("born", "log_det")
         return float(state["log_det"][state["born"].argmin(), 0])
 
-    def _mixture_maker(self) -> Callable[..., core.Mixture]:
-        if isinstance(learner := self._composition.learner, CustomLearner):
-            return functools.partial(core.CustomMixture, factory=learner.factory)
-        return super()._mixture_maker()
-
     def _schedule(self) -> core.Schedule:
         raise NotImplementedError
 
-    def _assemble(self, store: core.Store, plan: PoolPlan, loss: core.Loss) -> EngineParts:
+    def _assemble(self, store: core.Store, plan: PoolPlan, loss: simd.Loss) -> EngineParts:
         pool = self._composition.learner._build(store, plan)
         return self._schedule(), pool, loss, self._weights(store, loss)
 
-    def _weights(self, store: core.Store, loss: core.Loss) -> core.Weights:
+    def _weights(self, store: core.Store, loss: simd.Loss) -> simd.Weights:
         zeta, bound = self._composition.zeta, self._composition.vovk_bound
         if zeta is None:
-            return core.LoneWeight(store)
+            return simd.LoneWeight(store)
         if bound is not None:
-            return core.VovkWeights(store, 0.5 / bound**2 if zeta == "auto" else zeta, bound)
+            return simd.VovkWeights(store, 0.5 / bound**2 if zeta == "auto" else zeta, bound)
         if zeta != "auto":
-            return core.ExponentialWeights(store, zeta)
-        if isinstance(self._composition.loss, SquaredError | SquaredDistance):
-            return core.ExponentialWeights(store, 0.0, coordinates=loss.observed)
-        return core.ExponentialWeights(store, 1.0)
+            return simd.ExponentialWeights(store, zeta)
+        relative, slows = self._composition.loss._relative_zeta, self._composition.loss._slows_zeta
+        coordinates = None if relative is None else loss.observed
+        return simd.ExponentialWeights(store, relative or 1.0, coordinates=coordinates, slows=slows)
 
 
 class FLH(Composed):
@@ -99,11 +90,13 @@ class FLH(Composed):
         loss: what it learns, such as `SquaredError()`.
         dim: the number of features, or without features the number of coordinates of a point.
         domain: where experts play. None is unconstrained.
-        zeta: a number, or "auto", which has no regret guarantee. For the squared losses "auto" is
-            1 / (2 m), with m a fading mean of the model's squared error per coordinate. For
-            `Logistic` and `LogWealth` it is 1.
-        warm_start: start each expert at the others' weighted mean, and not at the feasible point
-            nearest 0.
+        zeta: a number, or "auto", which has no regret guarantee. With m a fading mean of the
+            model's loss per coordinate, "auto" is 1 / (2 m) for the squared losses, 1 / m for
+            `Absolute` and `Pinball`, and 1 for `Logistic` and `LogWealth`. All but the last are
+            divided by 1 + the number of rows that wait for their labels.
+        warm_start: start each expert at the others' weighted mean. With False it starts at the
+            feasible point nearest 0, as in the textbook. None is True for each learner that takes
+            a warm start: all but `KRR`, `KAWV`, `InvariantONS` with `reg=0`, and `CustomLearner`.
         vovk_bound: a B with |y| <= B. Predictions under `SquaredError` are then combined by Vovk's
             aggregating rule, which allows zeta = 1 / (2 B^2), and that is what "auto" means.
         lazy: let an expert whose weight counts as 0 learn its rows only when that weight could
@@ -116,7 +109,10 @@ class FLH(Composed):
         memory_limit: the bytes beyond which the model refuses to grow.
 
     Examples:
-        >>> model = ff.FLH(ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 1, zeta=1 / 8)
+        The textbook algorithm:
+
+        >>> mean = ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 1
+        >>> model = ff.FLH(*mean, zeta=1 / 8, warm_start=False)
         >>> model.run([1.0, 1.0, -1.0, -1.0]).predictions.round(3).tolist()
         [0.0, 0.5, 0.667, -0.239]
     """
@@ -131,7 +127,7 @@ class FLH(Composed):
         *,
         domain: Domain | None = None,
         zeta: float | Literal["auto"] = "auto",
-        warm_start: bool = False,
+        warm_start: bool | None = None,
         vovk_bound: float | None = None,
         lazy: bool = True,
         delay: int = 0,
@@ -145,11 +141,6 @@ class FLH(Composed):
             parts, memory_limit, lazy=lazy, delay=delay, on_missing=on_missing, intervals=intervals
         )
 
-    def _mixture_maker(self) -> Callable[..., core.Mixture]:
-        if self._composition.can_sleep:
-            return functools.partial(core.LazyFLH, lazy=self._settings["lazy"])
-        return super()._mixture_maker()
-
     def _schedule(self) -> core.Schedule:
         return core.FullHistory()
 
@@ -162,9 +153,9 @@ class AFLH(Composed):
     `intervals` and `memory_limit` are as in `FLH`.
 
     Args:
-        retire: "drop", as in the textbook, spreads a retiring expert's weight over the others.
-            "hand_over" gives it to expert i + lowbit(i), which avoids a jump in the error when
-            the best expert retires.
+        retire: "hand_over" gives a retiring expert's weight to expert i + lowbit(i). "drop", as
+            in the textbook, spreads it over all the others, so the error jumps when the best
+            expert retires.
 
     Examples:
         >>> model = ff.AFLH(ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 1)
@@ -181,8 +172,8 @@ class AFLH(Composed):
         *,
         domain: Domain | None = None,
         zeta: float | Literal["auto"] = "auto",
-        warm_start: bool = False,
-        retire: Literal["drop", "hand_over"] = "drop",
+        warm_start: bool | None = None,
+        retire: Literal["drop", "hand_over"] = "hand_over",
         vovk_bound: float | None = None,
         delay: int = 0,
         on_missing: OnMissing = "raise",
@@ -238,6 +229,11 @@ class Single(Composed):
 
     def _schedule(self) -> core.Schedule:
         return core.FixedExperts()
+
+
+def updates_made(model: Model) -> int:
+    """Return how often an expert has learned one row, in a model whose experts can sleep."""
+    return cast(simd.LazyFLH, model._mixer).updates
 
 
 def _given(zeta: float | Literal["auto"] | None) -> float | Literal["auto"]:

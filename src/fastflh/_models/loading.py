@@ -1,12 +1,16 @@
 """Opening a checkpoint."""
 
+import math
 import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from .._checkpoint import codec
+from .._checkpoint.groups import Many
+from .._engine import core
 from .._parts.losses import Custom, CustomScore
+from .model import Model
 
 
 def load(
@@ -49,3 +53,14 @@ def load(
         return codec.read(
             file, os.fspath(path), loss=loss, kernel=kernel, memory_limit=memory_limit
         )
+
+
+def models_in(stored: Many) -> list[Model]:
+    """Return all the models, in order. Together they are held to the allowance for loading."""
+    models, total, allowance = {}, 0, core.Store(math.inf, "")
+    for group in stored.groups:
+        for index, place in enumerate(group.places.tolist()):
+            model = models[place] = group.model(index)
+            total += int(model._mixer.store.used) if model._row_shape else 0
+            allowance.check(total)
+    return [models[place] for place in range(len(models))]

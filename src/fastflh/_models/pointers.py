@@ -1,11 +1,26 @@
-"""The protocol of a model or a bank as C function pointers, for numba and other compiled code."""
+"""The protocol of a model or a bank as C function pointers, for compiled callers."""
 
 import ctypes
 import enum
 from collections.abc import Callable
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from .._engine import core
+from .._base.description import VERSION, rebuild
+from .._engine import drive
+
+
+def get_include() -> str:
+    """Return the folder that Cython's `include_path` needs for `cimport fastflh`.
+
+    docs/compiled-loops.md describes the calls.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> Path(ff.get_include(), "fastflh", "__init__.pxd").exists()
+        True
+    """
+    return str(Path(__file__).parents[2])
 
 
 class Status(enum.IntEnum):
@@ -34,11 +49,19 @@ class Status(enum.IntEnum):
     DIVERGED = 3
     FAILED = 4
 
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return rebuild, (VERSION, "Status", {"value": self.value})
+
 
 class Address(int):
     """The address of a model or a bank, which keeps it alive."""
 
-    model: core.Guarded
+    model: drive.Guarded
+
+    def __new__(cls, model: drive.Guarded) -> "Address":
+        address = super().__new__(cls, id(model))
+        address.model = model
+        return address
 
     def check(self, status: int) -> None:
         if Status(status) is Status.OK:
@@ -62,9 +85,8 @@ class Pointers(NamedTuple):
 
     Its method `check(status)` raises the exception that Python would have raised.
 
-    - Arrays must be float64, which numba checks, and contiguous, which nothing can check. Without
-      features, `x_size` is 0. Sizes and values are checked as in Python, and `out` is written only
-      on success.
+    - Arrays must be float64 and contiguous, which nothing can check. Without features, `x_size` is
+      0. Sizes and values are checked as in Python, and `out` is written only on success.
     - `state` keeps the model alive, and stays valid across `reset()`. A copy of it in an array is a
       bare address, so keep the model yourself.
     - The functions are the same for all models. For `numba.prange`, pass one `step` and an array of
@@ -109,20 +131,14 @@ _ROW = *_ARRAY, *_ARRAY, ctypes.c_double
 _FUNCTIONS = [
     ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, *arguments)(address)
     for arguments, address in zip(
-        [_ARRAY * 2, _ROW, _ROW + _ARRAY, _ARRAY], core.native_addresses(), strict=True
+        [_ARRAY * 2, _ROW, _ROW + _ARRAY, _ARRAY], drive.native_addresses(), strict=True
     )
 ]
 
 
-def pointers_to(model: core.Model) -> Pointers:
-    return Pointers(_address_of(model), *_FUNCTIONS[:-1])
+def pointers_to(model: drive.Model) -> Pointers:
+    return Pointers(Address(model), *_FUNCTIONS[:-1])
 
 
-def pointers_to_bank(bank: core.Bank) -> BankPointers:
-    return BankPointers(_address_of(bank), *_FUNCTIONS)
-
-
-def _address_of(target: core.Guarded) -> Address:
-    address = Address(id(target))
-    address.model = target
-    return address
+def pointers_to_bank(bank: drive.Bank) -> BankPointers:
+    return BankPointers(Address(bank), *_FUNCTIONS)

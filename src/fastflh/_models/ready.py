@@ -6,14 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
-from .._base.attributes import overridable
 from .._base.typing import Floats
-from .._engine import core
+from .._engine import core, simd
 from .._io import frames
 from .._parts.losses import Logistic, Loss, SquaredError
 from . import reports
+from .conversion import as_numbers
 from .model import DEFAULT_MEMORY_LIMIT, Model
 from .result import Forecast
+from .sizing import or_blank
 
 
 class Ready(Model):
@@ -39,7 +40,7 @@ class Ready(Model):
             delay=delay, on_missing=on_missing, memory_limit=memory_limit,
         )  # fmt: skip
 
-    @overridable
+    @property
     def last_change(self) -> np.record | None:
         """With `changes=True`, the last alarm, or None if there has been none.
 
@@ -47,9 +48,8 @@ class Ready(Model):
         """
         if not self._settings["changes"]:
             raise AttributeError("last_change needs a model that was made with changes=True")
-        return reports.last_change(
-            self._or_blank(1)._dump("last_changes")["last_changes"].reshape(-1, 2)
-        )
+        (changes,) = or_blank(self)._dump("last_changes").values()
+        return reports.last_change(changes.reshape(-1, 2))
 
     def _set_up(
         self, dim: int | None, min_window: int, intervals: bool, changes: bool, **settings: Any
@@ -62,12 +62,10 @@ class Ready(Model):
             **settings,
         )
 
-    def _ready_round(
-        self, store: core.Store, inputs: int, ahead: int = 0, **more: bool
-    ) -> core.Mixer:
+    def _ready_round(self, store: core.Store, inputs: int, **more: bool) -> core.Mixer:
         window = min(self._settings["min_window"], 2**50)  # longer than any stream
-        loss, delay = self._ready_loss._build(store, inputs), self._settings["delay"] + ahead
-        return core.ReadyRound(store, loss, inputs, delay, window, **more)
+        loss = self._ready_loss._build(store, inputs)
+        return simd.ReadyRound(store, loss, inputs, window, **more)
 
 
 class ReadyWithFeatures(Ready):
@@ -80,15 +78,15 @@ class ReadyWithFeatures(Ready):
         """The linear score at x = 0."""
         return self._read_coef()[0] if self._row_shape else 0.0
 
-    @overridable
+    @property
     def expert_coef(self) -> Floats:
         """Each live expert's own `coef`, with a row for each, in the order of `experts()`."""
         return super().expert_coef[:, 1:]
 
-    @overridable
+    @property
     def expert_intercept(self) -> Floats:
         """Each live expert's own `intercept`, in the order of `experts()`."""
-        return self._or_blank(1)._read_expert_coef()[:, 0]
+        return or_blank(self)._read_expert_coef()[:, 0]
 
     def remainder(self, x: ArrayLike) -> Any:
         """Return what the score adds to `coef . x + intercept`. A classifier's score is log-odds.
@@ -105,14 +103,15 @@ class ReadyWithFeatures(Ready):
         """
         named = frames.read_any("x", x, self.columns)
         score = self._score_of(self.predict(named.values))
-        if self._row_shape:
-            rows = self._as_numbers("x", named.values).reshape(
-                *np.shape(score), self._row_shape.inputs
-            )
+        if shape := self._row_shape:
+            rows = as_numbers(self, "x", named.values).reshape(*np.shape(score), shape.inputs)
             if self._settings["on_missing"] == "impute" and np.isnan(rows).any():
                 raise ValueError("x has a missing value, so its score has no linear part")
             score = score - (rows @ self.coef + self.intercept)
         return named.rows_like(score, "remainder") if np.ndim(score) else float(score)
+
+    def _build(self, store: core.Store, dim: int) -> core.Mixer:
+        return self._ready_round(store, dim)
 
     def _score_of(self, prediction: Any) -> Any:
         return prediction
@@ -122,11 +121,12 @@ class Regressor(ReadyWithFeatures):
     """Linear regression under drift, on raw data, with no window or forgetting factor to choose.
 
     It mixes O(log t) ridge regressions that remember different lengths of history. The prediction
-    is `coef . x + intercept + remainder(x)`, where the remainder is learned from the last few
-    labels and errors. Plain least squares and the last label run beside it, and the prediction
-    leans to them when they do better. docs/method.md bounds the regret of that last step.
+    is `coef . x + intercept + remainder(x)`, where the last term is an error correction, learned
+    from the last few labels and errors. Plain least squares and the last label run beside it, and
+    the prediction leans to them when they do better. That step is ML-Poly, but with fading sums and
+    with negative regrets reset to 0. docs/method.md bounds its regret.
 
-    A wild value is ignored, and three in a row are taken as a true jump. Of the rows' weights only
+    An outlier is ignored, and three in a row are taken as a true jump. Of the rows' weights only
     the ratios count.
 
     Args:
@@ -148,12 +148,9 @@ class Regressor(ReadyWithFeatures):
         ([3.0, -1.0], 7.0)
     """
 
-    def _build(self, store: core.Store, dim: int) -> core.Mixer:
-        return self._ready_round(store, dim)
-
 
 class KernelRegressor(ReadyWithFeatures):
-    """Nonlinear regression under drift: `Regressor`, with kernel forecasts in its remainder.
+    """Nonlinear regression under drift: `Regressor`, with kernel forecasts in `remainder(x)`.
 
     Four least-squares filters run on 256 random Fourier features of Gaussian kernels at several
     bandwidths. `coef` and `intercept` are the best linear fit, and `remainder(x)` holds all that
@@ -189,12 +186,8 @@ class Classifier(ReadyWithFeatures):
 
     _ready_loss = Logistic()
 
-    def _build(self, store: core.Store, dim: int) -> core.Mixer:
-        return self._ready_round(store, dim)
-
     def _score_of(self, prediction: Any) -> Any:
-        log_odds = np.log(prediction) - np.log1p(-prediction)
-        return log_odds if np.ndim(log_odds) else float(log_odds)
+        return np.log(prediction) - np.log1p(-prediction)
 
 
 class Tracker(Ready):
@@ -210,7 +203,8 @@ class Tracker(Ready):
         on_missing: "raise" refuses a row with NaN, and "skip" passes over it. With "impute", a
             column whose value is missing waits, and the others learn.
         season: the number of rows after which the series repeats, such as 24 for hours in a day.
-            A row whose label is missing must still be given, so that it keeps its place.
+            In `run`, a time index or `time` keeps it right where rows are absent or doubled.
+            Otherwise a row whose label is missing must still be given, to keep its place.
             A seasonal model follows a trend too, and 1 gives that alone.
         horizon: how many rows `forecast` returns. The time for a row grows in proportion, and
             the memory with its square.
@@ -264,7 +258,7 @@ class Tracker(Ready):
                 f"Tracker(horizon={level})"
             )
         request = reports.request_of([self._settings], level)
-        predictions, found = self._or_blank(1)._forecast(request.level if request else 0.0)
+        predictions, found = or_blank(self)._forecast(request.level if request else 0.0)
         if predictions.shape[1] == 1:
             predictions, found = predictions[:, 0], found[:, 0]
         if not self._settings["intervals"]:
@@ -284,5 +278,5 @@ class Tracker(Ready):
         prediction = self.predict()
         return prediction - (self.coef if np.ndim(prediction) else float(self.coef.sum()))
 
-    def _build_ahead(self, store: core.Store, dim: int, ahead: int) -> core.Mixer:
-        return core.Columns(store, dim, lambda own: self._ready_round(own, 0, ahead))
+    def _build(self, store: core.Store, dim: int) -> core.Mixer:
+        return simd.Columns(store, dim, lambda own: self._ready_round(own, 0))

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._base import checks
 from .._base.typing import Floats, Ints
+from .._engine import drive
 
 Changes: TypeAlias = np.recarray[Any, np.dtype[np.record]]
 
@@ -34,7 +35,7 @@ def request_of(settings: Sequence[Mapping[str, Any]], level: float | None) -> Re
     """Return what a run of models with these settings reports, if anything."""
     if level is not None:
         require_intervals(settings)
-    level = DEFAULT_LEVEL if level is None else checks.level(level)
+    level = DEFAULT_LEVEL if level is None else checks.probability("level", level)
     has_intervals = all(own.get("intervals") for own in settings)
     has_changes = any(own.get("changes") for own in settings)
     return Request(level, has_intervals, has_changes) if has_intervals or has_changes else None
@@ -48,6 +49,13 @@ def require_intervals(settings: Sequence[Mapping[str, Any]]) -> None:
 
 def band_of(reports: Floats) -> dict[str, Floats]:
     return {name: reports[..., k] for k, name in enumerate(BAND)}
+
+
+def band_of_rows(model: drive.Model, x: Floats, level: float) -> dict[str, Floats]:
+    batch = drive.Batch(x)
+    batch.ask_for_reports(level)
+    model._run(batch)
+    return band_of(batch.reports[:, 0])
 
 
 def last_change(changes: Floats) -> np.record | None:

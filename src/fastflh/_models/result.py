@@ -1,15 +1,15 @@
 """What a model reports."""
 
 import dataclasses
-from typing import Any, Literal, SupportsIndex
+from typing import Any, Literal
 
 import numpy as np
 
 from .._base import checks
-from .._base.description import reduce_public
+from .._base.description import Described
 from .._base.extras import require
 from .._base.typing import Floats, Ints
-from .._engine import core
+from .._engine import drive
 from .._io import frames
 from .reports import BAND, Changes, Request
 
@@ -18,7 +18,7 @@ _TABULAR = ("coef", "intercept", "window")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Experts:
+class Experts(Described):
     """The live experts of a model, oldest first, as `Model.experts` returns them.
 
     `len(experts)` counts them.
@@ -43,12 +43,9 @@ class Experts:
     def __len__(self) -> int:
         return len(self.born)
 
-    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
-        return reduce_public(self) or super().__reduce_ex__(protocol)
-
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Forecast:
+class Forecast(Described):
     """The next rows of a series, as `Tracker.forecast` returns them.
 
     Each array has the shape (horizon,), or (horizon, dim) for several columns. Without
@@ -73,12 +70,9 @@ class Forecast:
     high: Floats | None = None
     scale: Floats | None = None
 
-    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
-        return reduce_public(self) or super().__reduce_ex__(protocol)
-
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(Described):
     """What `run` returns: a prediction and a loss for each row, and whatever else was asked for.
 
     A field that was not asked for is None. `intervals=True` gives `low` to `p_value`, in the shape
@@ -95,6 +89,7 @@ class Result:
         losses: (rows,). Each row's loss, unweighted. NaN where the row was skipped.
         blind: how many of the first rows were predicted before the model had learned any label.
             A printed result leaves them out of its mean loss, but they stay in `losses`.
+        blind_rows: in a panel's result, the rows of that kind of all keys, which it leaves out too.
         recorded_rows: (records,). The rows 0, `every`, 2 `every` and so on.
         coef: (records, coefficients). `Model.coef` at each of those rows.
         intercept: (records,). It comes with `coef`, in a model that has an intercept.
@@ -124,6 +119,7 @@ class Result:
     losses: Floats
     _: dataclasses.KW_ONLY
     blind: int = 0
+    blind_rows: Ints | None = None
     recorded_rows: Ints | None = None
     coef: Floats | None = None
     intercept: Floats | None = None
@@ -159,17 +155,15 @@ class Result:
             checks.choice("library", library, ("pandas", "polars"))
         return _frame_of(self, library)
 
-    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
-        return reduce_public(self) or super().__reduce_ex__(protocol)
-
     def __repr__(self) -> str:
         losses = np.asarray(self.losses)
         facts = [f"{len(losses):,} rows"]
         if self.skipped:
             facts.append(f"{self.skipped:,} skipped")
-        if not np.isnan(losses[self.blind :]).all():
-            facts.append(f"mean loss {np.nanmean(losses[self.blind :]):.6g}")
-        if left_out := np.count_nonzero(~np.isnan(losses[: self.blind])):
+        blind = slice(self.blind) if self.blind_rows is None else self.blind_rows
+        if not np.isnan(sighted := np.delete(losses, blind, axis=0)).all():
+            facts.append(f"mean loss {np.nanmean(sighted):.6g}")
+        if left_out := np.count_nonzero(~np.isnan(losses[blind])):
             facts.append(f"{left_out:,} predicted before any label, and left out of the mean")
         if self.changes is not None:
             facts.append(f"{len(self.changes):,} alarm{'s' * (len(self.changes) != 1)}")
@@ -184,14 +178,11 @@ def oldest_first(born: Ints, weights: Floats) -> tuple[Ints, Floats]:
     return np.take_along_axis(born, order, -1), np.take_along_axis(weights, order, -1)
 
 
-def result_of(batch: core.Job, is_flat: bool, request: Request | None) -> Result:
+def result_of(batch: drive.Job, is_flat: bool, request: Request | None) -> Result:
     """Return the result of the rows that the engine has done."""
     rows = np.arange(0, batch.done, batch.every) if batch.records else None
-    records = {
-        name: values[: -(-batch.done // batch.every)]
-        for record in batch.records
-        for name, values in record.fields.items()
-    }
+    fields = batch.records.fields if batch.records else {}
+    records = {name: values[: -(-batch.done // batch.every)] for name, values in fields.items()}
     if "born" in records:
         born, weights = oldest_first(records["born"], records["weights"])
         most = np.count_nonzero(born, axis=-1).max(initial=0)

@@ -5,8 +5,8 @@ from typing import Literal
 
 from .._base import checks
 from .domains import Domain
-from .learners import OGD, ONS, VAW, InvariantONS, Learner, Ridge
-from .losses import Custom, CustomScore, Logistic, Loss, SquaredDistance, SquaredError
+from .learners import Learner
+from .losses import Custom, CustomScore, Loss, SquaredError
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Composition:
     dim: int
     domain: Domain | None = None
     zeta: float | Literal["auto"] | None = None  # None: one learner, and no mixture
-    warm_start: bool = False
+    warm_start: bool | None = False  # None: if the learner takes one
     vovk_bound: float | None = None
 
     def __post_init__(self) -> None:
@@ -32,16 +32,9 @@ class Composition:
         self._check_mixing()
 
     @property
-    def can_sleep(self) -> bool:
-        """Whether an expert with no weight can safely learn its rows later.
-
-        No loss may be negative, a replay may neither fail nor call Python, and the weights alone
-        must say who matters, which they do not under Vovk's rule.
-        """
+    def starts_warm(self) -> bool:
         return (
-            isinstance(self.loss, SquaredError | SquaredDistance | Logistic)
-            and isinstance(self.learner, OGD | ONS | InvariantONS | Ridge | VAW)
-            and self.vovk_bound is None
+            not self.learner._warm_start_objection if self.warm_start is None else self.warm_start
         )
 
     def _check_mixing(self) -> None:
@@ -52,7 +45,8 @@ class Composition:
                 raise ValueError("a custom loss has no known scale, so zeta must be a number")
         elif self.zeta is not None:
             object.__setattr__(self, "zeta", checks.positive("zeta", self.zeta))
-        object.__setattr__(self, "warm_start", checks.flag("warm_start", self.warm_start))
+        if self.warm_start is not None:
+            object.__setattr__(self, "warm_start", checks.flag("warm_start", self.warm_start))
         if self.warm_start and (objection := self.learner._warm_start_objection):
             raise ValueError(f"{type(self.learner).__name__} {objection}")
         if self.vovk_bound is not None:

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-from .._engine import core
+from .._engine import core, simd
 from .domains import Domain
 from .learners import Learner, PoolPlan
 from .losses import Loss
@@ -31,7 +31,7 @@ class CustomLearner(Learner):
 
     Two things are optional. If `update` names a `weight`, it is given each row's weight that is not
     1; otherwise such a row is refused. A row of weight 0 is never passed on. If the experts have a
-    `coef` of shape (dim,), the model has `coef` and `expert_coef`. `domain=`, `warm_start=` and
+    `coef` of shape (dim,), the model has `coef` and `expert_coef`. `domain=`, `warm_start=True` and
     `record="coef"` are refused, since the engine cannot reach inside an expert.
 
     An error in an expert names the round and the expert's birth. It is a `RuntimeError` if the
@@ -87,5 +87,5 @@ class CustomLearner(Learner):
                 "project in their update"
             )
 
-    def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
-        return core.Pool(store, plan.dim)
+    def _build(self, store: core.Store, plan: PoolPlan) -> simd.Pool:
+        return simd.CustomPool(store, plan.dim, self.factory)

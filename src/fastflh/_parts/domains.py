@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._base import checks
-from .._engine import core
+from .._engine import core, simd
 from .part import Part
 
 
@@ -17,7 +17,7 @@ class Domain(Part):
     def _check_dim(self, dim: int) -> None:
         """Refuse a dimension in which the set is not defined."""
 
-    def _build(self, store: core.Store, dim: int) -> core.Domain:
+    def _build(self, store: core.Store, dim: int) -> simd.Domain:
         raise NotImplementedError
 
 
@@ -42,8 +42,8 @@ class Ball(Domain):
     def __post_init__(self) -> None:
         self._check(checks.positive, "radius")
 
-    def _build(self, store: core.Store, dim: int) -> core.Domain:
-        return core.Ball(dim, self.radius)
+    def _build(self, store: core.Store, dim: int) -> simd.Domain:
+        return simd.Ball(dim, self.radius)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -77,8 +77,8 @@ class Box(Domain):
         checks.check_length("Box's low", self.low, dim)
         checks.check_length("Box's high", self.high, dim)
 
-    def _build(self, store: core.Store, dim: int) -> core.Domain:
-        return core.Box(store, dim, self.low, self.high)
+    def _build(self, store: core.Store, dim: int) -> simd.Domain:
+        return simd.Box(store, dim, self.low, self.high)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -93,8 +93,8 @@ class Simplex(Domain):
         [0.25, 0.25, 0.25, 0.25]
     """
 
-    def _build(self, store: core.Store, dim: int) -> core.Domain:
-        return core.Simplex(store, dim)
+    def _build(self, store: core.Store, dim: int) -> simd.Domain:
+        return simd.Simplex(store, dim)
 
 
 def _limit(name: str, value: float) -> float:

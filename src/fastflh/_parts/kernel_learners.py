@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._base import checks
-from .._engine import core
+from .._engine import core, simd
 from .domains import Domain
 from .kernels import Gaussian, Kernel, KernelFunction
 from .learners import LeastSquares, PoolPlan
@@ -17,8 +17,6 @@ from .losses import Loss
 
 _DEFAULT_TOLERANCE = 1e-6
 _HIGHEST_DEGREE = 2**62
-
-_NO_WARM_START = "is defined by its own rows alone, so it has no warm_start"
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -29,14 +27,23 @@ class KernelLearner(LeastSquares):
         super().__post_init__()
         self._check(checks.function, "kernel")
 
-    def _build_kernel(self, dim: int) -> core.Kernel:
+    def _build_kernel(self, dim: int) -> simd.Kernel:
         if isinstance(self.kernel, Kernel):
             return self.kernel._build(dim)
-        return core.KernelCallback(dim, self.kernel)
+        return simd.KernelCallback(dim, self.kernel)
+
+
+class ExactKernelLearner(KernelLearner):
+    _warm_start_objection = "is defined by its own rows alone, so it has no warm_start"
+    _shrinks = False
+
+    def _build(self, store: core.Store, plan: PoolPlan) -> simd.Pool:
+        pool = simd.NestedKernel if plan.suffixes else simd.ExactKernel
+        return pool(store, self._build_kernel(plan.dim), self.reg, self.clip, self._shrinks)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class KRR(KernelLearner):
+class KRR(ExactKernelLearner):
     """Exact kernel ridge regression: a learner of nonlinear functions, for `SquaredError`.
 
     For the features x it predicts
@@ -47,8 +54,8 @@ class KRR(KernelLearner):
     k is the kernel between them and x. Rows of weight 0 are left out.
 
     An expert with n rows takes O(n^2) time a round, and 4 n^2 bytes, so for a long stream use
-    `PKAWV`. It takes no domain and no `warm_start`. A model's `coef` has a dual coefficient for
-    each row of its oldest expert.
+    `PKAWV`. All FLH's experts together cost that much too. It takes no domain and no `warm_start`.
+    A model's `coef` has a dual coefficient for each row of its oldest expert.
 
     Args:
         kernel: `Gaussian`, `Laplacian`, `Linear`, `Polynomial`, or a function that maps arrays of
@@ -65,15 +72,9 @@ class KRR(KernelLearner):
         1.5
     """
 
-    _warm_start_objection = _NO_WARM_START
-
-    def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
-        kernel = self._build_kernel(plan.dim)
-        return core.ExactKernel(store, kernel, self.reg, self.clip, shrinks=False)
-
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class KAWV(KernelLearner):
+class KAWV(ExactKernelLearner):
     """Kernel Azoury-Warmuth-Vovk: `KRR` that shrinks its prediction where it has seen little.
 
     It predicts as if the row (x, 0) had been learned. With r, k, K and C as in `KRR`, that is
@@ -92,11 +93,7 @@ class KAWV(KernelLearner):
         1.0
     """
 
-    _warm_start_objection = _NO_WARM_START
-
-    def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
-        kernel = self._build_kernel(plan.dim)
-        return core.ExactKernel(store, kernel, self.reg, self.clip, shrinks=True)
+    _shrinks = True
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -169,14 +166,15 @@ class PKAWV(KernelLearner):
         if self.landmarks is not None:
             checks.check_length("each of PKAWV's landmarks", self.landmarks[0], dim)
 
-    def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
+    def _build(self, store: core.Store, plan: PoolPlan) -> simd.Pool:
         features = self._build_features(store, plan.dim)
-        return core.VAW(store, features.size, self.reg, self.clip, plan.lone, features)
+        size, nested = features.size, plan.nests(features.size)
+        return simd.VAW(store, size, self.reg, self.clip, plan.lone, nested, plan.warm, features)
 
-    def _build_features(self, store: core.Store, dim: int) -> core.FeatureMap:
+    def _build_features(self, store: core.Store, dim: int) -> simd.FeatureMap:
         if self.landmarks is not None:
             store.alternative = "fewer landmarks"
-            return core.NystromFeatures(store, self._build_kernel(dim), np.array(self.landmarks))
+            return simd.NystromFeatures(store, self._build_kernel(dim), np.array(self.landmarks))
         assert isinstance(self.kernel, Gaussian)
         degree = self._taylor_degree()
         # The exact count could take hours, and beyond 1,000 factors it is out of reach anyway.
@@ -186,7 +184,7 @@ class PKAWV(KernelLearner):
         nearly = "about" if factors == min(degree, dim) else "over"
         shown = f"{size:,}" if size < 10**15 else f"{nearly} 1e{math.log10(size):.0f}"
         store.check(4 * size**2, f"one expert with {shown} Taylor features (degree {degree})")
-        return core.TaylorFeatures(store, dim, size, self.kernel.bandwidth, self.center or 0.0)
+        return simd.TaylorFeatures(store, dim, size, self.kernel.bandwidth, self.center or 0.0)
 
     def _taylor_degree(self) -> int:
         if self.degree is not None:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._base import checks
 from .._base.typing import Floats
-from .._engine import core
+from .._engine import simd
 from .part import Part
 
 KernelFunction: TypeAlias = Callable[[Floats, Floats], ArrayLike]
@@ -39,7 +39,7 @@ class Kernel(Part):
     def _matrix(self, a: Floats, b: Floats) -> Floats:
         raise NotImplementedError
 
-    def _build(self, dim: int) -> core.Kernel:
+    def _build(self, dim: int) -> simd.Kernel:
         raise NotImplementedError
 
 
@@ -63,8 +63,8 @@ class Gaussian(Kernel):
     def _matrix(self, a: Floats, b: Floats) -> Floats:
         return np.exp(-0.5 * _squared_distances(a, b) / self.bandwidth**2)
 
-    def _build(self, dim: int) -> core.Kernel:
-        return core.Gaussian(dim, self.bandwidth)
+    def _build(self, dim: int) -> simd.Kernel:
+        return simd.Gaussian(dim, self.bandwidth)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -87,8 +87,8 @@ class Laplacian(Kernel):
     def _matrix(self, a: Floats, b: Floats) -> Floats:
         return np.exp(-np.sqrt(_squared_distances(a, b)) / self.bandwidth)
 
-    def _build(self, dim: int) -> core.Kernel:
-        return core.Laplacian(dim, self.bandwidth)
+    def _build(self, dim: int) -> simd.Kernel:
+        return simd.Laplacian(dim, self.bandwidth)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -103,8 +103,8 @@ class Linear(Kernel):
     def _matrix(self, a: Floats, b: Floats) -> Floats:
         return a @ b.T
 
-    def _build(self, dim: int) -> core.Kernel:
-        return core.Polynomial(dim, 1, 0.0)
+    def _build(self, dim: int) -> simd.Kernel:
+        return simd.Polynomial(dim, 1, 0.0)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -130,8 +130,8 @@ class Polynomial(Kernel):
     def _matrix(self, a: Floats, b: Floats) -> Floats:
         return (a @ b.T + self.offset) ** self.degree
 
-    def _build(self, dim: int) -> core.Kernel:
-        return core.Polynomial(dim, self.degree, self.offset)
+    def _build(self, dim: int) -> simd.Kernel:
+        return simd.Polynomial(dim, self.degree, self.offset)
 
 
 def _squared_distances(a: Floats, b: Floats) -> Floats:

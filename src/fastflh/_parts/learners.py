@@ -4,13 +4,17 @@ In the equations, c is the row's weight. An expert learns nothing from a row of 
 """
 
 import dataclasses
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from .._base import checks
-from .._engine import core
+from .._engine import core, simd
 from .domains import Domain, Simplex
 from .losses import LogWealth, Loss, SquaredError
 from .part import Part
+
+# From this many coordinates, structure saves more than a lane for each expert and lazy FLH do. The
+# stored state depends on the form, so a change needs a migration.
+WIDE = 16
 
 
 class PoolPlan(NamedTuple):
@@ -18,21 +22,30 @@ class PoolPlan(NamedTuple):
 
     loss: Loss
     dim: int
-    domain: core.Domain | None
+    domain: simd.Domain | None
     lone: bool  # whether there is only ever one expert
+    warm: bool  # whether experts start at the mixture's point
+    suffixes: bool  # whether an expert starts in every round and none retires, as in FLH
+
+    def nests(self, size: int) -> bool:
+        """Return whether least-squares experts of this size share one factorisation."""
+        return self.suffixes and size >= WIDE
 
 
 class Learner(Part):
     """The rule by which one expert learns."""
 
-    _warm_start_objection: ClassVar[str | None] = None  # It follows the name in the error.
+    @property
+    def _warm_start_objection(self) -> str | None:
+        """Why an expert cannot start anywhere, in words that follow the learner's name."""
+        return None
 
     def _check_problem(self, loss: Loss, dim: int, domain: Domain | None) -> None:
         """Refuse a loss, dimension or domain for which the rule is not defined."""
         if isinstance(loss, LogWealth) and not isinstance(domain, Simplex):
             raise ValueError("LogWealth scores portfolios, so it needs domain=Simplex()")
 
-    def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
+    def _build(self, store: core.Store, plan: PoolPlan) -> simd.Pool:
         raise NotImplementedError
 
 
@@ -71,12 +84,12 @@ class OGD(Learner):
         if self.decay and self.step is None:
             raise ValueError("decay=True goes with step=; strong_convexity= has its own decay")
 
-    def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
+    def _build(self, store: core.Store, plan: PoolPlan) -> simd.Pool:
         if self.strong_convexity is not None:
-            return core.OGD(store, plan.dim, plan.domain, 1 / self.strong_convexity, core.Decay.AGE)
+            return simd.OGD(store, plan.dim, plan.domain, 1 / self.strong_convexity, simd.Decay.AGE)
         assert self.step is not None
-        decay = core.Decay.ROOT_OF_AGE if self.decay else core.Decay.CONSTANT
-        return core.OGD(store, plan.dim, plan.domain, self.step, decay)
+        decay = simd.Decay.ROOT_OF_AGE if self.decay else simd.Decay.CONSTANT
+        return simd.OGD(store, plan.dim, plan.domain, self.step, decay)
 
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
@@ -110,8 +123,8 @@ class ONS(Learner):
     def __post_init__(self) -> None:
         self._check(checks.positive, "gamma", "eps")
 
-    def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
-        return core.ONS(store, plan.dim, plan.domain, self.gamma, self.eps, plan.lone)
+    def _build(self, store: core.Store, plan: PoolPlan) -> simd.Pool:
+        return simd.ONS(store, plan.dim, plan.domain, self.gamma, self.eps, plan.lone)
 
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
@@ -126,9 +139,9 @@ class InvariantONS(Learner):
         u <- w - c A^-1 g
 
     With `reg=0` the inverse is a pseudo-inverse, and the score is 0 whenever x leaves the span of
-    the expert's past gradients. Scores then depend on no linear change of the features, nor on
-    where the expert starts: it starts at 0, and u stays 0 in every column that depends on the
-    columns before it.
+    the expert's past gradients. Scores then depend on no linear change of the features. The
+    expert then takes no warm start, and u stays 0 in every column that depends on the columns
+    before it.
 
     Args:
         bound: scores stay in [-bound, bound]. It refuses no label.
@@ -152,6 +165,12 @@ class InvariantONS(Learner):
         self._check(checks.positive, "bound", "curvature")
         self._check(checks.non_negative, "reg")
 
+    @property
+    def _warm_start_objection(self) -> str | None:
+        return (
+            None if self.reg else "with reg=0 has no warm_start, which would break its invariance"
+        )
+
     def _check_problem(self, loss: Loss, dim: int, domain: Domain | None) -> None:
         if not loss._has_features:
             raise ValueError(f"InvariantONS bounds the score w.x, and {loss!r} has no features")
@@ -167,11 +186,11 @@ class InvariantONS(Learner):
             )
         return curvature
 
-    def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
+    def _build(self, store: core.Store, plan: PoolPlan) -> simd.Pool:
         curvature = self._curvature_for(plan.loss)
         if self.reg == 0:
-            return core.UnregularisedONS(store, plan.dim, self.bound, curvature)
-        return core.InvariantONS(store, plan.dim, self.bound, curvature, self.reg, plan.lone)
+            return simd.UnregularisedONS(store, plan.dim, self.bound, curvature)
+        return simd.InvariantONS(store, plan.dim, self.bound, curvature, self.reg, plan.lone)
 
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
@@ -228,18 +247,19 @@ class Ridge(LeastSquares):
         super().__post_init__()
         self._check(checks.fraction, "forget")
 
-    def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
-        return core.Ridge(store, plan.dim, self.reg, self.clip, plan.lone, self.forget)
+    def _build(self, store: core.Store, plan: PoolPlan) -> simd.Pool:
+        nested = plan.nests(plan.dim) and self.forget == 1
+        return simd.Ridge(store, plan.dim, self.reg, self.clip, plan.lone, nested, self.forget)
 
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
 class VAW(LeastSquares):
     """Vovk-Azoury-Warmuth: `Ridge` that shrinks its prediction where it has seen little.
 
-    It learns as `Ridge` does, with the same `reg` and `clip`, and predicts as if the row (x, 0) had
-    been learned:
+    It learns as `Ridge` does, with the same `reg` and `clip`, and predicts as if the row (x, s.x)
+    had been learned. Here s is where the expert started, which is 0 without a warm start:
 
-        w.x / (1 + x' A^-1 x)
+        s.x + (w - s).x / (1 + x' A^-1 x)
 
     Examples:
         After n rows of x = 1 and y = 12, that is 12 n / (n + 1 + reg).
@@ -249,8 +269,9 @@ class VAW(LeastSquares):
         [0.0, 4.0, 6.0]
     """
 
-    def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
-        return core.VAW(store, plan.dim, self.reg, self.clip, plan.lone)
+    def _build(self, store: core.Store, plan: PoolPlan) -> simd.Pool:
+        nested = plan.nests(plan.dim)
+        return simd.VAW(store, plan.dim, self.reg, self.clip, plan.lone, nested, plan.warm)
 
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
@@ -295,8 +316,10 @@ class PortfolioONS(Learner):
         if domain not in (None, Simplex()):
             raise ValueError(f"PortfolioONS plays on the simplex, not in {domain!r}")
 
-    def _build(self, store: core.Store, plan: PoolPlan) -> core.Pool:
-        return core.PortfolioONS(store, plan.dim, self.beta, self.delta, self.eta, plan.lone)
+    def _build(self, store: core.Store, plan: PoolPlan) -> simd.Pool:
+        if plan.dim >= WIDE:
+            return simd.WidePortfolioONS(store, plan.dim, self.beta, self.delta, self.eta)
+        return simd.PortfolioONS(store, plan.dim, self.beta, self.delta, self.eta, plan.lone)
 
 
 def _refuse_domain(learner: Learner, domain: Domain | None) -> None:

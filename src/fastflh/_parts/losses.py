@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._base import checks
 from .._base.typing import Floats
-from .._engine import core
+from .._engine import core, simd
 from .part import Part
 
 
@@ -17,6 +17,9 @@ class Loss(Part):
     """A convex loss. One that has features scores w.x against a label; the others score w."""
 
     _has_features: ClassVar[bool]
+    # Automatic zeta is this over the mean loss per coordinate. With None, it does not follow that.
+    _relative_zeta: ClassVar[float | None] = None
+    _slows_zeta: ClassVar[bool] = True  # whether automatic zeta falls as more labels wait
 
     def _curvature(self, bound: float) -> float | None:
         """Return c with f(u) >= f(z) + f'(z) (u - z) + c (f'(z) (u - z))^2 / 2, if it is known.
@@ -37,7 +40,7 @@ class Loss(Part):
             )
         return bool(intervals)
 
-    def _build(self, store: core.Store, dim: int) -> core.Loss:
+    def _build(self, store: core.Store, dim: int) -> simd.Loss:
         raise NotImplementedError
 
 
@@ -54,12 +57,72 @@ class SquaredError(Loss):
     """
 
     _has_features = True
+    _relative_zeta = 0.5
 
     def _curvature(self, bound: float) -> float:
         return 1 / (8 * bound**2)
 
-    def _build(self, store: core.Store, dim: int) -> core.Loss:
-        return core.SquaredError()
+    def _build(self, store: core.Store, dim: int) -> simd.Loss:
+        return simd.SquaredError()
+
+
+class PiecewiseLinear(Loss):
+    """A loss that is linear in w.x on either side of the label, and 0 there, with the slope 0."""
+
+    _has_features = True
+    _relative_zeta = 1.0
+
+    @property
+    def _slopes(self) -> tuple[float, float]:
+        """Those below the label, and above it."""
+        raise NotImplementedError
+
+    def _build(self, store: core.Store, dim: int) -> simd.Loss:
+        return simd.Pinball(*self._slopes)
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Absolute(PiecewiseLinear):
+    """The loss |w.x - y| of median regression. A row is `dim` features x and one real label y.
+
+    The model predicts w.x. With a column of ones for x, that tracks the labels' median.
+
+    Examples:
+        An outlier moves the model no further than any other label does.
+
+        >>> model = ff.Single(ff.OGD(step=0.5), ff.Absolute(), 1)
+        >>> model.run(np.ones((3, 1)), [10.0, 1000.0, 10.0]).predictions.tolist()
+        [0.0, 0.5, 1.0]
+    """
+
+    @property
+    def _slopes(self) -> tuple[float, float]:
+        return -1.0, 1.0
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Pinball(PiecewiseLinear):
+    """The loss of quantile regression. A row is `dim` features x and one real label y.
+
+    With q the quantile and e = y - w.x, it is max(q e, (q - 1) e). The model predicts w.x.
+
+    Args:
+        quantile: strictly between 0 and 1. That share of the labels should be below the prediction.
+
+    Examples:
+        >>> model = ff.Single(ff.OGD(step=1.0), ff.Pinball(0.75), 1)
+        >>> model.run(np.ones((3, 1)), [4.0, 0.0, 0.0]).predictions.tolist()
+        [0.0, 0.75, 0.5]
+    """
+
+    quantile: float
+
+    def __post_init__(self) -> None:
+        self._check(checks.probability, "quantile")
+
+    @property
+    def _slopes(self) -> tuple[float, float]:
+        return -self.quantile, 1 - self.quantile
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -82,8 +145,8 @@ class Logistic(Loss):
     def _predicts_labels(self, dim: int) -> bool:
         return False
 
-    def _build(self, store: core.Store, dim: int) -> core.Loss:
-        return core.Logistic()
+    def _build(self, store: core.Store, dim: int) -> simd.Loss:
+        return simd.Logistic()
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -99,9 +162,10 @@ class SquaredDistance(Loss):
     """
 
     _has_features = False
+    _relative_zeta = 0.5
 
-    def _build(self, store: core.Store, dim: int) -> core.Loss:
-        return core.SquaredDistance(dim)
+    def _build(self, store: core.Store, dim: int) -> simd.Loss:
+        return simd.SquaredDistance(dim)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -124,12 +188,13 @@ class LogWealth(Loss):
     """
 
     _has_features = False
+    _slows_zeta = False  # At 1, the wealth is the experts' mean wealth.
 
     def _predicts_labels(self, dim: int) -> bool:
         return False
 
-    def _build(self, store: core.Store, dim: int) -> core.Loss:
-        return core.LogWealth(store, dim)
+    def _build(self, store: core.Store, dim: int) -> simd.Loss:
+        return simd.LogWealth(store, dim)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -149,10 +214,10 @@ class CustomScore(Loss):
             most the surrogate's.
 
     Examples:
-        >>> def absolute(scores, y):
-        ...     return np.abs(scores - y), np.sign(scores - y)
-        >>> model = ff.Single(ff.OGD(step=0.5), ff.CustomScore(absolute), 1)
-        >>> model.run(np.ones((3, 1)), [10.0, 1000.0, 10.0]).predictions.tolist()
+        >>> def log_cosh(scores, y):
+        ...     return np.logaddexp(scores - y, y - scores), np.tanh(scores - y)
+        >>> model = ff.Single(ff.OGD(step=0.5), ff.CustomScore(log_cosh), 1)
+        >>> model.run(np.ones((3, 1)), [10.0, 1000.0, 10.0]).predictions.round(6).tolist()
         [0.0, 0.5, 1.0]
     """
 
@@ -166,9 +231,9 @@ class CustomScore(Loss):
     def __post_init__(self) -> None:
         _check_callback(self, "curvature")
 
-    def _build(self, store: core.Store, dim: int) -> core.Loss:
-        loss = core.Callback(store, self.function, True)
-        return core.Surrogate(store, loss, self.curvature) if self.one_gradient else loss
+    def _build(self, store: core.Store, dim: int) -> simd.Loss:
+        loss = simd.Callback(store, self.function, True)
+        return simd.Surrogate(store, loss, self.curvature) if self.one_gradient else loss
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -221,10 +286,10 @@ class Custom(Loss):
     def _predicts_labels(self, dim: int) -> bool:
         return self.observed in (None, dim)
 
-    def _build(self, store: core.Store, dim: int) -> core.Loss:
-        loss = core.Callback(store, self.function, False, self.observed or dim, dim)
+    def _build(self, store: core.Store, dim: int) -> simd.Loss:
+        loss = simd.Callback(store, self.function, False, self.observed or dim, dim)
         if self.one_gradient:
-            return core.Surrogate(store, loss, self.curvature, self.strong_convexity)
+            return simd.Surrogate(store, loss, self.curvature, self.strong_convexity)
         return loss
 
 

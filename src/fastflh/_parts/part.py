@@ -2,13 +2,13 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, SupportsIndex
+from typing import Any
 
-from .._base.description import reduce_public
+from .._base.description import Described
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Part:
+class Part(Described):
     """An immutable bundle of settings. It holds no state, so any number of models can share it."""
 
     def __repr__(self) -> str:
@@ -19,9 +19,6 @@ class Part:
             if (value := getattr(self, field.name)) != field.default
         )
         return f"{type(self).__name__}({', '.join(shown)})"
-
-    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
-        return reduce_public(self) or super().__reduce_ex__(protocol)
 
     def _check(self, check: Callable[[str, Any], object], *names: str) -> None:
         """Replace each named setting by its checked form. None passes where it is the default."""

@@ -1,8 +1,8 @@
 """Pictures of a run, imported by `from fastflh import plot`.
 
-Each function draws on `ax`, or on a new matplotlib axes, and returns it. A long line is thinned to
-the highest and lowest value in each of 2,000 stretches of rows, so ten million rounds draw quickly
-and no spike is lost.
+Each function draws on `ax`, or on a new matplotlib axes, and returns it. `compare` has two panels,
+so it takes a figure. A long line is thinned to the highest and lowest value in each of 2,000
+stretches of rows, so ten million rounds draw quickly and no spike is lost.
 
 Needs matplotlib: `pip install "fastflh[plot]"`.
 """
@@ -18,13 +18,16 @@ from numpy.typing import ArrayLike, NDArray
 from .._base.description import publish
 from .._base.extras import require
 from .._base.typing import Floats, Ints
+from ._comparison import compare
 from ._drawing import (
     Timeline,
     as_columns,
+    as_label,
     axes_or_new,
     finish,
     fit_vertically,
     is_blank,
+    legend,
     names_of,
     thinned_line,
 )
@@ -36,7 +39,7 @@ if TYPE_CHECKING:
 
     from .._models.result import Result
 
-__all__ = ["coefficients", "predictions", "regret", "timing", "weights"]
+__all__ = ["coefficients", "compare", "predictions", "regret", "timing", "weights"]
 
 _WEIGHT_COLUMNS, _WEIGHT_ROWS = 600, 150
 
@@ -62,7 +65,7 @@ def coefficients(
     """
     coef = _recorded(result, "coef")
     values = as_columns(coef, "coef")
-    names = names_of(coef, values.shape[1], "coef") if names is None else names
+    names = names_of(coef, values.shape[1], "coef") if names is None else list(map(as_label, names))
     if len(names) != values.shape[1]:
         raise ValueError(f"there are {values.shape[1]} coefficients, but {len(names)} names")
     timeline = Timeline(len(result.losses), time, result.losses)
@@ -72,7 +75,7 @@ def coefficients(
         kept = extremes(column)
         ax.plot(timeline.at(rows[kept]), column[kept], linewidth=1.3, label=name)
     if fits:
-        fit_vertically(ax, values[len(values) // 50 :])  # The first estimates are wild.
+        fit_vertically(ax, values[len(values) // 50 :])  # The first estimates are far off.
     return finish(ax, timeline, "coefficient")
 
 
@@ -87,7 +90,7 @@ def weights(result: Result, *, time: ArrayLike | None = None, ax: Axes | None = 
 
     Examples:
         >>> from fastflh import plot
-        >>> means = ff.FLH(ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 1, warm_start=True)
+        >>> means = ff.FLH(ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 1)
         >>> result = means.run(ff.datasets.nile(), record="weights")
         >>> plot.weights(result, time=range(1871, 1971)).figure.savefig("weights.png")
     """
@@ -175,10 +178,10 @@ def timing(rounds: ArrayLike, seconds: Mapping[str, ArrayLike], *, ax: Axes | No
             raise ValueError(f"{name} has {np.size(times)} times for {horizons.size} horizons")
     ax = axes_or_new(ax)
     for name, times in seconds.items():
-        ax.loglog(horizons, np.asarray(times, dtype=float), marker="o", label=name)
+        ax.loglog(horizons, np.asarray(times, dtype=float), marker="o", label=as_label(name))
     ax.set(xlabel="rounds T", ylabel="seconds")
     ax.grid(alpha=0.3)
-    ax.legend()
+    legend(ax)
     return ax
 
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._base.extras import require
 from .._base.typing import Floats
-from .._io.frames import column_names
+from .._io.frames import column_names, has_index
 from ._thinning import extremes
 
 if TYPE_CHECKING:
@@ -17,15 +17,14 @@ if TYPE_CHECKING:
 
 
 _LEGEND_ENTRIES = 12
+_VERBATIM = "\N{ZERO WIDTH SPACE}"
 
 
 class Timeline:
     """The horizontal position of each row."""
 
-    def __init__(self, count: int, time: ArrayLike | None, *indexed: object) -> None:
-        indexes = (
-            each.index for each in indexed if hasattr(each, "iloc") and hasattr(each, "index")
-        )
+    def __init__(self, count: int, time: ArrayLike | None, *indexed: Any) -> None:
+        indexes = (each.index for each in indexed if has_index(each))
         given = next(indexes, None) if time is None else time
         self.label = str(getattr(given, "name", None) or "time")
         self._times = None if given is None else _positions(given)
@@ -79,7 +78,7 @@ def as_columns(values: Any, name: str) -> Floats:
 
 
 def names_of(values: object, count: int, stem: str) -> list[str]:
-    return column_names(values) or [f"{stem} {j}" for j in range(count)]
+    return list(map(as_label, column_names(values) or ())) or [f"{stem} {j}" for j in range(count)]
 
 
 def thinned_line(ax: Axes, timeline: Timeline, values: Floats, **style: Any) -> None:
@@ -100,11 +99,24 @@ def fit_vertically(ax: Axes, *arrays: Floats) -> None:
 
 
 def finish(ax: Axes, timeline: Timeline, quantity: str) -> Axes:
-    ax.set(xlabel=timeline.label, ylabel=quantity)
+    ax.set_xlabel(timeline.label, parse_math=False)
+    ax.set_ylabel(quantity)
     if timeline.has_dates:
         formatter = require("matplotlib.dates", extra="plot").ConciseDateFormatter
         ax.xaxis.set_major_formatter(formatter(ax.xaxis.get_major_locator()))
     entries = len(ax.get_legend_handles_labels()[1])
     if 0 < entries <= _LEGEND_ENTRIES:
-        ax.legend(loc="best", ncols=-(-entries // 4), fontsize="small", framealpha=0.85)
+        legend(ax, loc="best", ncols=-(-entries // 4), fontsize="small", framealpha=0.85)
     return ax
+
+
+def as_label(name: object) -> str:
+    """Mark a user's name as text. A legend drops one that starts with "_", and reads "$" as TeX."""
+    text = str(name)
+    return _VERBATIM + text if text.startswith("_") or "$" in text else text
+
+
+def legend(ax: Axes, **style: Any) -> None:
+    for text in ax.legend(**style).get_texts():
+        if text.get_text().startswith(_VERBATIM):
+            text.set(text=text.get_text()[1:], parse_math=False)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._base.typing import Floats
 from .._io.frames import check_aligned
-from .._models.result import Forecast
+from .._models.result import Forecast, Result
 from ._drawing import (
     Timeline,
     as_columns,
@@ -25,8 +25,6 @@ from ._thinning import means
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from .._models.result import Result
 
 _LONG, _MEANS = 1000, 400  # A series with more rows than the first is cut into this many stretches.
 _LOCAL_MEAN = " (local mean)"

@@ -1,11 +1,11 @@
-"""Pure-Python twins of the models, written to be read beside the paper.
+"""The reference implementation: every model in plain numpy, to be read beside the paper.
 
-A twin takes the same arguments and the same parts as its namesake, and gives the same answers up
-to rounding. It keeps an object per expert, solves each linear system directly, and shares no
-arithmetic with the engine, so each is a check on the other.
+A reference model takes the same arguments and the same parts as its namesake, and gives the same
+answers up to rounding. It keeps an object per expert, solves each linear system directly, and
+shares no arithmetic with the engine, so each is a check on the other.
 
-Twins are for reading and testing. They are hundreds of times slower than the engine, less accurate
-on ill-conditioned data, unaware of threads, and they do not enforce `memory_limit`.
+These models are for reading and testing. They are hundreds of times slower than the engine, less
+accurate on ill-conditioned data, unaware of threads, and they do not enforce `memory_limit`.
 """
 
 from .._base.description import publish as _publish

@@ -3,31 +3,38 @@
 import copy
 import dataclasses
 import math
-from collections.abc import Sequence
-from typing import Literal
+from typing import Any, cast
 
 import numpy as np
 
-from .._base import checks
 from .._base.typing import Floats
+from .._models import composed
 from .._models.result import Experts
-from .._parts.composition import Composition
 from .._parts.custom_learner import CustomLearner
-from .._parts.domains import Domain, Simplex
+from .._parts.domains import Simplex
 from .._parts.kernel_learners import KAWV, KRR, PKAWV
-from .._parts.learners import OGD, ONS, VAW, InvariantONS, Learner, PortfolioONS, Ridge
-from .._parts.losses import Custom, Logistic, LogWealth, Loss
+from .._parts.learners import OGD, ONS, VAW, InvariantONS, PortfolioONS, Ridge
+from .._parts.losses import (
+    Logistic,
+    LogWealth,
+    Loss,
+    PiecewiseLinear,
+    SquaredDistance,
+    SquaredError,
+)
 from ._custom import CustomExpert
 from ._experts import Expert, InvariantExpert, OGDExpert, ONSExpert, PortfolioExpert
 from ._least_squares import KernelExpert, NystromFeatures, RidgeExpert, TaylorFeatures
-from ._losses import curvature_of, evaluate, loss_of, sigmoid
+from ._losses import curvature_of, evaluate
 from ._model import Model
 from ._projections import nearest
-from ._rows import Row, refuse
+from ._rows import Row
+from ._uncertainty import Noise, covariance_of, pooled_variance
 
 _LARGEST_LOSS = 1e150
 _ERROR_MEMORY = 0.99
 _LEAST_MEAN_ERROR = 1e-100
+_LARGEST_ERROR = 25.0  # in mean errors
 _NEGLIGIBLE = -64.0  # the logarithm of a share that counts as 0
 _FIRST_EXPERTS = 64  # whose divergence is always an error
 
@@ -38,46 +45,140 @@ class Member:
 
     born: int
     expert: Expert
-    log_weight: float
+    log_weight: float = 0.0
 
 
 class Composed(Model):
     """A pool of experts that run one learner. The model plays the weighted mean of their plays."""
 
-    def __init__(
-        self,
-        settings: Composition,
-        delay: int,
-        on_missing: Literal["raise", "skip"],
-        memory_limit: int,
-        intervals: bool = False,
-    ) -> None:
-        self.learner, self.loss, self.domain = settings.learner, settings.loss, settings.domain
-        self.memory_limit = int(checks.number("memory_limit", memory_limit, 1))
-        self._has_features = self.loss._has_features
-        self._intervals = self.loss._checked_intervals(intervals, settings.dim)
-        super().__init__(settings.dim, delay=delay, on_missing=on_missing)
+    _adds_experts = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        for member in () if "_settings" in state else self._pool:  # Old pickles have no noise.
+            if isinstance(expert := member.expert, RidgeExpert):
+                expert.noise = Noise.blank(len(expert.point), self.rounds + 1 - member.born)
 
     def _start(self, dim: int) -> None:
+        learner = self._settings.get("learner")
         self._features: TaylorFeatures | NystromFeatures | None = None
-        if isinstance(self.learner, PKAWV):
-            is_taylor = self.learner.landmarks is None
-            self._features = (
-                TaylorFeatures(self.learner, dim) if is_taylor else NystromFeatures(self.learner)
-            )
+        if isinstance(learner, PKAWV):
+            is_taylor = learner.landmarks is None
+            self._features = TaylorFeatures(learner, dim) if is_taylor else NystromFeatures(learner)
             dim = len(self._features)
-        domain = Simplex() if isinstance(self.learner, PortfolioONS) else self.domain
+        domain = Simplex() if isinstance(learner, PortfolioONS) else self._settings["domain"]
         self._cold_start = nearest(domain, np.zeros(dim))
-        self._pool = [Member(1, self._new_expert(self._cold_start), 0.0)]
+        self._error_count = self._mean_error = 0.0
+        self._pool = self._first_pool()
+
+    def _first_pool(self) -> list[Member]:
+        return [Member(1, self._new_expert(self._cold_start))]
+
+    def _learn(self, row: Row) -> None:
+        """Run round t. The numbers are those of the steps in `_figure_1.py`."""
+        t, mapped = self.rounds + 1, row._replace(x=self._mapped(row.x))
+
+        # 2. Every expert plays, and the model plays their mixture.
+        plays = self._expert_plays(row.x)
+        own_loss, losses, derivatives = evaluate(self._loss, self._mix(plays), plays, row.y)
+        if diverged := np.flatnonzero(~(np.abs(losses) <= _LARGEST_LOSS)).tolist():
+            self._drop(diverged)
+            self._learn(row)
+            return
+
+        # Copies learn, so that a user's kernel that fails halfway leaves the pool as it was.
+        experts = [copy.copy(member.expert) for member in self._pool]
+        if row.weight > 0:
+            for expert, derivative in zip(experts, derivatives, strict=True):
+                expert.learn(mapped, derivative)
+
+        # 3. Each weight is multiplied by exp(-zeta loss).
+        mean_error = 0.0
+        if self._settings.get("zeta") == "auto" and t > 1:
+            mean_error = self._track_error(own_loss / len(row.y), row.weight)
+        zeta = self._zeta(mean_error, row.waiting)
+        log_weights = _normalised(self._log_weights() - zeta * row.weight * losses)
+        self._pool = list(map(Member, self.experts().born.tolist(), experts, log_weights.tolist()))
+
+        # AFLH retires the expert whose last round this was.
+        if retire := self._settings.get("retire"):
+            self._pool = _pruned(self._pool, t, hand_over=retire == "hand_over")
+
+        # 4. Weights of 1 for the pool and 1/t for the newborn are the paper's t/(t+1) and 1/(t+1).
+        if self._adds_experts:
+            self._pool.append(Member(t + 1, self._new_expert(self._next_start()), -math.log(t)))
+
+    def _next_start(self) -> Floats:
+        learner, is_warm = self._settings.get("learner"), self._settings["warm_start"]
+        if is_warm is None:
+            is_invariant = isinstance(learner, InvariantONS) and learner.reg == 0
+            is_warm = not (is_invariant or isinstance(learner, KRR | KAWV | CustomLearner))
+        return self.coef if is_warm else self._cold_start
+
+    def _mix(self, plays: Floats) -> Floats:
+        log_weights, bound = self._log_weights(), self._settings.get("vovk_bound")
+        if bound is None:
+            return np.asarray(np.exp(log_weights) @ plays)
+        # Vovk's rule: compare the mixture's losses for the two extreme labels.
+        zeta, scores = self._zeta(), plays[:, 0]
+        if_highest = np.logaddexp.reduce(log_weights - zeta * (scores - bound) ** 2)
+        if_lowest = np.logaddexp.reduce(log_weights - zeta * (scores + bound) ** 2)
+        return np.array([(if_highest - if_lowest) / (4 * bound * zeta)])
+
+    def _drop(self, diverged: list[int]) -> None:
+        """Go on without the experts at these places, as lazy FLH does if they have no weight."""
+        is_lazy = (
+            self._settings.get("lazy", False)
+            and isinstance(
+                self._settings["loss"], SquaredError | PiecewiseLinear | SquaredDistance | Logistic
+            )
+            and isinstance(self._settings["learner"], OGD | ONS | InvariantONS | Ridge | VAW)
+            and self._settings["vovk_bound"] is None
+        )
+        has_weight = self._log_weights()[diverged] > _NEGLIGIBLE
+        if not is_lazy or diverged[0] < _FIRST_EXPERTS or has_weight.any():
+            raise FloatingPointError(
+                f"an expert diverged in round {self.rounds + 1}: "
+                "take smaller steps, scale the data or give a domain"
+            )
+        for place in diverged:
+            expert = self._new_expert(self._cold_start)
+            self._pool[place] = Member(self._pool[place].born, expert, -math.inf)
+
+    def _track_error(self, error: float, weight: float) -> float:
+        """Return the fading mean with this error in it. Later rounds will count it as capped."""
+        before = self._mean_error
+        if not (weight > 0 and math.isfinite(error)):
+            return before
+        self._error_count = _ERROR_MEMORY * self._error_count + weight
+        share = weight / self._error_count
+        capped = error if before < _LEAST_MEAN_ERROR else min(error, _LARGEST_ERROR * before)
+        self._mean_error += share * (capped - before)
+        return before + share * (error - before)
+
+    def _zeta(self, mean_error: float = 0.0, waiting: int = 0) -> float:
+        """Return the rate of this round. A lone expert has none."""
+        if (zeta := self._settings.get("zeta")) != "auto":
+            return zeta or 0.0
+        if bound := self._settings["vovk_bound"]:
+            return float(1 / (2 * bound**2))
+        slowing = 1 + waiting
+        if isinstance(self._loss, Logistic | LogWealth):
+            return 1 / slowing if isinstance(self._loss, Logistic) else 1.0
+        if mean_error < _LEAST_MEAN_ERROR:
+            return 0.0
+        # The loss is then the log-likelihood of Laplace's law, or of the normal one.
+        scale = mean_error * (1 if isinstance(self._loss, PiecewiseLinear) else 2)
+        return 1 / (scale * slowing)
 
     def _new_expert(self, start: Floats) -> Expert:
-        match learner := self.learner:
+        match learner := self._settings["learner"]:
             case OGD():
-                return OGDExpert(learner, start, self.domain)
+                return OGDExpert(learner, start, self._settings["domain"])
             case ONS():
-                return ONSExpert(learner, start, self.domain)
+                return ONSExpert(learner, start, self._settings["domain"])
             case InvariantONS():
-                curvature = learner.curvature or curvature_of(self.loss, learner.bound)
+                curvature = learner.curvature or curvature_of(self._loss, learner.bound)
                 return InvariantExpert(learner, start, curvature)
             case PortfolioONS():
                 return PortfolioExpert(learner, start)
@@ -86,264 +187,94 @@ class Composed(Model):
             case KRR() | KAWV():
                 return KernelExpert(learner, len(start))
             case CustomLearner():
-                is_logistic = isinstance(self.loss, Logistic)
+                is_logistic = isinstance(self._loss, Logistic)
                 return CustomExpert(learner.factory(), self._has_features, is_logistic)
-        raise NotImplementedError(f"{learner!r} has no twin")
+        raise NotImplementedError(f"{learner!r} has no reference")
 
-    def _play(self, x: Floats) -> Floats:
-        return self._mix(self._plays(self._mapped(x)))
-
-    def _learn(self, row: Row) -> float:
-        row = row._replace(x=self._mapped(row.x))
-        plays = self._plays(row.x)
-        own_loss, losses, derivatives = evaluate(self.loss, self._mix(plays), plays, row.y)
-        if diverged := np.flatnonzero(~(np.abs(losses) <= _LARGEST_LOSS)).tolist():
-            self._drop(diverged)
-            return self._learn(row)
-        if row.weight > 0:
-            # Copies learn, so that a user's kernel that fails halfway leaves the pool as it was.
-            pool = [Member(old.born, copy.copy(old.expert), old.log_weight) for old in self._pool]
-            for member, derivative in zip(pool, derivatives, strict=True):
-                member.expert.learn(row, derivative)
-            self._pool = pool
-        self._renew_pool(row, own_loss, losses)
-        return own_loss
-
-    def _drop(self, diverged: list[int]) -> None:
-        """Go on without the experts at these places in the pool, or raise."""
-        raise FloatingPointError(
-            f"an expert diverged in round {self.rounds + 1}: "
-            "take smaller steps, scale the data or give a domain"
-        )
-
-    def _renew_pool(self, row: Row, own_loss: float, losses: Floats) -> None:
-        """Change the weights and the membership of the pool at the end of a round."""
+    @property
+    def _loss(self) -> Loss:
+        loss: Loss = self._settings["loss"]
+        return loss
 
     def _mapped(self, x: Floats) -> Floats:
         return x if self._features is None else self._features(x)
 
-    def _plays(self, x: Floats) -> Floats:
-        return np.array([member.expert.play(x) for member in self._pool])
+    def _play(self, x: Floats) -> Floats:
+        return self._mix(self._expert_plays(x))
 
-    def _mix(self, plays: Floats) -> Floats:
-        return self._weights() @ plays
-
-    def _log_weights(self) -> Floats:
-        """Return the logarithms of the weights, normalised to sum to 1."""
-        log_weights = np.array([member.log_weight for member in self._pool])
-        log_weights -= log_weights.max()
-        return np.asarray(log_weights - _log_sum_exp(log_weights))
-
-    def _weights(self) -> Floats:
-        return np.exp(self._log_weights())
-
-    def _loss(self, play: Floats, y: Floats) -> float:
-        return loss_of(self.loss, play, y)
-
-    def _link(self, play: Floats) -> Floats:
-        return sigmoid(play) if isinstance(self.loss, Logistic) else play
-
-    def _label_width(self) -> int | None:
-        observed = self.loss.observed if isinstance(self.loss, Custom) else None
-        return observed or super()._label_width()
-
-    def _check_labels(self, labels: Floats) -> None:
-        if isinstance(self.loss, Logistic):
-            refuse((labels != 0) & (labels != 1) & ~np.isnan(labels), "y is neither 0 nor 1")
-        if isinstance(self.loss, LogWealth):
-            refuse(labels < 0, "a price relative is negative")
-            refuse(labels.max(axis=1, keepdims=True) == 0, "all price relatives are 0")
-
-    def _recordable(self) -> Sequence[str]:
-        is_parametric = not isinstance(self.learner, KRR | KAWV | CustomLearner)
-        return super()._recordable() if is_parametric else ("window", "weights")
-
-    def experts(self) -> Experts:
-        """Return the live experts, oldest first."""
-        return Experts(np.array([member.born for member in self._pool], np.int64), self._weights())
-
-    @property
-    def coef(self) -> Floats:
-        """The weighted mean of the experts' points, or of their dual coefficients."""
-        return self._weights() @ self._expert_points()
+    def _expert_plays(self, x: Floats) -> Floats:
+        features = self._mapped(x)
+        return np.array([member.expert.play(features) for member in self._pool])
 
     def _expert_points(self) -> Floats:
         points = [member.expert.point for member in self._pool]
         # A younger kernel expert has no coefficient for the rows that came before it.
-        padded = np.zeros((len(points), len(points[0])))
-        for row, point in zip(padded, points, strict=True):
-            row[len(row) - len(point) :] = point
-        return padded
+        return np.array([np.r_[np.zeros(len(points[0]) - len(point)), point] for point in points])
 
-    def _expert_plays(self, x: Floats) -> Floats:
-        return self._plays(self._mapped(x))
+    @property
+    def _has_covariance(self) -> bool:
+        return isinstance(self._settings.get("learner"), Ridge | VAW)
+
+    def _covariance_of(self, rows: Floats, *, are_features: bool) -> Floats:
+        shares, experts = self.experts().weight, [cast(RidgeExpert, m.expert) for m in self._pool]
+        borrowed = pooled_variance(shares, experts)
+        return covariance_of(rows, shares, experts, self._expert_points(), borrowed)
+
+    def _log_weights(self) -> Floats:
+        return _normalised(np.array([member.log_weight for member in self._pool]))
+
+    def experts(self) -> Experts:
+        """Return the live experts, oldest first."""
+        born = np.array([member.born for member in self._pool], np.int64)
+        return Experts(born, np.exp(self._log_weights()))
+
+    @property
+    def coef(self) -> Floats:
+        """The weighted mean of the experts' points, or of their dual coefficients."""
+        return self.experts().weight @ self._expert_points()
 
     @property
     def log_det(self) -> float:
         """ln det(I + K / reg) over the oldest expert's rows, for `KRR` and `KAWV`."""
         oldest = self._pool[0].expert
         if not isinstance(oldest, KernelExpert):
-            raise AttributeError(f"log_det is for KRR and KAWV, not {self.learner!r}")
+            raise AttributeError("only models over KRR and KAWV have a log_det")
         return oldest.log_det()
 
 
-class Single(Composed):
+class Single(Composed, namesake=composed.Single):
     """One base learner, and no mixture."""
 
-    def __init__(
-        self,
-        learner: Learner,
-        loss: Loss,
-        dim: int,
-        *,
-        domain: Domain | None = None,
-        delay: int = 0,
-        on_missing: Literal["raise", "skip"] = "raise",
-        intervals: bool = False,
-        memory_limit: int = 2**31,
-    ) -> None:
-        super().__init__(
-            Composition(learner, loss, dim, domain), delay, on_missing, memory_limit, intervals
-        )
 
-
-class FLH(Composed):
+class FLH(Composed, namesake=composed.FLH):
     """Follow-the-Leading-History (Hazan and Seshadhri): a new expert joins in every round.
 
     Every expert learns every row. `lazy` only says what becomes of a weightless one that diverges.
     """
 
-    def __init__(
-        self,
-        learner: Learner,
-        loss: Loss,
-        dim: int,
-        *,
-        domain: Domain | None = None,
-        zeta: float | Literal["auto"] = "auto",
-        warm_start: bool = False,
-        vovk_bound: float | None = None,
-        lazy: bool = True,
-        delay: int = 0,
-        on_missing: Literal["raise", "skip"] = "raise",
-        intervals: bool = False,
-        memory_limit: int = 2**31,
-    ) -> None:
-        settings = Composition(learner, loss, dim, domain, zeta, warm_start, vovk_bound)
-        if settings.zeta is None:
-            raise TypeError('zeta must be a positive number or "auto", not None')
-        self.zeta, self.warm_start = settings.zeta, settings.warm_start
-        self.vovk_bound = settings.vovk_bound
-        self.lazy = checks.flag("lazy", lazy)
-        self._drops = self.lazy and settings.can_sleep
-        super().__init__(settings, delay, on_missing, memory_limit, intervals)
-
-    def _start(self, dim: int) -> None:
-        super()._start(dim)
-        self._error_count = self._mean_error = 0.0
-
-    def _renew_pool(self, row: Row, own_loss: float, losses: Floats) -> None:
-        t = self.rounds + 1
-        if t > 1 and row.weight > 0 and math.isfinite(own_loss):
-            self._error_count = _ERROR_MEMORY * self._error_count + row.weight
-            share = row.weight / self._error_count
-            self._mean_error += share * (own_loss / len(row.y) - self._mean_error)
-
-        log_weights = self._log_weights() - self._rate() * row.weight * losses
-        self._set_log_weights(log_weights - log_weights.max())
-        self._set_log_weights(self._log_weights())
-        self._retire(t)
-        # Weights of 1 for the pool and 1/t for the newborn are the paper's t/(t+1) and 1/(t+1).
-        start = self.coef if self.warm_start else self._cold_start
-        self._pool.append(Member(t + 1, self._new_expert(start), -math.log(t)))
-
-    def _drop(self, diverged: list[int]) -> None:
-        has_weight = self._log_weights()[diverged] > _NEGLIGIBLE
-        if not self._drops or diverged[0] < _FIRST_EXPERTS or has_weight.any():
-            super()._drop(diverged)
-        for place in diverged:
-            expert = self._new_expert(self._cold_start)
-            self._pool[place] = Member(self._pool[place].born, expert, -math.inf)
-
-    def _retire(self, t: int) -> None:
-        """Remove the experts whose last round was t. FLH keeps them all."""
-
-    def _set_log_weights(self, log_weights: Floats) -> None:
-        for member, log_weight in zip(self._pool, log_weights.tolist(), strict=True):
-            member.log_weight = log_weight
-
-    def _rate(self) -> float:
-        """Return the zeta of this round."""
-        if self.zeta != "auto":
-            return self.zeta
-        if self.vovk_bound is not None:
-            return 1 / (2 * self.vovk_bound**2)
-        if isinstance(self.loss, Logistic | LogWealth):
-            return 1.0
-        return 0.0 if self._mean_error < _LEAST_MEAN_ERROR else 1 / (2 * self._mean_error)
-
-    def _mix(self, plays: Floats) -> Floats:
-        if self.vovk_bound is None:
-            return super()._mix(plays)
-        # Vovk's rule: compare the mixture's losses for the two extreme labels.
-        bound, zeta, scores = self.vovk_bound, self._rate(), plays[:, 0]
-        if_highest = _log_sum_exp(self._log_weights() - zeta * (scores - bound) ** 2)
-        if_lowest = _log_sum_exp(self._log_weights() - zeta * (scores + bound) ** 2)
-        return np.array([(if_highest - if_lowest) / (4 * bound * zeta)])
+    _adds_experts = True
 
 
-class AFLH(FLH):
+class AFLH(FLH, namesake=composed.AFLH):
     """FLH with O(log t) experts: expert i plays until round i + 4 lowbit(i) + 1.
 
-    Then its weight is dropped, or with `retire="hand_over"` given to expert i + lowbit(i).
+    Then its weight is given to expert i + lowbit(i), or with `retire="drop"` dropped.
     """
 
-    def __init__(
-        self,
-        learner: Learner,
-        loss: Loss,
-        dim: int,
-        *,
-        domain: Domain | None = None,
-        zeta: float | Literal["auto"] = "auto",
-        warm_start: bool = False,
-        retire: Literal["drop", "hand_over"] = "drop",
-        vovk_bound: float | None = None,
-        delay: int = 0,
-        on_missing: Literal["raise", "skip"] = "raise",
-        intervals: bool = False,
-        memory_limit: int = 2**31,
-    ) -> None:
-        self.retire = checks.choice("retire", retire, ("drop", "hand_over"))
-        super().__init__(
-            learner,
-            loss,
-            dim,
-            domain=domain,
-            zeta=zeta,
-            warm_start=warm_start,
-            vovk_bound=vovk_bound,
-            lazy=False,
-            delay=delay,
-            on_missing=on_missing,
-            intervals=intervals,
-            memory_limit=memory_limit,
-        )
 
-    def _retire(self, t: int) -> None:
-        pool = {member.born: member for member in self._pool}
-        for i in [i for i in pool if i + 4 * _lowbit(i) + 1 == t]:
-            retired = pool.pop(i)
-            if self.retire == "hand_over":
-                heir = pool[i + _lowbit(i)]
+def _pruned(pool: list[Member], t: int, *, hand_over: bool) -> list[Member]:
+    alive = {member.born: member for member in pool}
+    for i in list(alive):
+        lowbit = i & -i  # the largest power of two that divides i
+        if i + 4 * lowbit + 1 == t:
+            retired = alive.pop(i)
+            if hand_over:
+                heir = alive[i + lowbit]
                 heir.log_weight = float(np.logaddexp(heir.log_weight, retired.log_weight))
-        self._pool = list(pool.values())
+    return list(alive.values())
 
 
-def _lowbit(i: int) -> int:
-    """Return the largest power of two that divides i."""
-    return i & -i
-
-
-def _log_sum_exp(values: Floats) -> float:
-    return float(np.logaddexp.reduce(values))
+def _normalised(log_weights: Floats) -> Floats:
+    """Return the logarithms of weights that are in the same ratios, and sum to 1."""
+    log_weights = log_weights - log_weights.max()
+    return np.asarray(log_weights - np.logaddexp.reduce(log_weights))

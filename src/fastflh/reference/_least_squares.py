@@ -12,6 +12,7 @@ from .._parts.kernels import Gaussian, KernelFunction
 from .._parts.learners import VAW, Ridge
 from ._experts import Expert
 from ._rows import Row, answer
+from ._uncertainty import Noise
 
 _LEAST_PIVOT = 1e-8
 _LEAST_EIGENVALUE = 1e-12
@@ -21,20 +22,30 @@ _DEFAULT_TOLERANCE = 1e-6
 class RidgeExpert(Expert):
     """Ridge regression, and Vovk-Azoury-Warmuth, which differs only in what it plays."""
 
+    start: Floats | float = 0.0  # of an expert that was pickled without one
+
     def __init__(self, settings: Ridge | VAW | PKAWV, start: Floats) -> None:
-        self.settings, self.point = settings, start
+        self.settings, self.point, self.start = settings, start, start
         self.matrix = settings.reg * np.eye(len(start))
+        self.noise = Noise.blank(len(start))
+
+    def leverages(self, rows: Floats) -> Floats:
+        return np.asarray(rows @ np.linalg.solve(self.matrix, rows.T))
 
     def play(self, x: Floats) -> Floats:
         score = self.point @ x
         if not isinstance(self.settings, Ridge):
-            score /= 1 + x @ np.linalg.solve(self.matrix, x)
+            prior = np.sum(self.start * x)
+            score = prior + (score - prior) / (1 + x @ np.linalg.solve(self.matrix, x))
         return _clipped(float(score), self.settings.clip)
 
     def learn(self, row: Row, derivative: Floats) -> None:
         x, y, c, *_ = row
-        if isinstance(self.settings, Ridge) and self.settings.forget < 1:
-            self.matrix = faded(self.matrix, self.settings.forget, self.settings.reg)
+        forget = self.settings.forget if isinstance(self.settings, Ridge) else 1.0
+        if forget < 1:
+            self.matrix = faded(self.matrix, forget, self.settings.reg)
+        square = c * (y - self.point @ x) ** 2 / (1 + c * self.leverages(x))
+        self.noise = self.noise.after(square.item(), 1.0, forget)
         self.matrix = self.matrix + c * np.outer(x, x)
         self.point = self.point + c * np.linalg.solve(self.matrix, x) * (y - self.point @ x)
 

@@ -8,11 +8,13 @@ import numpy as np
 
 from .._base.typing import Floats
 from .._parts.losses import (
+    Absolute,
     Custom,
     CustomScore,
     Logistic,
     LogWealth,
     Loss,
+    Pinball,
     SquaredDistance,
     SquaredError,
 )
@@ -30,6 +32,8 @@ def loss_of(loss: Loss, play: Floats, y: Floats) -> float:
     if isinstance(loss, LogWealth):
         wealth = play @ y
         return float(-np.log(wealth)) if wealth > 0 else np.inf
+    if np.isnan(y).any():  # Only some columns of a `Tracker` have a label.
+        play, y = play[~np.isnan(y)], y[~np.isnan(y)]
     values, _ = _evaluate(loss, play[None], y)
     return float(values[0])
 
@@ -62,6 +66,11 @@ def _evaluate(loss: Loss, plays: Floats, y: Floats) -> tuple[Floats, Floats]:
     match loss:
         case SquaredError() | SquaredDistance():
             return np.sum((plays - y) ** 2, axis=1), 2 * (plays - y)
+        case Absolute():
+            return np.abs(plays - y)[:, 0], np.sign(plays - y)
+        case Pinball(q):
+            pinball = np.maximum(q * (y - plays), (1 - q) * (plays - y))
+            return pinball[:, 0], (1 - q) * (plays > y) - q * (plays < y)
         case Logistic():
             sign = 2 * y - 1
             return np.logaddexp(0.0, -sign * plays)[:, 0], -sign * sigmoid(-sign * plays)
@@ -75,7 +84,7 @@ def _evaluate(loss: Loss, plays: Floats, y: Floats) -> tuple[Floats, Floats]:
         case Custom(function):
             values, gradients = function(plays.copy(), y.copy())
             return answer(values, plays.shape[:1]), answer(gradients, plays.shape)
-    raise NotImplementedError(f"{loss!r} has no twin")
+    raise NotImplementedError(f"{loss!r} has no reference")
 
 
 def _surrogate(

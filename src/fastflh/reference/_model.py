@@ -1,4 +1,4 @@
-"""The protocol that every twin shares: predict, update, step and run."""
+"""The protocol that every reference model shares: predict, update, step and run."""
 
 import abc
 import copy
@@ -6,75 +6,77 @@ import inspect
 import math
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
-from .._base.attributes import overridable, prefer_mixins
+from .._base.description import reduce_blank
 from .._base.typing import Floats
+from .._engine.drive import Reading
 from .._models import reports
 from .._models.result import Experts, Result
+from .._models.timing import ALL, timing_of
+from .._parts.custom_learner import CustomLearner
+from .._parts.kernel_learners import KAWV, KRR
+from .._parts.losses import Logistic
 from . import _rows
-from ._layers.band import Band
+from ._clock import Clock, checked_ticket
 from ._layers.output import Output
+from ._rounds import Rounds, holes_in
 from ._rows import Outcome, Row
+from ._stages.imputation import Imputer
 
 Self = TypeVar("Self", bound="Model")
-_PUBLIC = "fastflh.reference"
-_NO_FEATURES = np.empty(0)
 
 
-class Model(abc.ABC):
-    """The base class of twins. It reads input, delays and skips rows, and keeps the records.
+class Model(Rounds):
+    """The base class of reference models. It reads rows, and keeps the records.
 
-    A subclass gives the mathematics, in the abstract methods below. Its *play* is what it commits
-    to before the label: a point, or with features an array that holds one score. It keeps each
-    argument of its `__init__` in an attribute of that name, bare or behind an underscore, for
-    `repr`, and sets them before it calls this `__init__`. With `dim=None`, the first row sets the
-    dimension.
+    A subclass names the engine's model whose arguments it takes, and gives the mathematics in the
+    abstract methods here and in `Rounds`.
     """
 
-    _has_features: bool
-    _ways_with_missing: tuple[str, ...] = ("raise", "skip")
-    # What a twin has that lacks these options, or was pickled before they existed.
-    _intervals = False
-    _layers: Sequence[Output] = ()
+    _namesake: ClassVar[type[Any]]
+    __signature__: ClassVar[inspect.Signature | None]
 
-    def __init_subclass__(cls, **options: Any) -> None:
+    def __init_subclass__(cls, namesake: type[Any] | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
-        prefer_mixins(cls)
+        cls.__signature__ = inspect.signature(namesake) if namesake else None
+        if namesake:
+            cls._namesake = namesake
 
-    def __init__(
-        self,
-        dim: int | None = None,
-        *,
-        delay: int = 0,
-        on_missing: str = "raise",
-    ) -> None:
-        self._given_dim = None if dim is None else checks.count("dim", dim)
-        self.delay = checks.whole("delay", delay)
-        self.on_missing = checks.choice("on_missing", on_missing, self._ways_with_missing)
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        # The namesake checks the arguments. It learns no row, and must not be held to the limit.
+        default = inspect.signature(self._namesake).parameters["memory_limit"].default
+        limit = int(checks.number("memory_limit", options.pop("memory_limit", default), 1))
+        namesake = self._namesake(*arguments, **options, memory_limit=checks.LARGEST)
+        self._settings = {**namesake.settings, "memory_limit": limit}
         self.reset()
 
-    # What a subclass gives
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduce_blank(self, vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_settings" not in state:  # Up to release 1.1.0, each had an attribute, if it existed.
+            self._settings = {
+                name: state.get(name, state.get(f"_{name}", parameter.default))
+                for name, parameter in inspect.signature(self._namesake).parameters.items()
+            } | {"dim": state["_given_dim"]}
+            # Each output also kept its own list of the rows that wait.
+            kept = [vars(layers).pop("waiting") for layers in self._layers]
+            self._clock = Clock(self.rounds)
+            self._waiting = [
+                row._replace(layers=[own[k] for own in kept]) for k, row in enumerate(self._waiting)
+            ]
+
+    # What a subclass gives, beside the round
 
     @abc.abstractmethod
     def _start(self, dim: int) -> None:
         """Set up the state before any row."""
-
-    @abc.abstractmethod
-    def _play(self, x: Floats) -> Floats:
-        """Return the play for the features x, changing nothing."""
-
-    @abc.abstractmethod
-    def _loss(self, play: Floats, y: Floats) -> float:
-        """Return the unweighted loss of a play."""
-
-    @abc.abstractmethod
-    def _learn(self, row: Row) -> float:
-        """Learn round `self.rounds + 1`, and return the loss of the play for it."""
 
     @property
     @abc.abstractmethod
@@ -89,57 +91,28 @@ class Model(abc.ABC):
     def _expert_plays(self, x: Floats) -> Floats:
         """Return their plays for the features x."""
 
+    @abc.abstractmethod
     def experts(self) -> Experts:
         """Return the live experts, oldest first."""
-        return Experts(np.ones(1, np.int64), np.ones(1))
-
-    def _link(self, play: Floats) -> Floats:
-        """Return the prediction that a play stands for."""
-        return play
-
-    def _issue(self, x: Floats) -> Any:
-        """Return what `_learn` needs of the play for x, if the label comes late."""
-        return None
-
-    def _filled(self, x: Floats) -> Floats:
-        """Return the features with their missing values filled, in a model that imputes."""
-        return x
-
-    def _can_learn(self, row: Row) -> bool:
-        return row.is_complete
-
-    def _check_labels(self, labels: Floats) -> None:
-        """Refuse a table of labels with a row that the loss cannot score. NaN is missing."""
-        return
-
-    def _layers_of_output(self) -> Output:
-        return Output(self.delay, None, self._band(), None)
-
-    def _band(self) -> Band | None:
-        return Band(self.delay + 1, self._inputs) if self._intervals else None
 
     @property
-    def _inputs(self) -> int:
-        return (self.dim or 0) if self._has_features else 0
+    def _has_covariance(self) -> bool:
+        return False
 
-    def _request(self, level: float | None) -> reports.Request | None:
-        return reports.request_of([{"intervals": self._intervals}], level)
-
-    def _label_width(self) -> int | None:
-        return 1 if self._has_features else self.dim
-
-    def _recordable(self) -> Sequence[str]:
-        return ("coef", "window", "weights")
+    def _covariance_of(self, rows: Floats, *, are_features: bool) -> Floats:
+        """Return that of rows . coef, with any intercept if the rows are features."""
+        raise NotImplementedError
 
     # The protocol
 
     def reset(self) -> None:
         """Forget every row."""
-        self.dim = self._given_dim
+        self.dim: int | None = None
         self.rounds = 0
-        self._waiting: list[Row] = []
-        if self.dim is not None:
-            self._start_all(self.dim)
+        self._waiting = []
+        self._clock = Clock()
+        if dim := self._settings["dim"]:
+            self._set_dim(dim)
 
     def copy(self: Self) -> Self:
         """Return an independent model in the same state."""
@@ -151,62 +124,65 @@ class Model(abc.ABC):
         experts = self.experts()
         return float(experts.weight @ (self.rounds + 2 - experts.born))
 
-    def predict(self, x: ArrayLike | None = None) -> Any:
-        """Return the prediction for a row of features, or for each of many, changing nothing."""
-        self._check_features_given("predict", x is not None)
-        if x is None:
-            model = self._sized(1)
-            prediction = model._with_seasons(model._link(model._play(_NO_FEATURES)))
-            return float(prediction[0]) if model.dim == 1 else prediction
-        one_row = np.ndim(x) < 2
-        features = self._table("x", x, self.dim, one_row)
-        model = self._sized(features.shape[1])
-        predictions = np.array([model._prediction(model._play_if_known(x))[0] for x in features])
-        return float(predictions[0]) if one_row else predictions
-
-    @overridable
+    @property
     def settings(self) -> Mapping[str, Any]:
         """The constructor's arguments by name, as a read-only mapping."""
-        kind = next(base for base in type(self).__mro__ if base.__module__ == _PUBLIC)
-        settings = {name: self._argument(name) for name in inspect.signature(kind).parameters}
-        return MappingProxyType(settings | {"dim": self._given_dim})
+        return MappingProxyType(self._settings)
 
-    @overridable
+    @property
     def expert_coef(self) -> Floats:
         """Each live expert's own `coef`, oldest first."""
         return np.zeros((1, 0)) if self.dim is None else self._expert_points()
 
+    @property
+    def covariance(self) -> Floats:
+        """The covariance of `coef`, for `Regressor` and models over `Ridge` or `VAW`."""
+        if not self._has_covariance:
+            raise AttributeError(f"{self!r} has no covariance")
+        if self.dim is None:
+            return np.zeros((0, 0))
+        return self._covariance_of(np.eye(self.dim), are_features=False)
+
+    def std(self, x: ArrayLike) -> Any:
+        """Return the standard deviation of the expected label at a row, or at each of many."""
+        if not self._has_covariance:
+            raise TypeError(f"{self!r} has no covariance, and so no std")
+        model, rows = self._features_for("std", x)
+        variances = [
+            math.nan if holes_in(row) else model._covariance_of(row[None], are_features=True).item()
+            for row in map(model._filled, rows)
+        ]
+        return _shaped_like(x, np.sqrt(variances))
+
+    def predict(self, x: ArrayLike | None = None) -> Any:
+        """Return the prediction for a row of features, or for each of many, changing nothing."""
+        model, rows = self._features_for("predict", x)
+        predictions = [model._with_seasons(model._link(model._play_if_known(row))) for row in rows]
+        return _shaped_like(x, predictions)
+
     def expert_predictions(self, x: ArrayLike | None = None) -> Floats:
         """Return what each live expert predicts for one row, oldest first."""
-        self._check_features_given("expert_predictions", x is not None)
-        features = _NO_FEATURES if x is None else self._table("x", x, self.dim, True)[0]
-        model = self._sized(len(features) or 1)
-        features = model._filled(features)
-        if np.isnan(features).any():
+        model, rows = self._features_for("expert_predictions", x)
+        if len(rows) != 1:
+            raise ValueError(f"expert_predictions takes one row, but x has shape {rows.shape}")
+        if np.isnan(row := model._filled(rows[0])).any():
             return np.full(len(model.experts().born), np.nan)
-        predictions = np.array([model._link(play) for play in model._expert_plays(features)])
+        predictions = model._link(model._expert_plays(row))
         return predictions[:, 0] if predictions.shape[1] == 1 else predictions
 
     def interval(self, x: Any = None, level: float = 0.9) -> tuple[Any, Any]:
         """Return the lower and upper ends of the interval about what `predict` returns."""
         if x is not None and not self._has_features:
             x, level = None, x
-        self._request(checks.level(level))
-        model = self._sized(1 if x is None else np.shape(np.atleast_1d(x))[-1])
-        if x is None:
-            own = model._link(model._play(_NO_FEATURES))
-            layers, holes = list(model._layers), np.zeros((len(own), 0), bool)
-        else:
-            own = np.atleast_1d(self.predict(x))
-            layers = [model._layers[0]] * len(own)
-            holes = np.isnan(self._table("x", x, model.dim, np.ndim(x) < 2))
+        self._request(checks.probability("level", level))
+        model, rows = self._features_for("interval", x)
         ends = [
-            each.report(p, np.flatnonzero(is_hole).tolist(), math.nan, level)[:2]
-            for each, p, is_hole in zip(layers, own, holes, strict=True)
+            layers.report(own, holes_in(row), model._doubt(model._filled(row)), math.nan, level)[:2]
+            for row in rows
+            for layers, own in zip(model._layers, model._play_if_known(row), strict=True)
         ]
-        low, high = np.reshape(ends, (-1, 2)).T
-        is_one = len(own) == 1 and np.ndim(x) < 2
-        return (float(low[0]), float(high[0])) if is_one else (low, high)
+        low, high = np.reshape(ends, (len(rows), len(model._layers), 2)).transpose(2, 0, 1)
+        return _shaped_like(x, low), _shaped_like(x, high)
 
     def update(self, *data: ArrayLike, weight: float = 1.0) -> None:
         """Learn one row: `update(x, y)`, or `update(y)` without features."""
@@ -214,14 +190,47 @@ class Model(abc.ABC):
 
     def step(self, *data: ArrayLike, weight: float = 1.0) -> Any:
         """Learn one row, and return the prediction that was made before its label."""
+        self._clock.require_no_times()
         (row,) = self._read(data, weight, one_row=True)
         prediction, *_ = self._round(row, None)
         return float(prediction[0]) if self._is_scalar(prediction, data[-1], 0) else prediction
+
+    def issue(self, ticket: int, x: ArrayLike | None = None) -> Any:
+        """Return the prediction for a row, and keep the row until its label comes."""
+        self._require_free_labels()
+        ticket = checked_ticket(ticket, self._clock.tickets, is_open=False)
+        model, (features,) = self._features_for("issue", x)
+        if self.dim is None:
+            self._set_dim(model.dim or 1)
+        blank = np.full(1 if self._has_features else self.dim or 1, np.nan)
+        row, outcome = self._issued(Row(features, blank, 1.0), None)
+        self._advance(features, row)
+        self._clock.tickets[ticket], self._clock.is_used = row, True
+        return _shaped_like(x, outcome.prediction)
+
+    def resolve(self, ticket: int, y: ArrayLike, weight: float = 1.0) -> None:
+        """Learn the row of an open ticket."""
+        row = self._clock.tickets[checked_ticket(ticket, self._clock.tickets, is_open=True)]
+        (given,) = self._read((row.x, y)[-1 - self._has_features :], weight, one_row=True)
+        self._resolve(row._replace(y=given.y, weight=given.weight), self._clock.waiting - 1, 1)
+        del self._clock.tickets[ticket]
+
+    def cancel(self, ticket: int) -> None:
+        """Pass over the row of an open ticket."""
+        row = self._clock.tickets.pop(checked_ticket(ticket, self._clock.tickets, is_open=True))
+        self._resolve(row, self._clock.waiting, 1)
+
+    @property
+    def pending(self) -> list[int]:
+        """The open tickets, oldest first."""
+        return list(self._clock.tickets)
 
     def run(
         self,
         *data: ArrayLike,
         weight: ArrayLike = 1.0,
+        time: ArrayLike | None = None,
+        known_at: ArrayLike | None = None,
         record: str | Sequence[str] = (),
         every: int = 1,
         level: float | None = None,
@@ -231,11 +240,13 @@ class Model(abc.ABC):
         An exception that ends the run early carries the finished rounds as `.result`.
         """
         names = [record] if isinstance(record, str) else list(record)
+        has_coef = not isinstance(self._settings.get("learner"), KRR | KAWV | CustomLearner)
         for name in names:
-            checks.choice("record", name, self._recordable())
+            checks.choice("record", name, ["coef"] * has_coef + ["window", "weights"])
         every = checks.count("every", every)
         request = self._request(level)
         rows = self._read(data, weight, one_row=False)
+        times = self._read_times(rows, time, known_at)
         outcomes: list[Outcome] = []
         records: list[dict[str, Any]] = []
         blind = 0
@@ -261,10 +272,17 @@ class Model(abc.ABC):
 
         try:
             for index, row in enumerate(rows):
+                ages = self._learn_known(times[index][0]) if times else []
                 if index % every == 0:
                     records.append(self._snapshot(names))
                 blind += self.rounds == 0
-                outcomes.append(self._round(row, request))
+                is_late = bool(times) and times[index][1] > times[index][0]
+                outcome = (
+                    self._defer(row, request, times[index][1])
+                    if is_late
+                    else self._round(row, request)
+                )
+                outcomes.append(outcome.with_alarms(ages))
         except BaseException as error:
             error.result = result()  # type: ignore[attr-defined]
             raise
@@ -272,55 +290,17 @@ class Model(abc.ABC):
 
     def __repr__(self) -> str:
         shown = []
-        for name, parameter in inspect.signature(type(self)).parameters.items():
-            if (value := self._argument(name)) != parameter.default:
+        for name, parameter in inspect.signature(self._namesake).parameters.items():
+            if (value := self._settings[name]) != parameter.default:
                 is_option = parameter.kind is parameter.KEYWORD_ONLY
                 shown.append(f"{name}={value!r}" if is_option else repr(value))
         return f"{type(self).__name__}({', '.join(shown)})"
 
-    def _argument(self, name: str) -> Any:
-        return getattr(self, name if name in vars(self) else f"_{name}")
+    # Input and output
 
-    # One round
-
-    def _round(self, row: Row, request: reports.Request | None) -> Outcome:
-        own, loss = self._own_round(row)
-        if not self._layers:
-            return Outcome(own, loss, [])
-        prediction, found = self._with_seasons(own), []
-        weight = row.weight if self._can_learn(row) else 0.0
-        if self._layers[0].season and not math.isnan(loss):
-            loss = self._loss(prediction, row.y)
-        for layers, p, y in zip(self._layers, own.tolist(), row.y.tolist(), strict=True):
-            band = layers.report(p, list(row.holes), y, request.level) if request else ()
-            found.append((*band, layers.step(p, list(row.holes), row.x, y, weight)))
-        return Outcome(prediction, loss, found)
-
-    def _with_seasons(self, own: Floats) -> Floats:
-        if not self._layers:
-            return own.copy()
-        return np.array([each.prediction(p) for each, p in zip(self._layers, own, strict=True)])
-
-    def _own_round(self, row: Row) -> tuple[Floats, float]:
-        """Predict and score a row, and learn the row that came `delay` rows before it."""
-        play = self._play_if_known(row.x)
-        loss = math.nan
-        if self.delay and self._can_learn(row):
-            loss, row = self._loss(play, row.y), row._replace(issued=self._issue(row.x))
-        waiting = [*self._waiting, row]
-        if len(waiting) > self.delay and self._can_learn(due := waiting.pop(0)):
-            loss_when_due = self._learn(due)
-            self.rounds += 1
-            loss = loss if self.delay else loss_when_due
-        self._waiting = waiting
-        return self._prediction(play), loss
-
-    def _play_if_known(self, x: Floats) -> Floats:
-        x = self._filled(x)
-        return np.array([np.nan]) if np.isnan(x).any() else self._play(x)
-
-    def _prediction(self, play: Floats) -> Floats:
-        return play if np.isnan(play).any() else self._link(play).copy()
+    @property
+    def _has_features(self) -> bool:
+        return self._loss._has_features
 
     def _snapshot(self, names: Sequence[str]) -> dict[str, Any]:
         snapshot = {name: copy.copy(getattr(self, name)) for name in names if name != "weights"}
@@ -331,50 +311,75 @@ class Model(abc.ABC):
             snapshot.update(weights=experts.weight, born=experts.born)
         return snapshot
 
-    # Input and output
-
-    def _check_features_given(self, method: str, are_given: bool) -> None:
-        if are_given != self._has_features:
-            raise TypeError(f"call {method}({'x' if self._has_features else ''}) on {self!r}")
+    def _request(self, level: float | None) -> reports.Request | None:
+        return reports.request_of([self._settings], level)
 
     def _read(self, data: Sequence[ArrayLike], weight: ArrayLike, *, one_row: bool) -> list[Row]:
         """Check every row, and only then let them set the dimension."""
         if len(data) != 1 + self._has_features:
             raise TypeError(f"{self!r} takes {'x and y' if self._has_features else 'y alone'}")
-        labels = self._table("y", data[-1], self._label_width(), one_row)
-        features = np.empty((len(labels), 0))
-        if self._has_features:
-            features = self._table("x", data[0], self.dim, one_row)
-        if len(features) != len(labels):
-            raise ValueError(f"x has {len(features)} rows, but y has {len(labels)}")
-        self._check_labels(labels)
-        weights = _rows.weights(weight, len(labels))
-        if len(labels):
-            self._set_dim((features if self._has_features else labels).shape[1])
-        return [Row(*fields) for fields in zip(features, labels, weights.tolist(), strict=True)]
+        gaps = self._settings["on_missing"] != "raise"
+        rows = _rows.read(data, weight, self._loss, self.dim, one_row=one_row, gaps=gaps)
+        if rows and self.dim is None:
+            self._set_dim(len(rows[0].x) or len(rows[0].y))
+        return rows
 
-    def _table(self, name: str, data: ArrayLike, width: int | None, one_row: bool) -> Floats:
-        return _rows.table(name, data, width, one_row=one_row, gaps=self.on_missing != "raise")
+    def _read_times(self, rows: list[Row], time: Any, known_at: Any) -> list[tuple[Any, Any]]:
+        """Return each row's time and that of its label, or nothing if the rows have none."""
+        clock = self._clock
+        if time is None and known_at is None:
+            clock.require_no_times()
+            return []
+        self._require_free_labels()
+        y, reading = np.array([row.y for row in rows]), Reading(clock.kind, clock.now, clock.rows)
+        timing = timing_of(time, known_at, y, [(reading, ALL)])
+        clock.kind, clock.is_used = timing.kind if rows else clock.kind, True
+        return list(zip(timing.time.tolist(), timing.known_at.tolist(), strict=True))
+
+    def _require_free_labels(self) -> None:
+        settings = self._settings
+        has_horizon = "season" in settings and settings["horizon"] > 1  # Ader's is another thing.
+        if settings["delay"] or settings.get("season") or has_horizon:
+            raise ValueError("a model with a delay, a season or a horizon counts in rows")
+
+    def _features_for(self: Self, method: str, x: ArrayLike | None) -> tuple[Self, Floats]:
+        """Return a model that has a dimension, and x as a table. No features are one empty row."""
+        if (x is not None) != self._has_features:
+            raise TypeError(f"call {method}({'x' if self._has_features else ''}) on {self!r}")
+        if x is None:
+            return self._sized(1), np.empty((1, 0))
+        gaps = self._settings["on_missing"] != "raise"
+        rows = _rows.table("x", x, self.dim, one_row=np.ndim(x) < 2, gaps=gaps)
+        return self._sized(rows.shape[1]), rows
 
     def _set_dim(self, dim: int) -> None:
-        if self.dim is None:
-            self.dim = dim
-            self._start_all(dim)
-
-    def _start_all(self, dim: int) -> None:
+        self.dim = dim
         self._start(dim)
-        layers = [self._layers_of_output() for _ in range(1 if self._has_features else dim)]
-        self._layers = [each for each in layers if each.season or each.band or each.detector]
+        inputs, outputs = (dim, 1) if self._has_features else (0, dim)
+        if any(map(self._settings.get, ("season", "intervals", "changes"))):
+            is_logistic = isinstance(self._loss, Logistic)
+            self._layers = [Output(self._settings, inputs, is_logistic) for _ in range(outputs)]
+        if inputs and self._settings["on_missing"] == "impute":
+            self._imputer = Imputer(inputs)
+        self._tune(1 + self._settings["delay"])
 
     def _sized(self: Self, dim: int) -> Self:
         """Return this model, or a fresh one of the given dimension if this one has none yet."""
-        model = self.copy() if self.dim is None else self
+        if self.dim is not None:
+            return self
+        model = self.copy()
         model._set_dim(dim)
         return model
 
     def _is_scalar(self, predictions: Floats, labels: ArrayLike, scalar_ndim: int) -> bool:
         """Tell whether each prediction is given as a bare number, as it is for bare labels."""
         return self._has_features or (predictions.shape[-1] == 1 and np.ndim(labels) == scalar_ndim)
+
+
+def _shaped_like(x: Any, values: ArrayLike) -> Any:
+    """Return values for the rows of x in one dimension, or a bare number for one row's one."""
+    flat = np.ravel(values)
+    return float(flat[0]) if len(flat) == 1 and np.ndim(x) < 2 else flat
 
 
 def _stacked(records: list[dict[str, Any]]) -> dict[str, Any]:

@@ -10,11 +10,9 @@ _MOST_NEWTON_STEPS = 200
 _ROUNDING = 1e-14
 
 
-def diameter(domain: Domain | None, dim: int) -> float:
+def diameter(domain: Domain, dim: int) -> float:
     """Return the distance between two points of the domain that lie furthest apart."""
     match domain:
-        case None:
-            return np.inf
         case Ball(radius):
             one, other = np.array([radius]), np.array([-radius])
         case Box(low, high):
@@ -23,7 +21,7 @@ def diameter(domain: Domain | None, dim: int) -> float:
             # Any two corners. In one dimension there is only one, and any bound will do.
             one, other = np.eye(2)
         case _:
-            raise NotImplementedError(f"{domain!r} has no twin")
+            raise NotImplementedError(f"{domain!r} has no reference")
     return float(np.linalg.norm(one - other))
 
 
@@ -43,7 +41,7 @@ def nearest(domain: Domain | None, target: Floats) -> Floats:
             largest_first = np.sort(target)[::-1]
             shifts = (np.cumsum(largest_first) - 1) / np.arange(1, len(target) + 1)
             return np.asarray(np.maximum(target - shifts.max(), 0.0))
-    raise NotImplementedError(f"{domain!r} has no twin")
+    raise NotImplementedError(f"{domain!r} has no reference")
 
 
 def nearest_in_norm(domain: Domain | None, target: Floats, matrix: Floats) -> Floats:
@@ -60,7 +58,7 @@ def nearest_in_norm(domain: Domain | None, target: Floats, matrix: Floats) -> Fl
         case Simplex():
             start = nearest(domain, target)
             return _active_set(target, matrix, start, ones * 0, ones * np.inf, keep_sum=True)
-    raise NotImplementedError(f"{domain!r} has no twin")
+    raise NotImplementedError(f"{domain!r} has no reference")
 
 
 def _on_ball(target: Floats, matrix: Floats, radius: float) -> Floats:

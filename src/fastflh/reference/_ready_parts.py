@@ -1,4 +1,4 @@
-"""What the first release's pickles of ready-made twins hold, and how it becomes today's stages.
+"""What the first release's pickles of ready-made models hold, and how it becomes today's stages.
 
 Those pickles name this module, so it cannot be renamed.
 """

@@ -1,5 +1,6 @@
 """Reading what a caller passes into checked rows."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from .._base.checks import LARGEST
 from .._base.typing import Floats
 from .._io.arrays import as_numbers
+from .._parts.losses import Custom, Logistic, LogWealth, Loss
 
 
 class Row(NamedTuple):
@@ -18,16 +20,38 @@ class Row(NamedTuple):
     weight: float
     issued: Any = None  # what the model must remember of its forecast until a late label comes
     holes: tuple[int, ...] = ()  # the features that were filled
-
-    @property
-    def is_complete(self) -> bool:
-        return not (np.isnan(self.x).any() or np.isnan(self.y).any())
+    layers: Sequence[Any] = ()  # what the layers of each output issued
+    waiting: int = 0  # when it is learned, how many other rows still wait
 
 
 class Outcome(NamedTuple):
     prediction: Floats
     loss: float
     reports: list[tuple[float, ...]]  # each output's interval, scale, p-value and age of a change
+
+    def with_alarms(self, ages: Sequence[int]) -> "Outcome":
+        """Return it with these ages, for each output that has no alarm yet."""
+        found = zip(self.reports, ages or [0] * len(self.reports), strict=True)
+        return self._replace(reports=[(*own[:-1], own[-1] or age) for own, age in found])
+
+
+def read(
+    data: Sequence[ArrayLike], weight: ArrayLike, loss: Loss, dim: int | None, **form: bool
+) -> list[Row]:
+    """Return the rows of (x, y), or of y alone. `form` is as in `table`."""
+    observed = loss.observed if isinstance(loss, Custom) else None
+    y = table("y", data[-1], 1 if loss._has_features else observed or dim, **form)
+    x = table("x", data[0], dim, **form) if loss._has_features else np.empty((len(y), 0))
+    weights = table("weight", weight, 1, one_row=np.ndim(weight) == 0, gaps=False)
+    if len(x) != len(y) or (np.ndim(weight) and len(weights) != len(y)):
+        raise ValueError(f"x and weight must have a row for each of the {len(y)} rows of y")
+    _refuse(weights < 0, "weight is negative")
+    if isinstance(loss, Logistic):
+        _refuse((y != 0) & (y != 1) & ~np.isnan(y), "y is neither 0 nor 1")
+    if isinstance(loss, LogWealth):
+        _refuse(y < 0, "a price relative is negative")
+        _refuse(y.max(axis=1, keepdims=True) == 0, "all price relatives are 0")
+    return list(map(Row, x, y, np.broadcast_to(weights[:, 0], len(y)).tolist()))
 
 
 def table(name: str, data: ArrayLike, width: int | None, *, one_row: bool, gaps: bool) -> Floats:
@@ -40,21 +64,10 @@ def table(name: str, data: ArrayLike, width: int | None, *, one_row: bool, gaps:
         cells = cells.reshape(1, -1) if one_row else cells.reshape(-1, 1)
     if cells.shape[1] == 0 or width not in (None, cells.shape[1]):
         raise ValueError(f"{name} has the shape {np.shape(data)}, but rows have {width} columns")
-    refuse(np.isinf(cells), f"{name} has infinity")
-    refuse(np.abs(cells) > LARGEST, f"{name} has a magnitude above {LARGEST:g}")
+    _refuse(np.abs(cells) > LARGEST, f"{name} has a magnitude above {LARGEST:g}")
     if not gaps:
-        refuse(np.isnan(cells), f"{name} has NaN")
+        _refuse(np.isnan(cells), f"{name} has NaN")
     return cells
-
-
-def weights(weight: ArrayLike, rows: int) -> Floats:
-    """Return a weight for each row, from one for all or one for each."""
-    is_shared = np.ndim(weight) == 0
-    values = table("weight", weight, 1, one_row=is_shared, gaps=False)
-    if not is_shared and len(values) != rows:
-        raise ValueError(f"weight has {len(values)} rows, but the data have {rows}")
-    refuse(values < 0, "weight is negative")
-    return values[:, 0] * np.ones(rows)
 
 
 def answer(returned: ArrayLike, shape: tuple[int, ...]) -> Floats:
@@ -67,7 +80,7 @@ def answer(returned: ArrayLike, shape: tuple[int, ...]) -> Floats:
     return array
 
 
-def refuse(is_bad: NDArray[np.bool_], cause: str) -> None:
+def _refuse(is_bad: NDArray[np.bool_], cause: str) -> None:
     """Raise ValueError for the first cell of a table that is bad."""
     if is_bad.any():
         row, column = np.argwhere(is_bad)[0]

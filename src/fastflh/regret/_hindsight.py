@@ -9,7 +9,7 @@ from .._base import checks
 from .._base.typing import Floats
 from .._parts.domains import Ball, Box, Domain, Simplex
 from .._parts.geometry import check_domain, is_bounded, project, support
-from .._parts.losses import LogWealth, Loss, SquaredDistance, SquaredError
+from .._parts.losses import LogWealth, Loss, PiecewiseLinear, SquaredDistance, SquaredError
 from ._problem import Problem
 
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -60,6 +60,10 @@ def minimiser(problem: Problem, domain: Domain | None) -> Floats:
         return project(domain, problem.y.mean(axis=0, keepdims=True)).ravel()
     if isinstance(problem.loss, SquaredError) and not isinstance(domain, Simplex):
         return _least_squares(problem.features, problem.y, domain)
+    if isinstance(problem.loss, PiecewiseLinear):
+        point = _quantile_regression(problem, problem.loss._slopes, domain)
+        if not isinstance(domain, Ball) or np.linalg.norm(point) <= domain.radius:
+            return point
     return _general_minimiser(problem, domain)
 
 
@@ -112,6 +116,34 @@ def _least_squares(X: Floats, y: Floats, domain: Domain | None) -> Floats:
         fit = lsq_linear(matrix, target, bounds, method="bvls", tol=1e-14, max_iter=100 * len(low))
         point[loose] = fit.x / units
     return project(domain, point[None]).ravel()
+
+
+def _quantile_regression(
+    problem: Problem, slopes: tuple[float, float], domain: Domain | None
+) -> Floats:
+    """Solve the linear programme in w and the errors' two parts. It knows nothing of a ball."""
+    from scipy import sparse
+    from scipy.optimize import linprog
+
+    X, y, dim = problem.features, problem.y, problem.dim
+    units = _column_scales(y[:, None]) / _column_scales(X)
+    size = _column_scales(y[:, None])[0] / np.sqrt(len(y))
+    parts = sparse.eye_array(len(y))
+    rows, targets = sparse.block_array([[X * units / size, parts, -parts]]), y / size
+    bounds = np.tile([0.0, np.inf], (rows.shape[1], 1))
+    if isinstance(domain, Simplex):
+        rows = sparse.vstack([rows, sparse.coo_array([np.r_[units, np.zeros(2 * len(y))]])])
+        targets = np.r_[targets, 1.0]
+    else:
+        low, high = (domain.low, domain.high) if isinstance(domain, Box) else (-np.inf, np.inf)
+        bounds[:dim] = np.column_stack([low / units, high / units])
+    costs = np.repeat([0.0, -slopes[0], slopes[1]], [dim, len(y), len(y)])
+    constraints: dict[str, Any] = {"A_eq": rows, "b_eq": targets, "bounds": bounds}
+    solution = linprog(costs, **constraints)
+    if solution.x is None:
+        raise FloatingPointError(f"the best fixed point was not found: {solution.message}")
+    point: Floats = solution.x[:dim] * units
+    return point if isinstance(domain, Ball) else project(domain, point[None]).ravel()
 
 
 def _general_minimiser(problem: Problem, domain: Domain | None) -> Floats:

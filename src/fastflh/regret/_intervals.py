@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
+from .._base.description import Described
 from .._base.typing import Floats, Ints
 from .._parts.domains import Ball, Domain
 from .._parts.geometry import check_domain, project
@@ -19,7 +20,7 @@ _WORST_CONDITION = 1e8
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class WorstIntervals:
+class WorstIntervals(Described):
     """The worst interval of each length, as `regret.worst_intervals` returns them.
 
     Attributes:

@@ -17,6 +17,7 @@ from .._parts.losses import (
     Logistic,
     LogWealth,
     Loss,
+    PiecewiseLinear,
     SquaredDistance,
     SquaredError,
 )
@@ -117,6 +118,9 @@ class Problem:
             values = np.logaddexp(0.0, sign * scores)
             return values, -sign * np.expm1(-values)
         errors = scores - self.y
+        if isinstance(self.loss, PiecewiseLinear):
+            slopes = np.select([errors < 0, errors > 0], self.loss._slopes)
+            return slopes * errors, slopes
         return errors**2, 2 * errors
 
     def _of_points(self, points: Floats) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._base import checks
-from .._engine import core
+from .._engine import core, simd
 from .._models.composed import Assembled, EngineParts
 from .._models.model import DEFAULT_MEMORY_LIMIT, OnMissing
 from .._parts.composition import Composition
@@ -29,11 +29,13 @@ class RestartedOGD(Assembled):
         period: the rounds between restarts. `rivals.period_for` tunes it.
         strong_convexity: the rate is 1 / (strong_convexity age), with the age as in `OGD`.
         step: the rate is step / sqrt(age).
+        warm_start: restart from the present point, as `FLH` starts its experts. With False, restart
+            from the feasible point nearest 0.
 
     Examples:
         >>> model = ff.rivals.RestartedOGD(ff.SquaredDistance(), 1, period=3, strong_convexity=2.0)
         >>> model.run([1, 3, 5, 7, 9]).predictions.tolist()  # the mean since the last restart
-        [0.0, 1.0, 2.0, 0.0, 7.0]
+        [0.0, 1.0, 2.0, 3.0, 7.0]
     """
 
     def __init__(
@@ -45,14 +47,17 @@ class RestartedOGD(Assembled):
         strong_convexity: float | None = None,
         step: float | None = None,
         domain: Domain | None = None,
+        warm_start: bool = True,
         delay: int = 0,
         on_missing: OnMissing = "raise",
         memory_limit: int = DEFAULT_MEMORY_LIMIT,
     ) -> None:
         ogd = OGD(strong_convexity=strong_convexity, step=step, decay=step is not None)
+        warm_start = checks.flag("warm_start", warm_start)
         super().__init__(
-            Composition(ogd, loss, dim, domain),
+            Composition(ogd, loss, dim, domain, warm_start=warm_start),
             memory_limit,
+            warm_start=warm_start,
             period=checks.count("period", period),
             strong_convexity=ogd.strong_convexity,
             step=ogd.step,
@@ -60,14 +65,16 @@ class RestartedOGD(Assembled):
             on_missing=on_missing,
         )
 
-    def _assemble(self, store: core.Store, plan: PoolPlan, loss: core.Loss) -> EngineParts:
+    def _assemble(self, store: core.Store, plan: PoolPlan, loss: simd.Loss) -> EngineParts:
         schedule = core.Restarts(min(self._settings["period"], _LONGEST))
         pool = self._composition.learner._build(store, plan)
-        return schedule, pool, loss, core.LoneWeight(store)
+        return schedule, pool, loss, simd.LoneWeight(store)
 
 
 class Ader(Assembled):
     """Exponential weights over OGD with a grid of steps (Zhang, Lu and Zhou), for convex losses.
+
+    This is their improved Ader, which takes one gradient a round, and not the basic one.
 
     With T the horizon, expert i = 1, ..., ceil(log2(1 + 4 T / 7) / 2) + 1 has a prior weight
     proportional to 1 / (i (i + 1)), and the step
@@ -94,8 +101,6 @@ class Ader(Assembled):
         (0.5, 6)
     """
 
-    _library_attributes = (*Assembled._library_attributes, "_diameter")
-
     def __init__(
         self,
         loss: Loss,
@@ -110,43 +115,44 @@ class Ader(Assembled):
         memory_limit: int = DEFAULT_MEMORY_LIMIT,
     ) -> None:
         composition = Composition(OGD(step=1.0), loss, dim, domain)
-        self._diameter = diameter(domain, composition.dim, at_most=D)
+        bound = diameter(domain, composition.dim, at_most=D)
         super().__init__(
             composition,
             memory_limit,
             horizon=checks.count("horizon", horizon),
             G=checks.positive("G", G),
-            D=None if D is None else self._diameter,
+            D=None if D is None else bound,
             delay=delay,
             on_missing=on_missing,
         )
 
-    def _assemble(self, store: core.Store, plan: PoolPlan, loss: core.Loss) -> EngineParts:
-        T, G, D = self._settings["horizon"], self._settings["G"], self._diameter
+    def _assemble(self, store: core.Store, plan: PoolPlan, loss: simd.Loss) -> EngineParts:
+        T, G = self._settings["horizon"], self._settings["G"]
+        D = self._settings["D"] or diameter(self._settings["domain"], plan.dim)
         ranks = np.arange(1.0, math.ceil(math.log2(1 + 4 * T / 7) / 2) + 2)
         steps = 2 ** (ranks - 1) * D / G * math.sqrt(3.5 / T)
         prior = 1 / (ranks * (ranks + 1))
         return (
             core.FixedExperts(len(ranks)),
-            core.OGD(store, plan.dim, plan.domain, steps, core.Decay.CONSTANT),
-            core.Surrogate(store, loss),
-            core.ExponentialWeights(store, math.sqrt(2 / T) / (G * D), prior),
+            simd.OGD(store, plan.dim, plan.domain, steps, simd.Decay.CONSTANT),
+            simd.Surrogate(store, loss),
+            simd.ExponentialWeights(store, math.sqrt(2 / T) / (G * D), prior),
         )
 
 
 class Discounted(Assembled):
     """One learner that forgets, or exponential weights over several from a uniform prior."""
 
-    def _pool(self, store: core.Store, plan: PoolPlan) -> core.Pool:
+    def _pool(self, store: core.Store, plan: PoolPlan) -> simd.Pool:
         raise NotImplementedError
 
-    def _assemble(self, store: core.Store, plan: PoolPlan, loss: core.Loss) -> EngineParts:
+    def _assemble(self, store: core.Store, plan: PoolPlan, loss: simd.Loss) -> EngineParts:
         experts, zeta = np.size(self._settings["discount"]), self._settings["zeta"]
-        weights: core.Weights
+        weights: simd.Weights
         if zeta is None:
-            weights = core.LoneWeight(store)
+            weights = simd.LoneWeight(store)
         else:
-            weights = core.ExponentialWeights(store, zeta, np.ones(experts))
+            weights = simd.ExponentialWeights(store, zeta, np.ones(experts))
         return core.FixedExperts(experts), self._pool(store, plan), loss, weights
 
 
@@ -198,9 +204,9 @@ class DiscountedOGD(Discounted):
             on_missing=on_missing,
         )
 
-    def _pool(self, store: core.Store, plan: PoolPlan) -> core.Pool:
+    def _pool(self, store: core.Store, plan: PoolPlan) -> simd.Pool:
         step, discount = 1 / self._settings["strong_convexity"], self._settings["discount"]
-        return core.OGD(store, plan.dim, plan.domain, step, core.Decay.AGE, discount)
+        return simd.OGD(store, plan.dim, plan.domain, step, simd.Decay.AGE, discount)
 
 
 class DiscountedONS(Discounted):
@@ -248,6 +254,6 @@ class DiscountedONS(Discounted):
             on_missing=on_missing,
         )
 
-    def _pool(self, store: core.Store, plan: PoolPlan) -> core.Pool:
+    def _pool(self, store: core.Store, plan: PoolPlan) -> simd.Pool:
         gamma, eps, discount = (self._settings[name] for name in ("gamma", "eps", "discount"))
-        return core.ONS(store, plan.dim, plan.domain, gamma, eps, plan.lone, discount)
+        return simd.ONS(store, plan.dim, plan.domain, gamma, eps, plan.lone, discount)

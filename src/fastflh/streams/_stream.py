@@ -12,6 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._base import checks
+from .._base.description import Described
 from .._base.typing import Floats, Ints
 from .._parts.part import Part
 
@@ -19,7 +20,7 @@ _NUMBERS_PER_BLOCK = 2**16
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Sample:
+class Sample(Described):
     """Consecutive rounds of a stream, one per row, as `Stream.sample` returns them.
 
     Attributes:

@@ -25,7 +25,7 @@ def _invariant_ons_regret(
     return (dim + pairs * np.log1p(rounds * G**2 / (pairs * eigenvalue))) / (2 * alpha)
 
 
-def _pkawv_regret(dim: int, B: float, reach: float, degree: int, rounds: Floats) -> Floats:
+def _pkawv_regret(dim: int, B: float, z_squared: float, degree: int, rounds: Floats) -> Floats:
     """B^2 each for the comparator's penalty and for the truncation, and B^2 ln det(I + K).
 
     K is the sum of one matrix per Taylor degree k, and ln det(I + .) is subadditive. The k-th has
@@ -34,9 +34,9 @@ def _pkawv_regret(dim: int, B: float, reach: float, degree: int, rounds: Floats)
     """
     from scipy.special import gammainc
 
-    log_det = rounds * float(gammainc(degree + 1, reach))
+    log_det = rounds * float(gammainc(degree + 1, z_squared))
     for k in range(degree + 1):
-        rank, mean = math.comb(k + dim - 1, k), min(k, reach)
+        rank, mean = math.comb(k + dim - 1, k), min(k, z_squared)
         share = math.exp(k * math.log(mean) - mean - math.lgamma(k + 1)) if k else 1.0
         log_det = log_det + rank * np.log1p(rounds * share / rank)
     return B**2 * (2 + log_det)

@@ -9,6 +9,7 @@ from typing import Any, overload
 import numpy as np
 
 from .._base import checks
+from .._base.description import reduce_blank
 from .._base.typing import Floats, Ints
 from .._models.composed import AFLH, FLH
 from . import _base_regrets
@@ -138,10 +139,10 @@ class Guarantee:
         window = min(rounds, math.ceil(math.sqrt(static * rounds / (2 * variation))))
         return math.ceil(rounds / window) * static + 2 * window * variation
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __reduce__(self) -> tuple[Any, ...]:
         # The base learner's bound goes by its name, so that a pickle names no private module.
         bound = self._base_regret
-        return vars(self) | {"_base_regret": (bound.func.__name__, *bound.args)}
+        return reduce_blank(self, vars(self) | {"_base_regret": (bound.func.__name__, *bound.args)})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

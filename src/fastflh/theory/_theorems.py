@@ -1,6 +1,7 @@
 """The four dynamic-regret theorems: each is a base learner, a rate zeta and a static bound R(n)."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,8 +37,9 @@ def theorem5(
         pruned: give `AFLH` in place of `FLH`.
 
     Examples:
-        >>> ff.theory.theorem5(ff.SquaredDistance(), 1, H=2, G=4, pruned=True).model
-        AFLH(OGD(strong_convexity=2.0), SquaredDistance(), 1, zeta=0.125)
+        >>> guarantee = ff.theory.theorem5(ff.SquaredDistance(), 1, H=2, G=4, pruned=True)
+        >>> guarantee.model.settings["learner"], guarantee.model.settings["zeta"]
+        (OGD(strong_convexity=2.0), 0.125)
     """
     H, G = checks.positive("H", H), checks.positive("G", G)
     zeta = H / G**2
@@ -77,8 +79,9 @@ def theorem9(
 
     Examples:
         >>> loss, ball = ff.SquaredError(), ff.Ball(1.0)
-        >>> ff.theory.theorem9(loss, 3, alpha=1 / 8, G=4, domain=ball, gamma=1 / 8).model
-        FLH(ONS(gamma=0.125, eps=16.0), SquaredError(), 3, domain=Ball(1.0), zeta=0.125)
+        >>> guarantee = ff.theory.theorem9(loss, 3, alpha=1 / 8, G=4, domain=ball, gamma=1 / 8)
+        >>> guarantee.model.settings["learner"], guarantee.model.settings["zeta"]
+        (ONS(gamma=0.125, eps=16.0), 0.125)
     """
     alpha, G = checks.positive("alpha", alpha), checks.positive("G", G)
     D = diameter(domain, checks.count("dim", dim), at_most=D)
@@ -117,8 +120,9 @@ def theorem12(
         pruned: give `AFLH` in place of `FLH`.
 
     Examples:
-        >>> ff.theory.theorem12(ff.SquaredError(), 3, alpha=1 / 8, G=4, B=1).model
-        FLH(InvariantONS(bound=1.0, curvature=0.125), SquaredError(), 3, zeta=0.125)
+        >>> guarantee = ff.theory.theorem12(ff.SquaredError(), 3, alpha=1 / 8, G=4, B=1)
+        >>> guarantee.model.settings["learner"], guarantee.model.settings["zeta"]
+        (InvariantONS(bound=1.0, curvature=0.125), 0.125)
     """
     alpha, G = checks.positive("alpha", alpha), checks.positive("G", G)
     if eigenvalue is not None:
@@ -196,10 +200,13 @@ def theorem13(
     learner = PKAWV(Gaussian(bandwidth), radius=radius, tolerance=horizon**-2, reg=1.0, clip=B)
     zeta = 1 / (8 * B**2)
     model = _meta(pruned)(learner, SquaredError(), dim, zeta=zeta)
-    reach, degree = (radius / bandwidth) ** 2, learner._taylor_degree()
-    base_regret = functools.partial(_pkawv_regret, dim, B, reach, degree)
+    z_squared, degree = (radius / bandwidth) ** 2, learner._taylor_degree()
+    base_regret = functools.partial(_pkawv_regret, dim, B, z_squared, degree)
     return Guarantee(model, zeta, 4 * B, base_regret, horizon)
 
 
-def _meta(pruned: bool) -> type[FLH] | type[AFLH]:
-    return AFLH if checks.flag("pruned", pruned) else FLH
+def _meta(pruned: bool) -> Callable[..., FLH | AFLH]:
+    """Return the algorithm as the paper states it."""
+    if checks.flag("pruned", pruned):
+        return functools.partial(AFLH, warm_start=False, retire="drop")
+    return functools.partial(FLH, warm_start=False)

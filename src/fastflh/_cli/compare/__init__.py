@@ -3,24 +3,29 @@
 import argparse
 import contextlib
 import dataclasses
-import functools
 import json
+import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ... import plot
 from ..._base import checks
 from ..._base.atomic import replacing
 from ..._engine import instruction_set
+from ..._many.compare import compare
+from ..._models.composed import AFLH, FLH, updates_made
 from ..._parts.learners import Learner
+from ..._parts.losses import SquaredDistance, SquaredError
 from ..file_options import FILE_HELP, add_file_options, describe, description_lines, file_settings
 from ..files import TableStream, counted, open_table
 from ..pictures import Canvas
-from . import measuring, picture
-from .measuring import LEARNERS, Comparison, Task
+from . import tasks
+from .tasks import LEARNERS, Task
 
 _LAGS = 4
+_KEYS = {"FLH": "flh", "eager FLH": "eager_flh", "AFLH": "aflh"}  # in the JSON
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,8 +63,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--plot",
         metavar="PICTURE",
-        help="draw the time and the mean loss against the number of rounds, to a .png, .svg or "
-        ".pdf file; needs the extra 'plot'",
+        help="draw the time per round and the cumulative loss along each stream, to a .png, .svg "
+        "or .pdf file; needs the extra 'plot'",
     )
     add_file_options(parser, for_run=False)
 
@@ -71,29 +76,35 @@ def main(options: argparse.Namespace) -> int:
             checks.count(f"--{name}", getattr(options, name))
     description = None
     if options.file is None:
-        learner, tasks = _built_in_tasks(options)
+        learner, chosen = _built_in_tasks(options)
     else:
         learner, task, description = _file_task(options)
-        tasks = [task]
+        chosen = [task]
     if not options.json:
         print(f"Experts: {learner!r}. Instruction set: {instruction_set()}.")
         if description:
             print("", *description_lines(description), sep="\n")
-    comparisons = []
+    streams = []
     with replacing(options.plot) if canvas else contextlib.nullcontext() as file:
-        for task in tasks:
-            comparisons.append(measuring.compare(learner, task))
+        if canvas:
+            canvas.figure.set_size_inches(max(8, 6 * len(chosen)), 8)
+            canvas.figure.suptitle(f"FLH against AFLH, over {learner!r}")
+            columns = canvas.figure.subfigures(1, len(chosen), squeeze=False)[0]
+        for place, task in enumerate(chosen):
+            table, summary = _compared(learner, task)
+            streams.append(summary)
             if not options.json:
-                print(_table(comparisons[-1]), flush=True)
+                print(_text(summary), flush=True)
+            if canvas:
+                above = plot.compare(table, figure=columns[place]).get_axes()[0]
+                above.set_title(f"{task.name}; dimension {task.dim}", parse_math=False)
         if canvas and file:
-            growths = map(functools.partial(measuring.growth, learner), tasks, comparisons)
-            picture.draw(canvas, learner, list(growths))
             canvas.save(file)
     if options.json:
         report = {
             "instruction_set": instruction_set(),
             "learner": repr(learner),
-            "streams": [dataclasses.asdict(c, dict_factory=_without_losses) for c in comparisons],
+            "streams": streams,
         }
         print(json.dumps(report | ({"file": description} if description else {}), indent=2))
     return 0
@@ -103,11 +114,11 @@ def _built_in_tasks(options: argparse.Namespace) -> tuple[Learner, list[Task]]:
     if options.target or options.features:
         raise ValueError("--target and --features need a FILE")
     learner = LEARNERS[options.learner or "ogd"]
-    dim = options.dim or (_LAGS if measuring.regresses(learner) else 1)
-    rounds = options.rounds or measuring.affordable_rounds(learner, dim)
+    dim = options.dim or (_LAGS if tasks.regresses(learner) else 1)
+    rounds = options.rounds or tasks.affordable_rounds(learner, dim)
     return learner, [
-        measuring.sunspots(learner, dim),
-        measuring.simulated(learner, dim, rounds, checks.whole("--seed", options.seed)),
+        tasks.sunspots(learner, dim),
+        tasks.simulated(learner, dim, rounds, checks.whole("--seed", options.seed)),
     ]
 
 
@@ -124,11 +135,11 @@ def _file_task(options: argparse.Namespace) -> tuple[Learner, Task, dict[str, An
         stream = TableStream(table, settings)
         width = len(stream.roles.features)
         learner = LEARNERS[options.learner or ("ridge" if width else "ogd")]
-        lagged = measuring.regresses(learner) and not width
+        lagged = tasks.regresses(learner) and not width
         if options.dim and not lagged:
             raise ValueError("with a FILE, --dim is the number of lags of a series to regress on")
         dim = (options.dim or _LAGS) if lagged else width + 1
-        rounds = options.rounds or measuring.affordable_rounds(learner, dim)
+        rounds = options.rounds or tasks.affordable_rounds(learner, dim)
         parts = []
         for chunk in stream:
             rows = np.column_stack([chunk.features, chunk.labels])
@@ -140,27 +151,44 @@ def _file_task(options: argparse.Namespace) -> tuple[Learner, Task, dict[str, An
     if not len(rows):
         raise ValueError(f"{table.source} has no row without a missing value")
     name = Path(table.source).name
-    task = measuring.standardised(learner, dim, name, rows[:, :-1], rows[:, -1])
+    task = tasks.standardised(learner, dim, name, rows[:, :-1], rows[:, -1])
     return learner, task, describe(stream)
 
 
-def _without_losses(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {name: value for name, value in fields if name != "losses"}
+def _compared(learner: Learner, task: Task) -> tuple[Any, dict[str, Any]]:
+    """Return the table of `compare`, and the stream's entry in the JSON."""
+    parts = learner, SquaredDistance() if task.X is None else SquaredError(), task.dim
+    lazy, rounds = FLH(*parts), len(task.y)
+    lazy.run(*task.data)  # to count its updates, and to refuse at once what passes its memory limit
+    models = {"FLH": FLH(*parts), "eager FLH": FLH(*parts, lazy=False), "AFLH": AFLH(*parts)}
+    table = compare(models, *task.data, time_limit=None)
+    summary: dict[str, Any] = {"stream": task.name, "rounds": rounds, "dim": task.dim}
+    for row in table:
+        if row.error:
+            raise ValueError(f"{row.model} stopped with {row.error}")
+        summary[_KEYS[row.model]] = {
+            "mean_loss": row.mean_loss,
+            "live_experts": int(row.experts),
+            "ns_per_round": 1e9 * row.seconds_per_round,
+        }
+    summary["speed_up"], summary["eager_speed_up"], _ = (
+        table.seconds_per_round / table.seconds_per_round[-1]
+    )
+    # In round t, the eager form updates t experts.
+    return table, summary | {"update_share": updates_made(lazy) / math.comb(rounds + 1, 2)}
 
 
-def _table(comparison: Comparison) -> str:
+def _text(summary: dict[str, Any]) -> str:
     lines = [
-        f"\n{comparison.stream}: {counted(comparison.rounds, 'round')}, dimension {comparison.dim}",
+        f"\n{summary['stream']}: {counted(summary['rounds'], 'round')}, dimension {summary['dim']}",
         f"{'':11}{'mean loss':>12}{'live experts':>14}{'CPU ns per round':>18}",
     ]
-    for name, measurement in comparison.measurements.items():
-        lines.append(
-            f"  {name:9}{measurement.mean_loss:12.5g}{measurement.live_experts:14,}"
-            f"{measurement.ns_per_round:18,.0f}"
-        )
+    for name, key in _KEYS.items():
+        loss, experts, nanoseconds = summary[key].values()
+        lines.append(f"  {name:9}{loss:12.5g}{experts:14,}{nanoseconds:18,.0f}")
     lines += [
-        f"  FLH made {100 * comparison.update_share:.3g}% of eager FLH's expert updates.",
-        f"  AFLH's speed-up: {comparison.speed_up:,.1f} times over FLH, and "
-        f"{comparison.eager_speed_up:,.1f} times over eager FLH.",
+        f"  FLH made {100 * summary['update_share']:.3g}% of eager FLH's expert updates.",
+        f"  AFLH's speed-up: {summary['speed_up']:,.1f} times over FLH, and "
+        f"{summary['eager_speed_up']:,.1f} times over eager FLH.",
     ]
     return "\n".join(lines)

@@ -2,8 +2,8 @@
 
 `source` opens a file with the reader of its format (`text`, `excel`, `parquet`) as a `Table`.
 `header` and `grid` find the table among titles and footers, and `batches` parses its body.
-`columns` gives each column its role, `numbers` and `dates` read cells, `times` reads the time
-column, `order` follows it, and `stream` joins them.
+`columns` and `time_columns` give each column its role, `numbers` and `dates` read cells, `times`
+reads the time, `order` follows it, and `stream` joins them.
 
 A table can be read again and again. So a spelling that the first rows leave open is settled by
 reading on, never by a guess, and memory does not grow with the file.
@@ -11,10 +11,10 @@ reading on, never by a guess, and memory does not grow with the file.
 
 from .numbers import is_number, spell_all
 from .order import is_repeated_hour
-from .output import csv_writer
+from .output import write_csv
 from .source import open_table
-from .stream import Spelling, TableStream
-from .table import Chunk, Order, Settings, counted, name_key
+from .stream import TableStream
+from .table import Chunk, Order, Settings, Spelling, counted, name_key
 
 __all__ = [
     "Chunk",
@@ -23,10 +23,10 @@ __all__ = [
     "Spelling",
     "TableStream",
     "counted",
-    "csv_writer",
     "is_number",
     "is_repeated_hour",
     "name_key",
     "open_table",
     "spell_all",
+    "write_csv",
 ]

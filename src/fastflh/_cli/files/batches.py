@@ -57,7 +57,7 @@ def _is_ordinary(text: str, separator: str, plan: Plan) -> bool:
     mark = re.escape(separator)
     gap = rf'(?:[^\S\n]|[",;{mark}])*'
     names = [re.escape(name.strip()) for name in plan.header if name.strip()]
-    if re.search(rf"\n{gap}(?:[\n#%/]|{gap.join(names[:2]) or '#'})", text):
+    if re.search(rf"\n{gap}(?:[\n#%/]|(?i:{gap.join(names[:2]) or '#'}))", text):
         return False
     if separator == " " and not text.isascii():  # numpy would also split at a thousands space.
         return False

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import lru_cache
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from ..._base.typing import Ints
 
 YEAR_ONE = np.datetime64("0001-01-01", "us")
+UNIX_EPOCH = -int(YEAR_ONE.astype(np.int64))
 
 _YEAR = r"(?:1[6-9]|20)\d\d"
 DECIMAL_YEAR = re.compile(rf"{_YEAR}(\.\d+)?")
@@ -18,6 +19,7 @@ PACKED = re.compile(
     r"(?:(?P<day>[0-3]\d)(?P<clock>[0-2]\d(?:[0-5]\d){0,2})?)?"
 )
 """A time in digits alone, from 202401 to 20240131183000."""
+PACKED_WEEK = re.compile(rf"{_YEAR}([0-4]\d|5[0-3])")
 EPOCH = re.compile(r"([6-9]|[12]\d)\d{8}(\d{3}){0,3}(\.\d+)?")
 """A count from 1970 in s, ms, µs or ns."""
 
@@ -35,13 +37,15 @@ _CLOCK_START = re.compile(
 )
 _RANGE = re.compile(r"(.{5,}?)(?: [-\N{EN DASH}] | to |/(?=\d{4}-\d\d))(\d.{4,})")
 _ZEROED = str.maketrans("123456789 ", "000000000T")
+_OFFSET = re.compile(r"Z|[+-]\d\d:\d\d$")
 _PLAIN_ISO = re.compile(r"0000-00-00(T00:00(:00(\.0{1,9})?)?(Z|[+-]00:?00)?)?")
 _NO_SECONDS = re.compile(r"(?<=T\d\d:\d\d)(?!:)")
 _TRAILING_ZEROS = re.compile(r"\.\d*0(?!\d)")
 _BASIC_ISO = re.compile(r"(\d{8})[T_ ](\d\d)(\d\d)(\d\d)?(.*)")  # Such as 20240131T183000Z.
 _YEAR_LAST = re.compile(r"([A-Za-z ]+ \d\d?) (\d\d:.*) (\d{4})")  # As C's ctime writes it.
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*")
-_MONTH_NAME = re.compile(r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*")
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH_NAME = re.compile(rf"({'|'.join(_MONTHS)})[a-z]*")
 
 # The fields of a date, in the order written, with a space between them.
 SHORT_YEAR_FIRST = "%y %m %d"
@@ -115,16 +119,33 @@ def read_day(day: str, spelling: str) -> Moment | None:
         text, found = re.subn(r"q([1-4])\b", lambda match: str(3 * int(match[1]) - 2), text)
         if not found:
             return None
-    if "%V" in spelling:
-        text, spelling = f"{text} 1", f"{spelling} %u"
     try:
+        if week := "%V" in spelling and re.fullmatch(r"(\d{4}) w([0-4]?\d|5[0-3])", text):
+            return _day_moment(week_start(int(week[1]), int(week[2])))
         start = datetime.strptime(text, spelling.replace("%q", "%m")).date()
     except ValueError:
         return None
-    return day_moment(start, whole_month="%d" not in spelling and "%u" not in spelling)
+    return _day_moment(start, whole_month="%d" not in spelling and "%j" not in spelling)
 
 
-def day_moment(day: date, *, whole_month: bool = False) -> Moment:
+def week_start(year: int, week: int) -> date:
+    """Its Monday. A week 0 or 53 that ISO 8601 lacks starts on a Sunday, to keep its order."""
+    first, following = (date.fromisocalendar(each, 1, 1) for each in (year, year + 1))
+    day = timedelta(1)
+    return min(max(first + 7 * (week - 1) * day, first - day), following - day)
+
+
+@lru_cache(maxsize=1024)
+def part_number(cell: str) -> int | None:
+    """The number of a year, a month or another part of a time, also from Jan, Q1 or W05."""
+    text = cell.strip().lower()
+    if month := _MONTH_NAME.fullmatch(text):
+        return _MONTHS.index(month[1]) + 1
+    found = re.fullmatch(r"[qmw]?([0-9]{1,4})(\.0+)?", text)
+    return int(found[1]) if found else None
+
+
+def _day_moment(day: date, *, whole_month: bool = False) -> Moment:
     return (day.toordinal() - 1) * _DAY, day.isoformat()[: 7 if whole_month else 10]
 
 
@@ -150,6 +171,11 @@ def read_clock(clock: str) -> Moment | None:
         text += "Z"
     minutes = 60 * hour + minute - (-offset if match["sign"] == "-" else offset)
     return (60 * minutes + second) * 1_000_000 + int(fraction[:6].ljust(6, "0")), text
+
+
+def has_offset(text: str) -> bool:
+    """Whether the text of a moment ends in Z or in an offset from UTC."""
+    return _OFFSET.search(text[-6:]) is not None
 
 
 def read_iso_column(cells: Sequence[str]) -> tuple[Ints, list[str]] | None:

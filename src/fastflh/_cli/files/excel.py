@@ -6,6 +6,7 @@ import itertools
 import re
 import warnings
 import zipfile
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from .table import Settings, Table, check_unpacked, name_key, reading, shown
 
 _LAST_ROW = 1_048_576
 _TOP_ROWS = 5000  # Among which a table must start.
+_TOTALS = 8  # The most formulas that a footer has in one column.
 _MARGIN = 20  # The columns beside a table that are still read.
 _FORMULA = re.compile(  # Its column and its value, unless that is text, which may be empty.
     rb'<c r="([A-Z]{1,3})\d+"(?![^<>]*t="str")[^<>]*><f[ >][^<]*(?:</f>)?(?:<v>([^<]*))?'
@@ -31,36 +33,28 @@ def open_excel(path: Path, source: str, packed_size: int, settings: Settings) ->
         # It warns of charts and styles that it would lose on saving, also while it reads rows.
         warnings.filterwarnings("ignore", module="openpyxl")
         with reading(source, "xlsx workbook"):
-            parts = zipfile.ZipFile(file).infolist()
-        check_unpacked(sum(part.file_size for part in parts), packed_size, source)
+            archive = zipfile.ZipFile(file)
+        check_unpacked(sum(part.file_size for part in archive.infolist()), packed_size, source)
         with reading(source, "xlsx workbook"):
             sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
         heights = {sheet: sheet.max_row or 0 for sheet in sheets}
         for each in sheets:
             each.reset_dimensions()  # Some programs declare too few, and the rest would be lost.
         sheet = _choose_sheet(sheets, settings, source)
-        with reading(source, "xlsx workbook"):
-            letters = _uncalculated(sheet)
-        warning = (
-            f"the formulas in column {', '.join(letters[:5])} have no saved values; "
-            "open the workbook in a spreadsheet and save it again"
-        )
 
         def rows_from(first: int, plan: Plan) -> Iterator[Row]:
             return _rows(sheet, source, first, plan.width + _MARGIN, heights[sheet])
 
-        try:
-            top = itertools.islice(_rows(sheet, source, settings.header or 1), _TOP_ROWS)
-            table = Grid(source, top, rows_from, settings, separator=None)
-            if len(sheets) > 1 and settings.sheet is None:
-                title = shown(sheet.title)
-                table.note(f"read the sheet {title} of {len(sheets)}; --sheet picks another")
-            if letters:
-                table.note(f"warning: {warning}")
-            table.formulas = {openpyxl.utils.column_index_from_string(c) - 1 for c in letters}
-            yield table
-        except ValueError as error:
-            raise ValueError(f"{error}; {warning}" if letters else str(error)) from None
+        top = itertools.islice(_rows(sheet, source, settings.header or 1), _TOP_ROWS)
+        table = Grid(source, top, rows_from, settings, separator=None)
+        if len(sheets) > 1 and settings.sheet is None:
+            table.note(
+                f"read the sheet {shown(sheet.title)} of {len(sheets)}; --sheet picks another"
+            )
+        with reading(source, "xlsx workbook"):
+            letters = _uncalculated(sheet, archive)
+        table.formulas = {openpyxl.utils.column_index_from_string(c) - 1 for c in letters}
+        yield table
 
 
 def _rows(
@@ -104,12 +98,18 @@ def _choose_sheet(sheets: list[Any], settings: Settings, source: str) -> Any:
     return (filled or sheets)[0]
 
 
-def _uncalculated(sheet: Any) -> list[str]:
-    """The columns whose formulas lack values. Libraries save them without any, or all with 0."""
+def _uncalculated(sheet: Any, archive: zipfile.ZipFile) -> list[str]:
+    """The columns of formulas that a library saved without values, or all with 0 until opened."""
     with sheet._get_source() as xml:
-        found = _FORMULA.findall(xml.read(1 << 22))
-    all_zero = len(found) > 2 and all(value == b"0" for _, value in found)
-    return sorted({letters.decode() for letters, value in found if all_zero or not value})
+        found = _FORMULA.findall(start := xml.read(1 << 22))
+    is_stale = any(
+        b"fullCalcOnLoad" in archive.read(n) for n in archive.namelist() if "book.x" in n
+    )
+    all_zero = is_stale and all(value == b"0" for _, value in found)
+    counts = Counter(letters.decode() for letters, value in found if all_zero or not value)
+    return [
+        name for name, count in counts.items() if count > min(start.count(b"<row ") / 2, _TOTALS)
+    ]
 
 
 def _cell(value: object) -> str:

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
+import numpy as np
+
+from .dates import is_date
 from .header import (
     COMMENT_MARK,
     Layout,
@@ -17,8 +20,9 @@ from .header import (
     has_values,
     is_blank,
     is_value,
+    row_key,
 )
-from .numbers import is_missing
+from .numbers import is_missing, is_number
 from .table import BLOCK_CELLS, Block, Selection, Settings, Table, check_width, counted, shown
 
 FOOTER_ROWS = 20
@@ -68,7 +72,7 @@ class Grid(Table):
     ) -> None:
         from_sheet = separator is None
         self.source, self.line_word = source, "row" if from_sheet else "line"
-        self._rows_from = rows_from
+        self._rows_from, self._settings = rows_from, settings
         self._possible_header: int | None = None
         lines, rows = self._sample(top, settings)
         if from_sheet:  # Its cells cannot slip into another column, so a short row is no fault.
@@ -78,10 +82,12 @@ class Grid(Table):
         if layout.start >= len(rows):
             raise ValueError(f"{source} has no data rows")
         self._header = None if layout.header is None else rows[layout.header]
-        self._first_line = lines[layout.start]
+        self._header_line, self._first_line = lines[layout.header or 0], lines[layout.start]
         self._fewest_cells = 0 if from_sheet else layout.shape.values_end
-        self._above = {tuple(row) for row in rows[: layout.start] if not has_values(row)}
-        self._above |= {tuple(self._header or ())}
+        self._above = {row_key(row) for row in rows[: layout.start] if not has_values(row)}
+        self._above |= {row_key(self._header or ())}
+        # In a lone column an empty line is an empty cell, unless the file is double-spaced.
+        self._keeps_empty = layout.shape.width == 1 and 1 in np.diff(lines[layout.start :])
         self._second_table = partial(find_second_table, settings=settings, known=self._above)
         data = rows[layout.start :]
         super().__init__(source, _names(self._header, data, layout.shape.width))
@@ -121,7 +127,7 @@ class Grid(Table):
             if is_guess:
                 advice = f"or pass --header {header} if the last columns are empty"
                 raise self.error(header, None, f"{problem}, {advice}")
-            self.note(f"warning: {problem}")
+            self.note(problem)
         if len(self.names) > len(self._header or ()):
             self.note("the header is a cell short, so column 1 was taken for row numbers")
         if units:
@@ -163,14 +169,19 @@ class Grid(Table):
         size = max(BLOCK_CELLS // width, 1)
         plan = Plan(selection, size, width, shape.width, self._header or [], set())
         held: list[Row] = []
-        last_line, gap = self._first_line - 1, 0
+        last_line, empty = self._first_line - 1, 0
         for part in self._rows_from(self._first_line, plan):
             if isinstance(part, tuple):
                 cells = part[1]
                 # In a table of one column, "" is how a missing value is written.
                 if is_blank("".join(cells)) and not len(cells) == width == 1:
-                    gap = gap or part[0]
+                    empty = empty or part[0]
                     continue
+                if empty and self._keeps_empty and (has_values(cells) or is_missing(cells[0])):
+                    held += [(line, [""], part[2]) for line in range(empty, part[0])]
+                elif empty and has_values(cells):
+                    self.note("left out empty rows inside the table")
+                empty = 0
                 if shape.is_comment(cells):
                     self.note("left out comments")
                     continue
@@ -186,19 +197,28 @@ class Grid(Table):
                 yield part
                 last_line = part.lines[-1]
         if (start := self._second_table(held, last_line)) is not None:
-            self.note(f"warning: left out a second table, from {self.line_word} {held[start][0]}")
+            self._leave_out(held[start:])
             del held[start:]
         held = self._without_repeats(held)
         for _ in range(FOOTER_ROWS):
-            if held and self._is_footer(held[-1][1]):
+            if held and self._is_footer(held):
                 line, cells, _ = held.pop()
                 self.note(f"left out {self.line_word} {line}, a footer: {shown(' '.join(cells))}")
-        if gap and gap < (held[-1][0] if held else last_line):
-            self.note("left out empty rows inside the table")
         yield from self._as_blocks(held)
 
+    def _leave_out(self, second: list[Row]) -> None:
+        """A second table that could go on with the first is left out only if the user says so."""
+        line, target = second[0][0], row_key([self._settings.target])[0]
+        widths = [len(cells) for _, cells, _ in second[:10] if has_values(cells)]
+        has_target = any(target in row_key(cells) for _, cells, _ in second[:10])
+        if (has_target or len(self.names) in widths) and self._settings.header is None:
+            first = "none" if self._header is None else self._header_line
+            advice = f"give it the same header, or pass --header {first} to read only the first"
+            raise self.error(line, None, f"a second table begins; {advice}")
+        self.note(f"left out a second table, from {self.line_word} {line}")
+
     def _without_repeats(self, rows: list[Row]) -> list[Row]:
-        data = [row for row in rows if tuple(row[1]) not in self._above]
+        data = [row for row in rows if row_key(row[1]) not in self._above]
         if len(data) < len(rows):
             self.note("left out repeats of the header")
         return data
@@ -208,14 +228,19 @@ class Grid(Table):
             lines, cells, progress = zip(*map(self._fitted, rows), strict=True)
             yield Block(lines, dict(enumerate(zip(*cells, strict=True))), progress[-1])
 
-    def _is_footer(self, cells: list[str]) -> bool:
+    def _is_footer(self, rows: list[Row]) -> bool:
+        """Whether the last row is one."""
+        cells = rows[-1][1]
         filled = [cell for cell in cells if not is_blank(cell)]
         if not filled or filled[0].startswith("```"):
             return bool(filled)
         if len(self.names) == 1:
             return False  # A word here is as likely to be a faulty value.
-        if _is_summary(filled[0]):
-            return filled[0] not in self._words
+        if _is_summary(filled[0]):  # It may be a name, such as Max.
+            is_keyed = bool(self._settings.by) and len(filled) == len(self.names) > 2
+            recurs = filled[0] in self._words or any(filled[0] in row[1] for row in rows[-4:-1])
+            is_dated = any(is_date(cell) and not is_number(cell) for cell in filled)
+            return not (recurs or is_dated or (is_keyed and self._layout.shape.is_data(cells)))
         is_prose = not any(is_value(cell) or is_missing(cell) for cell in filled)
         has_words = re.search(r"[^\W\d]{3}", filled[0]) is not None
         return is_prose and has_words and (len(filled) == 1 or len(cells) != len(self.names))
@@ -226,6 +251,10 @@ class Grid(Table):
         if len(cells) == width:
             return row
         check_width(len(cells), f"{self.source}, {self.line_word} {line}")
+        is_remark = self._fewest_cells == width and not has_values(cells[width:])
+        if self.separator == " " and len(cells) > width and is_remark:
+            self.note("left out words at the end of rows")
+            return line, cells[:width], progress
         # A stray separator pushes the last number into the text columns that follow it.
         has_slipped = len(cells) > max(width, self._layout.shape.width) and any(
             map(is_value, cells[self._fewest_cells :])

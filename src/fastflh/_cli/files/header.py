@@ -39,6 +39,11 @@ def has_values(row: Sequence[str]) -> bool:
     return any(map(is_value, row))
 
 
+def row_key(row: Sequence[str]) -> tuple[str, ...]:
+    """The cells without regard to letter case, spaces and underscores."""
+    return tuple("\0".join(row).lower().replace(" ", "").replace("_", "").split("\0"))
+
+
 def is_blank(cell: str) -> bool:
     """Separators count as blank: a spreadsheet pads rows with those of another language."""
     return not cell.strip().strip(",;")
@@ -84,7 +89,7 @@ def find_second_table(
             continue
         ahead = [row[1] for row in rows[start : start + 10]]
         heading = list(itertools.takewhile(lambda row: not has_values(row), ahead))
-        if heading != ahead and not all(tuple(row) in known for row in heading):
+        if heading != ahead and not all(row_key(row) in known for row in heading):
             below = ahead[len(heading)]
             for row in (row for row in heading if len(row) >= len(below) > 1):
                 names = [row[j] for j in range(not row[0], len(below)) if is_value(below[j])]
@@ -164,7 +169,7 @@ class Shape:
             return False
         if self.width == 1:  # Any other word may be a faulty first value.
             return any(not is_missing(cell) and _UNIT.fullmatch(cell) for cell in cells)
-        dashes = len(self.columns) > 1 and "-" in cells and row[0].strip() in ("", "-")
+        dashes = len(self.columns) > 1 and set("".join(cells) + row[0].strip()) == {"-"}
         return dashes or not all(map(is_missing, cells))
 
 

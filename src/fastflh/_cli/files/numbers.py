@@ -12,18 +12,15 @@ from ..._base.typing import Floats
 from .table import Selection, Table, shown
 
 _MISSING = frozenset(
-    {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "?"}
+    {"", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "?"}
     | {"na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing", "\\n"}
     | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
-    | {"\\x96", "\\x97"}  # The dashes of Windows-1252, in a file that is read as UTF-8.
 )
 _GAPS = {spelled: "nan" for word in _MISSING for spelled in (word, word.upper())}
 _POWERS = {"%": -2, "k": 3, "m": 6, "b": 9}
 _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _WORDS |= {text: float(text) for text in ("inf", "+inf", "-inf", "infinity", "-infinity")}
 _CURRENCIES = "$€£¥₹"
-# A currency sign or a space in the encoding that the file is not read with.
-_STRAY_BYTES = {"$": re.compile(r"\\x(80|a3|a5)|â\u201a¬|Â[£¥]"), " ": re.compile(r"\\xa0|Â\xa0")}
 _OTHER_MARK = {".": ",", ",": "."}
 _MARK_NAMES = {".": "point", ",": "comma"}
 
@@ -93,10 +90,7 @@ def parse(cell: str, mark: str) -> float | None:
     """The cell's value if `mark` is the decimal mark, or None if it is then not a number."""
     if isinstance(cell, TypedNumber):
         return float(cell) if cell else None
-    if "\\" in cell or not cell.isascii():
-        for meant, stray in _STRAY_BYTES.items():
-            cell = stray.sub(meant, cell)
-    text = cell.strip().lower()
+    text = cell.strip().lower().rstrip("*#")  # Those mark an estimate.
     if not text.isascii():
         if any(unicodedata.category(character) == "No" for character in text):
             return None  # Normalising would read 10² as 102.
@@ -113,6 +107,13 @@ def parse(cell: str, mark: str) -> float | None:
     whole = re.sub(r"\D", "", match["whole"])
     exponent = int(match["exponent"] or 0) + _POWERS.get(match["unit"] or match["symbol"], 0)
     return float(f"{match['sign']}{whole}.{match['fraction'] or 0}e{exponent}")
+
+
+def values_of(cells: Sequence[str]) -> Floats:
+    """The finite numbers among the cells, under the decimal mark that reads more of them."""
+    readings = ([parse(cell, mark) for cell in cells] for mark in ".,")
+    values: Floats = np.array(min(readings, key=lambda each: each.count(None)), float)
+    return values[np.isfinite(values)]
 
 
 class NumberReader:
@@ -203,10 +204,11 @@ def refuse_hidden_thousands(table: Table, columns: Iterable[int], mark: str) -> 
     for column in (j for j in columns if not isinstance(block.columns[j], TypedNumbers)):
         cells = [cell.strip() for cell in block.columns[column] if type(cell) is str]
         marked = [cell for cell in cells if mark in cell]
-        if not marked or not all(re.fullmatch(r"-?[1-9][.,]\d{3}", cell) for cell in marked):
+        if not marked or not all(re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", cell) for cell in marked):
             continue
-        plain = [cell for cell in cells if re.fullmatch(r"-?\d+", cell)]
-        if plain and all(len(cell.lstrip("-")) == 3 for cell in plain):
+        plain = [cell for cell in cells if re.fullmatch(r"-?[1-9]\d*", cell)]
+        sizes = [[abs(parse(cell, mark) or 0) for cell in each] for each in (plain, marked)]
+        if plain and max(sizes[0]) < 1000 and np.median(sizes[0]) > 20 * np.median(sizes[1]):
             line = block.lines[[cell.strip() for cell in block.columns[column]].index(marked[0])]
             raise table.error(
                 line,
@@ -221,7 +223,7 @@ def _first_evidence(
     table: Table, columns: Sequence[int]
 ) -> tuple[str | None, tuple[int, int, str] | None]:
     doubt = None
-    for block in table.blocks(Selection(columns, mark=None)):
+    for block in table.search(Selection(columns, mark=None)):
         votes = {".": 0, ",": 0}
         for column in columns:
             cells = block.columns[column]

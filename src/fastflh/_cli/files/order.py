@@ -5,18 +5,28 @@ import itertools
 import pickle
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .numbers import is_number
-from .table import Block, Chunk, Table, name_key
+from .table import Block, Chunk, Table
 
 _HOUR = 3_600_000_000
-_PARTS_OF_TIME = re.compile(r"^(h[ehr]?|m[mo]|d[dy]|doy)$|time|hour|minute|day|week|month|period")
+_FRACTION = re.compile(r"\s*-?\d*[.,]0*[1-9]\d*\s*")
+PARTS_OF_TIME = re.compile(
+    r"^(h[ehr]?|m[mo]|d[dy]|doy)$|(time|hour|minute|day|week|month|period)(?!series)"
+)
+
+
+class Sample(NamedTuple):
+    """A table's first rows, their series, and the `name_key` of each column that may be a key."""
+
+    block: Block
+    series: NDArray[Any]
+    others: dict[int, str]
 
 
 def backwards(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
@@ -31,11 +41,30 @@ def backwards(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
             yield dataclasses.replace(pickle.load(spool)[::-1], progress=done / len(starts))
 
 
+def with_falls_reversed(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """Each stretch of rows in which time does not rise, last to first."""
+    held: list[Chunk] = []
+    for chunk in chunks:
+        rows = Chunk.joined([*held, chunk])
+        stretch = np.append(0, np.cumsum(np.diff(rows.instants) > 0))
+        is_open, order = stretch == stretch[-1], np.lexsort((-np.arange(len(rows)), stretch))
+        held = [rows[is_open]]
+        if not is_open.all():
+            yield rows[order[~is_open]]
+    yield held[0][::-1]
+
+
 def by_time(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
     """The rows sorted in memory. Those of one time keep their order."""
     parts = list(chunks)
     whole, size = Chunk.joined(parts), len(parts[0])
-    order = np.argsort(whole.instants, kind="stable")
+    keys, own = whole.instants.copy(), np.argsort(whole.series, kind="stable")
+    places = np.lexsort((keys[own], whole.series[own]))
+    is_tied = (np.diff(keys[own[places]]) == 0) & (np.diff(whole.series[own[places]]) == 0)
+    for row in own[places[1:][is_tied & (np.diff(places) > 1)]]:
+        if is_repeated_hour(whole.times[row], 0):  # Its second pass follows all of the first.
+            keys[row] += _HOUR - 1 - keys[row] % _HOUR
+    order = np.lexsort((whole.instants, keys))
     for start in range(0, len(whole), size):
         rows = whole[order[start : start + size]]
         yield dataclasses.replace(rows, progress=(start + len(rows)) / len(whole))
@@ -45,6 +74,25 @@ def steps_within(series: NDArray[Any], instants: NDArray[Any]) -> NDArray[Any]:
     """The sign of each step in time from a row to the next of its series."""
     order = np.argsort(series, kind="stable")
     return np.asarray(np.sign(np.diff(instants[order]))[series[order][1:] == series[order][:-1]])
+
+
+def strays(steps: NDArray[Any]) -> int:
+    return int(min((steps < 0).sum(), (steps > 0).sum()))
+
+
+def is_one_way(steps: NDArray[Any]) -> bool:
+    """Mostly, so that a stray row gets the blame, and not its column."""
+    return bool(steps.any() and 5 * strays(steps) <= np.count_nonzero(steps))
+
+
+def falls_by_groups(series: NDArray[Any], instants: NDArray[Any], parts: int) -> bool:
+    """Whether the newest day is first but its hours rise, or the same for years and months."""
+    own = instants[series == np.bincount(series).argmax()]
+    starts = np.flatnonzero(np.diff(own, prepend=own[0]) < 0)
+    # In one column, a single fall is as likely a stray row.
+    if not (parts == 1) < len(starts) < np.count_nonzero(np.diff(own) > 0):
+        return False
+    return bool((own[np.append(starts[1:], 0) - 1] < own[[0, *starts[:-1]]]).all())
 
 
 def first_out_of_order(
@@ -79,28 +127,37 @@ def is_repeated_hour(time: str, step_back: float) -> bool:
     return hour.weekday() == 6 and hour.hour <= 4 and hour.month in (2, 3, 4, 9, 10, 11)
 
 
-def find_key(table: Table, block: Block, instants: NDArray[Any], free: list[int]) -> list[int]:
-    """Up to three columns within whose values times move one way, if overall they do not."""
+def find_key(rows: Sample, time: Sequence[int], instants: NDArray[Any]) -> list[int]:
+    """Up to three columns that tell the rows of each time apart, far better than by chance."""
+    size = len(instants)
 
-    def strays(series: Any) -> int:
-        steps = steps_within(series, instants)
-        return int(min((steps <= 0).sum(), (steps >= 0).sum()))
+    def codes_of(*columns: Any) -> NDArray[Any]:
+        codes = np.zeros(size, np.int64)
+        for column in columns:
+            values = np.unique(column, return_inverse=True)[1]
+            codes = np.unique(codes * size + values, return_inverse=True)[1]
+        return codes
 
-    steps = np.sign(np.diff(instants))
-    if len(steps) < 2 or (5 * (steps == 0).sum() < len(steps) and steps.min() * steps.max() >= 0):
+    def pairs(codes: NDArray[Any]) -> float:
+        return float((np.bincount(codes) ** 2).sum() - size) / 2
+
+    times = codes_of(rows.series, instants)
+    if 3 * times.max() >= 2 * size:
         return []
-    codes = {}
-    for column in free[:50]:
-        cells = [cell.strip()[:50] for cell in block.columns[column]]
-        values, found = np.unique(cells, return_inverse=True)
-        # A first block may hold thousands of keys, and a single time.
-        is_crowd = np.count_nonzero(steps) < 2 and not is_number(cells[0])
-        is_time = _PARTS_OF_TIME.search(name_key(table.names[column]))
-        if (2 * len(values) <= len(cells) or is_crowd) and not is_time:
-            codes[column] = found
-    allowed = strays(np.zeros(len(instants))) // 20
-    for size, among in ((1, 50), (2, 8), (3, 5)):
-        for key in itertools.combinations(list(codes)[:among], size):
-            if strays(sum(codes[j] * len(instants) ** n for n, j in enumerate(key))) <= allowed:
-                return list(key)
+    named = [
+        j for j, name in rows.others.items() if j not in time and not PARTS_OF_TIME.search(name)
+    ]
+    codes = {j: codes_of([cell.strip()[:50] for cell in rows.block.columns[j]]) for j in named[:50]}
+    recurring = [j for j in codes if 0 < codes[j].max() < 0.6 * size]
+    fractional = {j for j in recurring if any(map(_FRACTION.fullmatch, rows.block.columns[j]))}
+    for count, among in ((1, 50), (2, 8), (3, 5)):
+        for columns in itertools.combinations(recurring[:among], count):
+            key = codes_of(*(codes[j] for j in columns))
+            # Tied ticks differ in price, but lack most prices, while a grid has most depths.
+            is_sparse = (times.max() + 1) * (key.max() + 1) > 2 * size
+            if is_sparse and fractional.intersection(columns):
+                continue
+            by_chance = pairs(times) * pairs(key) / (size * (size - 1) / 2)
+            if key.max() < 0.6 * size and by_chance > 3 + 50 * pairs(codes_of(times, key)):
+                return list(columns)
     return []

@@ -1,13 +1,11 @@
 """Writing results as comma-separated UTF-8 that is safe to open in a spreadsheet."""
 
-import contextlib
 import csv
 import io
 import re
-import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
+from typing import BinaryIO
 
-from ..._base.atomic import replacing
 from ..._base.typing import Floats
 from .numbers import spell_all
 
@@ -40,26 +38,14 @@ def _is_plain(column: Sequence[str]) -> bool:
     return text.isascii() and not any(map(text.__contains__, _SPECIAL))
 
 
-@contextlib.contextmanager
-def csv_writer(
-    path: str, header: Sequence[str]
-) -> Iterator[Callable[[Sequence[Sequence[str]], Sequence[Floats]], None]]:
-    """Yield `write(text columns, number columns)`. `path` is replaced only on success.
-
-    "-" is standard output.
-    """
-    with contextlib.nullcontext(sys.stdout.buffer) if path == "-" else replacing(path) as file:
-
-        def write(texts: Sequence[Sequence[str]], numbers: Sequence[Floats]) -> None:
-            plain = list(map(_is_plain, texts))
-            safe = [c if ok else map(as_text, c) for c, ok in zip(texts, plain, strict=True)]
-            rows, lines = zip(*safe, *map(spell_all, numbers), strict=True), io.StringIO()
-            if all(plain):
-                lines.write("\n".join([*map(",".join, rows), ""]))
-            else:
-                csv.writer(lines, lineterminator="\n").writerows(rows)
-            file.write(lines.getvalue().encode())
-            file.flush()  # A full disk must show before any other file is replaced.
-
-        write([[name] for name in header], [])
-        yield write
+def write_csv(file: BinaryIO, texts: Sequence[Sequence[str]], numbers: Sequence[Floats]) -> None:
+    """Append the rows of these columns."""
+    plain = list(map(_is_plain, texts))
+    safe = [c if ok else map(as_text, c) for c, ok in zip(texts, plain, strict=True)]
+    rows, lines = zip(*safe, *map(spell_all, numbers), strict=True), io.StringIO()
+    if all(plain):
+        lines.write("\n".join([*map(",".join, rows), ""]))
+    else:
+        csv.writer(lines, lineterminator="\n").writerows(rows)
+    file.write(lines.getvalue().encode())
+    file.flush()  # A full disk or a closed pipe must show before any file is replaced.

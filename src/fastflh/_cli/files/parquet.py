@@ -20,10 +20,13 @@ _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 class Parquet(Table):
     line_word = "row"
 
-    def __init__(self, path: Path, source: str, packed_size: int) -> None:
+    def __init__(
+        self, path: Path, source: str, packed_size: int, cleanup: contextlib.ExitStack
+    ) -> None:
         self._arrow = require("pyarrow", extra="parquet")
         self._parquet = require("pyarrow.parquet", extra="parquet")
-        self._path, self._packed_size = path, packed_size
+        self._packed_size = packed_size
+        self._file = cleanup.enter_context(self._arrow.OSFile(str(path)))
         self._longest: dict[str, int] = {}  # The bytes of a text, in each column probed so far.
         with reading(source, "Parquet file"), self._open() as file:
             self._schema, self._metadata = file.schema_arrow, file.metadata
@@ -39,6 +42,7 @@ class Parquet(Table):
         check_width(len(names), source)
         super().__init__(source, names)
         check_unpacked(self._metadata.num_rows, packed_size, source)
+        self.nested = {j for j, field in enumerate(self._schema) if not self._is_readable(field)}
         stored = self._schema.names
         levels = [j for j in range(len(names)) if j >= len(stored) or stored[j] in index]
         self.index = {j for j in levels if len(levels) == 1 or not names[j]}
@@ -49,13 +53,13 @@ class Parquet(Table):
     def _open(self, **options: Any) -> Any:
         # Without a buffer, or with reading ahead, a whole row group is held in memory.
         return self._parquet.ParquetFile(
-            self._path, buffer_size=1 << 16, pre_buffer=False, **options
+            self._file, buffer_size=1 << 16, pre_buffer=False, **options
         )
 
     def blocks(self, selection: Selection) -> Iterator[Block]:
         wanted = sorted({*selection.texts, *selection.numbers})
         fields = {j: self._schema[j] for j in wanted if j < len(self._schema)}
-        read = {j: field for j, field in fields.items() if self._is_readable(field)}
+        read = {j: field for j, field in fields.items() if j not in self.nested}
         names = list(dict.fromkeys(field.name for field in read.values()))
         size, done = self._block_rows(names, reads_all=bool(selection.numbers)), 0
         stored = self._schema.names
@@ -128,6 +132,8 @@ class Parquet(Table):
             # Times in nanoseconds and identifiers must keep all their digits.
             if not (abs(values) > _EXACT_INTEGERS).any():
                 return TypedNumbers(values)
+        if "binary" in str(column.type):
+            return [_as_text(cell or b"") for cell in column.to_pylist()]
         try:
             cells = column.cast("string").fill_null("").to_pylist()
         except (self._arrow.ArrowNotImplementedError, self._arrow.ArrowInvalid):
@@ -137,6 +143,12 @@ class Parquet(Table):
             times = column.cast(self._arrow.timestamp(column.type.unit)).cast("string")
             return [f"{time}Z" if time else "" for time in times.to_pylist()]
         return list(map(TypedNumber, cells) if types.is_decimal(column.type) else cells)
+
+
+def _as_text(cell: bytes) -> str:
+    """Old writers store text as bytes. Other bytes, such as a UUID's, become hexadecimal."""
+    text = cell.decode(errors="surrogateescape")
+    return text if text.isprintable() else cell.hex()
 
 
 def _extension(field: Any) -> tuple[str, bytes]:

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -30,6 +30,7 @@ class Settings:
     features: Sequence[str] | None = None
     exclude: Sequence[str] = ()
     time: Sequence[str] | None = None
+    known_at: str | None = None
     keep: Sequence[str] = ()
     by: Sequence[str] = ()
     missing: Sequence[str] = ()
@@ -41,6 +42,15 @@ class Settings:
     date_order: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a file writes numbers and dates, as far as it shows."""
+
+    decimal: str | None = None
+    date_order: str | None = None
+    parts: str = ""  # What each column of the time holds, such as "YW" for a year and a week.
 
 
 @dataclass(frozen=True)
@@ -66,7 +76,10 @@ class Block:
 
 @dataclass(frozen=True)
 class Chunk:
-    """Rows as numbers. `instants` grow with time, or are all 0. `series` numbers each row's key."""
+    """Rows as numbers. `instants` grow with time, or are all 0. `series` numbers each row's key.
+
+    `kept` has the cells of the columns to keep, and last those of any known-at column.
+    """
 
     lines: Ints
     features: Floats
@@ -105,6 +118,7 @@ class Table(ABC):
         self.header_advice = ""
         self.index: set[int] = set()  # The columns that pandas stored as its index.
         self.time_index: int | None = None  # The one of those that may be a time.
+        self.nested: set[int] = set()  # Those whose cells are lists or records, and are not read.
         self.formulas: set[int] = set()  # Those with formulas that were saved without values.
 
     @abstractmethod
@@ -116,6 +130,11 @@ class Table(ABC):
         for block in self.blocks(Selection(range(len(self.names)))):
             return block
         raise ValueError(f"{self.source} has no data rows")
+
+    def search(self, selection: Selection) -> Iterator[Block]:
+        """The first block, which settles most questions, and only then all from the start."""
+        yield self.first_block
+        yield from self.blocks(selection)
 
     @cached_property
     def labels(self) -> list[str]:
@@ -133,13 +152,6 @@ class Table(ABC):
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
-
-    def check_spelling(self, what: str, texts: Iterable[str]) -> None:
-        """Warn of a byte that did not fit the encoding, or of UTF-8 read as Windows-1252."""
-        if self.separator and re.search(
-            r"\\x[89a-f][0-9a-f]|[ÂÃ][^\0-\x7fÀ-ÿ]|â€", "\n".join(texts)
-        ):
-            self.note(f"warning: {what} does not fit the file's encoding; pass --encoding")
 
     def error(self, line: int, column: int | None, problem: str) -> ValueError:
         place = f"{self.source}, {self.line_word} {line}"

@@ -1,8 +1,10 @@
 """Delimited text: its encoding, its separator and its rows."""
 
+import contextlib
 import csv
 import io
 import itertools
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -17,19 +19,17 @@ from .header import COMMENT_MARK, Row, has_values, is_value
 from .table import Block, Settings, Table, check_width, name_key
 
 _MAX_LINE = 1_000_000
-_PIECE, _SAMPLE = 1 << 12, 1 << 16
-_ENCODINGS = ["utf_8", "cp1252", "latin_1", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_PIECE, _ENCODING_SAMPLE = 1 << 12, 1 << 24
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SEPARATORS = "\t;|,"
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
 _JSON_START = r'\s*[\[{]\s*(["\[{]|-?[\d.]+\s*,)'
 _JSON_LINE = r'\s*([\[\]{}]|"[^"]*"\s*:)|\s\s'
 
 
-def open_text(path: Path, source: str, settings: Settings) -> Table:
-    text = _Text(path, source, settings)
-    table = Grid(source, text.top(), text.rows_from, settings, separator=text.separator)
-    table.check_spelling("a column's name", table.names)
-    return table
+def open_text(path: Path, source: str, settings: Settings, cleanup: contextlib.ExitStack) -> Table:
+    text = _Text(path, source, settings, cleanup)
+    return Grid(source, text.top(), text.rows_from, settings, separator=text.separator)
 
 
 def line_too_long(place: str) -> ValueError:
@@ -37,9 +37,11 @@ def line_too_long(place: str) -> ValueError:
 
 
 class _Text:
-    def __init__(self, path: Path, source: str, settings: Settings) -> None:
-        self._path, self._source = path, source
-        self._encoding = _find_encoding(path, source, settings.encoding)
+    def __init__(
+        self, path: Path, source: str, settings: Settings, cleanup: contextlib.ExitStack
+    ) -> None:
+        self._path, self._source, self._cleanup = path, source, cleanup
+        self._encoding = settings.encoding or _encoding_of(path, source)
         self._progress, self._spaced_width = 0.0, 0
         with self._open() as file:
             _check_format(file.read(4096), source)
@@ -87,11 +89,15 @@ class _Text:
         except csv.Error as error:
             raise ValueError(f"{self._source}, line {line}: {_explain(error)}") from None
 
-    def _open(self) -> TextIO:
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[TextIO]:
         try:
-            return self._path.open(encoding=self._encoding, errors="backslashreplace")
+            yield self._cleanup.enter_context(self._path.open(encoding=self._encoding))
         except LookupError:
             raise ValueError(f"--encoding {self._encoding} is not a known text encoding") from None
+        except UnicodeError as error:
+            misfit = str(error).partition(" in position")[0]  # That counts within a buffer.
+            raise ValueError(f"{self._source}: {misfit}; pass --encoding") from None
 
     def _lines(self, first_line: int) -> Iterator[str]:
         return itertools.islice(itertools.chain.from_iterable(self._pieces()), first_line - 1, None)
@@ -164,34 +170,33 @@ class _Text:
         )
 
 
-def _sample(path: Path) -> bytes:
-    """The start of the file, with its first line beyond ASCII, which speaks for the others.
-
-    Later ones are masked, so that a stray byte cannot overrule it, and so are control characters.
-    A short sample fits too many encodings, so a short file is repeated.
-    """
+def _encoding_of(path: Path, source: str) -> str:
     with path.open("rb") as file:
-        head = re.sub(rb"[\x01-\x08\x0b\x0c\x0e-\x1f\x7f]", b"0", file.read(_SAMPLE) or b" ")
-    line = re.match(rb"[\0-\x7f]{0,64000}[\x80-\xff][^\r\n]{0,1000}[\x80-\xbf]*", head)
-    end = line.end() if line else 0
-    masked = re.sub(rb"[\x80-\xff]", b"0", head) * -(-_SAMPLE // len(head))
-    return head[:end] + masked[end:_SAMPLE]
-
-
-def _find_encoding(path: Path, source: str, given: str | None) -> str:
-    fits = from_bytes(_sample(path), cp_isolation=_ENCODINGS, threshold=1.0)
-    # It ranks them by how much each reads like prose, which a table does not.
-    found = min(fits, key=lambda fit: (not fit.bom, fit.encoding != "utf_8"), default=None)
-    if given and not (found and found.bom):
-        return given
+        start = bytearray(file.read(_ENCODING_SAMPLE))
+        while not start[-1:].isascii() and (more := file.read(4)):  # Cut no character in two.
+            start += more
+    # Ranked by how much it reads like prose, which a table does not, UTF-8 can lose to
+    # Windows-1252. A probe of one character leaves the choice to what decodes the sample.
+    found = from_bytes(
+        start,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,
+    ).best()
     if found is None:
-        raise ValueError(f"{source} is not text, Parquet or xlsx; if it is text, pass --encoding")
-    return found.encoding.replace("latin_1", "cp1252")
+        raise _not_text(source)
+    return found.encoding
+
+
+def _not_text(source: str) -> ValueError:
+    return ValueError(f"{source} is not text, Parquet or xlsx; if it is text, pass --encoding")
 
 
 def _check_format(start: str, source: str) -> None:
     if len(re.findall(r"[\x00-\x08\x0e-\x19]", start)) > len(start) / 20:
-        raise ValueError(f"{source} is not text, Parquet or xlsx")
+        raise _not_text(source)
     lines = start.strip("\ufeff\n").split("\n")
     if re.match(_JSON_START, "\n".join(lines)) and re.match(_JSON_LINE, lines[len(lines) // 2]):
         raise ValueError(f"{source} is JSON; save it as CSV, xlsx or Parquet")

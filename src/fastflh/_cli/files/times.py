@@ -3,20 +3,26 @@
 import math
 import re
 from collections.abc import Sequence
-from datetime import date
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._base.typing import Floats
 from . import dates
 from .columns import Kind
-from .numbers import NumberReader, TypedNumbers, is_missing, spell, spell_all
-from .table import Block, Selection, Table, shown
+from .numbers import NumberReader, TypedNumbers, is_missing, spell_all
+from .table import Block, Selection, Spelling, Table, shown
 
 _WITHOUT = "mend it, or pass --time none to learn the rows in the file's order"
+_LIKE_THE_OTHERS = "a date of the same spelling and frequency as the others"
 _FIELDS = {"d": "day", "m": "month", "y": "year"}
+_SPELLINGS_OF_PARTS = {
+    "YQ": "%Y %q",
+    "YM": "%Y %m",
+    "YW": "%G w%V",
+    "YJ": "%Y %j",
+    "YMD": "%Y %m %d",
+}
 _TELLING_DAYS = 100
 _CLOCK_RANGE = re.compile(r"(?<![:\d])(\d\d?:\d\d)-(\d\d?:\d\d)$", re.MULTILINE)
 
@@ -24,8 +30,8 @@ _CLOCK_RANGE = re.compile(r"(?<![:\d])(\d\d?:\d\d)-(\d\d?:\d\d)$", re.MULTILINE)
 class TimeReader:
     """Gives each row an instant that grows with time, and a text for the output.
 
-    The columns are a date, a date and a time of day, a time of day, a number, or the numbers year,
-    month and so on. `scale` says which instants can be compared with another file's.
+    The columns are a number, a time of day, a date, or the `parts` of a date and time. `scale` says
+    which instants can be compared with another file's.
     """
 
     def __init__(
@@ -35,39 +41,42 @@ class TimeReader:
         kinds: Sequence[Kind],
         numbers: NumberReader,
         *,
+        parts: str = "",
         date_order: str | None,
-        earlier_order: str | None,
+        earlier: Spelling,
+        advice: str = _WITHOUT,
     ) -> None:
-        self._table, self._columns, self._numbers = table, columns, numbers
-        found = [kinds[column] for column in columns]
-        self.date_order = earlier_order
-        self._spelling = ""
+        self._table, self.columns, self._numbers, self._advice = table, columns, numbers, advice
+        self.date_order, self.parts = earlier.date_order, parts if columns[1:] else ""
+        self._ends_with_clock = kinds[columns[-1]] != "numbers" and parts.endswith(("h", "s"))
+        cells = table.first_block.columns[columns[-1]]
         # In 13:00-14:00 the end looks like an offset, but unlike one it moves with the start.
-        spans = set(_CLOCK_RANGE.findall("\n".join(table.first_block.columns[columns[-1]][:50])))
+        spans = set(_CLOCK_RANGE.findall("\n".join(cells[:50])))
         self._has_ranges = len(spans) == len(dict(spans)) == len(set(dict(spans).values())) > 2
-        if found == ["numbers"]:
-            self.scale = "numbers"
-        elif found == ["times of day"]:
-            self.scale = "times of day"
-        elif set(found) == {"numbers"} and len(found) <= 6 and not self._starts_with_packed_day():
-            self.scale = "dates"
-        elif len(columns) <= 2:
-            self.scale = "dates"
-            self._spelling = self._find_spelling(date_order, earlier_order)
+        is_alone = len(columns) == 1 and kinds[columns[0]] in ("numbers", "times of day")
+        self.scale: str = kinds[columns[0]] if is_alone else "dates"
+        if is_alone:
+            is_packed = all(map(dates.PACKED_WEEK.fullmatch, cells))
+            if is_packed and (earlier.parts == "W" or any(cell[4:] > "12" for cell in cells)):
+                self.parts = "W"
+        elif len(self.parts) < len(columns) > 1:
+            raise ValueError("--time takes one column, or a date or a year and then finer parts")
+        elif self.parts.startswith("Y"):
+            self._spelling = _SPELLINGS_OF_PARTS[self.parts.rstrip("hms")]
+        else:
+            self._spelling = self._find_spelling(date_order, earlier.date_order)
             if self._spelling in dates.CONFUSABLE:
                 self.date_order = dates.field_order(self._spelling)
-        else:
-            raise ValueError(
-                "--time takes one column, a date and a time of day, or year, month, day and so on"
-            )
 
     def read(self, block: Block) -> tuple[NDArray[Any], list[str]]:
         """The instants and texts. The instants of dates are integers, so that they stay exact."""
-        columns = [block.columns[column] for column in self._columns]
+        columns = [block.columns[column] for column in self.columns]
         if self._has_ranges:
             columns[-1] = [_CLOCK_RANGE.sub(r"\1", cell) for cell in columns[-1]]
         if self.scale == "numbers":
-            values = self._read_numbers(block, self._columns[0])
+            values = self._numbers.read(columns[0], block.lines, self.columns[0])
+            for row in np.flatnonzero(~np.isfinite(values)).tolist():
+                raise self._error(block.lines[row], self.columns[0], columns[0][row], "a time")
             if isinstance(columns[0], TypedNumbers):
                 return values, spell_all(values)
             # A count of nanoseconds has more digits than a float.
@@ -78,13 +87,11 @@ class TimeReader:
             return values, [cell if cell.isdecimal() else text for cell, text in pairs]
         if self.scale == "times of day":
             moments = list(map(self._read_clock, block.lines, columns[0]))
-        elif self._spelling:
+        else:
+            columns = self._joined(block, columns) if self.parts else columns
             if whole := dates.read_iso_column(self._in_iso(*columns)):
                 return whole
             moments = list(map(self._read_date, block.lines, *columns))
-        else:
-            fields = np.column_stack([self._read_numbers(block, j) for j in self._columns])
-            moments = list(map(self._read_calendar, block.lines, fields.tolist()))
         return np.array([instant for instant, _ in moments]), [text for _, text in moments]
 
     def _in_iso(self, days: Sequence[str], clocks: Sequence[str] = ()) -> Sequence[str]:
@@ -99,55 +106,56 @@ class TimeReader:
         iso = {day: (dates.read_day(day, self._spelling) or (0, "?"))[1] for day in set(days)}
         return [iso[day] + clock for day, clock in zip(days, clocks, strict=True)]
 
-    def _starts_with_packed_day(self) -> bool:
-        return dates.is_date(self._table.first_block.columns[self._columns[0]][0])
+    def _joined(self, block: Block, columns: list[Sequence[str]]) -> list[Sequence[str]]:
+        """The cells of a date and of any time of day, from those of their parts."""
 
-    def _read_numbers(self, block: Block, column: int) -> Floats:
-        values = self._numbers.read(block.columns[column], block.lines, column)
-        for row in np.flatnonzero(~np.isfinite(values)).tolist():
-            raise self._error(block.lines[row], column, block.columns[column][row], "a time")
-        return values
+        def numbers(position: int) -> list[int]:
+            cells = columns[position]
+            if None in (found := list(map(dates.part_number, cells))):
+                row, column = found.index(None), self.columns[position]
+                raise self._error(block.lines[row], column, cells[row], "a part of a time")
+            return cast("list[int]", found)
+
+        count, days = len(self.parts.rstrip("hms")), columns[0]
+        if self.parts[0] == "Y":
+            template = re.sub("%.", "{}", self._spelling.replace("%q", "q%q"))
+            days = list(map(template.format, *map(numbers, range(count))))
+        if self._ends_with_clock or count == len(columns):
+            return [days, *columns[count:]]
+        hours, *finer = map(numbers, range(count, len(columns)))
+        template = "{:02}:00" if not finer else ":".join(["{:02}"] * (1 + len(finer)))
+        # The day on which clocks go back may count to 25.
+        return [days, list(map(template.format, (hour - (hour == 25) for hour in hours), *finer))]
 
     def _read_clock(self, line: int, cell: str) -> dates.Moment:
         moment = dates.read_clock(cell)
         if moment is None:
-            raise self._error(line, self._columns[-1], cell, "a time of day")
+            raise self._error(line, self.columns[-1], cell, "a time of day")
         return moment
 
     def _read_date(self, line: int, cell: str, clock_cell: str | None = None) -> dates.Moment:
         day, clock = dates.split(cell)
         start = dates.read_day(day, self._spelling)
         if start is None:
-            raise self._error(line, self._columns[0], cell, "a date spelled like those above")
+            raise self._error(line, self.columns[0], cell, _LIKE_THE_OTHERS)
         if clock_cell is None and not clock:
             return start
         offset, text = self._read_clock(line, clock if clock_cell is None else clock_cell)
         return start[0] + offset, f"{start[1]}T{text}"
 
-    def _read_calendar(self, line: int, fields: list[float]) -> dates.Moment:
-        year, month, day = map(int, [*fields, 1][:3])
-        text = " ".join(map(spell, fields))
-        try:
-            start = dates.day_moment(date(year, month, day), whole_month=len(fields) == 2)
-        except (ValueError, OverflowError):
-            raise self._error(line, self._columns[0], text, "a year, month and day") from None
-        if len(fields) <= 3:
-            return start
-        offset, text = self._read_clock(line, ":".join(spell(n).zfill(2) for n in fields[3:]))
-        return start[0] + offset, f"{start[1]}T{text}"
-
     def _error(self, line: int, column: int, cell: str, expected: str) -> ValueError:
         problem = "the time is missing" if is_missing(cell) else f"{shown(cell)} is not {expected}"
-        return self._table.error(line, column, f"{problem}; {_WITHOUT}")
+        return self._table.error(line, column, f"{problem}; {self._advice}")
 
     def _find_spelling(self, given: str | None, earlier: str | None) -> str:
         """Read on until one spelling of the dates is left."""
-        table, column = self._table, self._columns[0]
+        table, column = self._table, self.columns[0]
         line, cell = table.first_block.lines[0], table.first_block.columns[column][0]
         first = dates.split(cell)[0]
         candidates = dates.spellings(first)
         if not candidates:
-            raise self._error(line, column, cell, "a date or a number")
+            expected = _LIKE_THE_OTHERS if cell.isdecimal() else "a date or a number"
+            raise self._error(line, column, cell, expected)
         if given is not None:
             ordered = [each for each in candidates if dates.field_order(each) == given]
             if not ordered and any(each in dates.CONFUSABLE for each in candidates):
@@ -157,7 +165,7 @@ class TimeReader:
             earlier == "ymd" or self._may_be_year_first(candidates)
         ):
             candidates.remove(dates.SHORT_YEAR_FIRST)
-        for block in table.blocks(Selection([column])) if len(candidates) > 1 else ():
+        for block in table.search(Selection([column])) if len(candidates) > 1 else ():
             hours = {each.partition(":")[0]: each for each in block.columns[column]}
             for day in dict.fromkeys(dates.split(each)[0] for each in hours.values()):
                 # A cell that fits none is refused when its row is read.
@@ -183,7 +191,7 @@ class TimeReader:
 
         That reading is kept where it puts the first rows much closer together than any other.
         """
-        cells = self._table.first_block.columns[self._columns[0]]
+        cells = self._table.first_block.columns[self.columns[0]]
         days = list(dict.fromkeys(dates.split(cell)[0] for cell in cells))[:_TELLING_DAYS]
 
         def usual_step(spelling: str) -> float:

@@ -2,7 +2,8 @@
 
 `flags` declares the options, and `start` makes a `state` of them or checks them against a saved
 one. `series` feeds the rows to the models, past those that a `bookmark` has seen, and keeps the
-`scores`. The results go to `output`, `picture` and `summary`.
+`scores`. A `clock` says when late labels are known, and a `timeline` puts the rows on a calendar.
+The results go to `output`, `picture` and `summary`.
 """
 
 import argparse
@@ -11,15 +12,15 @@ import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TextIO
 
-from ..._base.atomic import replacing
+from ..._base.atomic import replacing_all
 from ..._base.typing import Floats
 from .. import signals
 from ..files import Chunk, TableStream, counted, open_table
 from . import start, summary
+from .clock import Clock
 from .flags import add_arguments, check_paths
-from .output import open_output
+from .output import Output
 from .picture import Picture
 from .series import Run
 from .state import State, locked
@@ -39,34 +40,36 @@ def main(options: argparse.Namespace) -> int:
         table = files.enter_context(open_table(options.file, settings))
         stream = TableStream(table, settings, earlier=saved.spelling if saved else None)
         state = start.state_for(stream, settings, options, saved)
-        run = Run(state, stream, on_repeat=options.on_repeat, saves=bool(options.state))
-        # All are opened first and replaced last, the state very last: a failure changes none.
-        state_file = files.enter_context(replacing(options.state)) if options.state else None
-        picture_file = files.enter_context(replacing(options.plot)) if options.plot else None
+        delay = state.delay
+        clock = None if isinstance(delay, int) else Clock(stream, settings, delay, state.time_kind)
+        run = Run(state, stream, clock, options)
+        # The state is replaced last, so that a run that is killed can be repeated.
+        paths = [options.output != "-" and options.output, options.plot, options.state]
+        drafts = files.enter_context(replacing_all([path for path in paths if path]))
         output = None
         if options.output:
-            output = files.enter_context(open_output(options.output, stream, state.outputs))
+            file = sys.stdout.buffer if options.output == "-" else drafts[options.output]
+            output = Output(file, stream, state.outputs)
         for chunk, columns in _with_progress(run):
             if output:
                 output.add(chunk, columns)
             if picture:
                 picture.add(chunk, columns)
         _check_learned(run, is_continued=saved is not None)
-        run.forecast()
         if output:
             output.add_forecasts(run.tracks.values())
-        if picture and picture_file:
-            picture.save(picture_file, run)
-            picture_file.flush()
-        if state_file:
-            state_file.write(run.state_to_save().to_bytes())
-            state_file.flush()
+        if picture:
+            picture.save(drafts[options.plot], run)
+        if options.state:
+            drafts[options.state].write(run.state_to_save().to_bytes())
+        for draft in drafts.values():
+            draft.flush()  # A full disk should show before the summary does.
         facts = summary.facts_of(run)
         if options.json:
             text = json.dumps(facts, indent=2)
         else:
             text = summary.as_text(facts, table.line_word)
-        _print(text, sys.stderr if options.output == "-" else sys.stdout)
+        print(text, file=sys.stderr if options.output == "-" else sys.stdout, flush=True)
         signals.ignore_endings()
     return 0
 
@@ -94,9 +97,3 @@ def _with_progress(run: Run) -> Iterator[tuple[Chunk, dict[str, Floats]]]:
             yield chunk, columns
     finally:
         print(f"\r{'':60}\r", end="", file=sys.stderr, flush=True)
-
-
-def _print(text: str, file: TextIO) -> None:
-    """A name that the terminal cannot show must not fail the run."""
-    encoding = file.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), file=file, flush=True)

@@ -6,6 +6,7 @@ import itertools
 from pathlib import Path
 
 from ..file_options import FILE_HELP, NAMES, add_file_options
+from .clock import UNITS, Duration
 from .start import MODELS
 
 
@@ -23,7 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_model_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("the model").add_argument
+    group = parser.add_argument_group("the model")
+    add, add_either = group.add_argument, group.add_mutually_exclusive_group().add_argument
     add(
         "--model",
         choices=MODELS,
@@ -31,12 +33,18 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
         "target alone, and classifier gives the probability that a label of 0 or 1 is 1 "
         "(default: regressor, or tracker without features)",
     )
-    add(
+    add_either(
         "--delay",
-        type=int,
-        metavar="ROWS",
+        type=_delay,
+        metavar="ROWS|DURATION",
         help="learn each label this many rows late, so that predictions are made ROWS + 1 rows "
-        "ahead (default: 0)",
+        f"ahead, or this long after its row's time, such as 5s, in {', '.join(UNITS)} (default: 0)",
+    )
+    add_either(
+        "--known-at",
+        metavar="COLUMN",
+        help="learn each label at the time in this column, which is never a feature. It may be "
+        "empty where the label is",
     )
     add(
         "--by",
@@ -44,6 +52,13 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="the key columns of a table of many series, sorted by time or by key. Each key gets "
         "its own model. Keys are compared as text, so 1 and 01 differ",
+    )
+    add(
+        "--memory-limit",
+        type=_gibibytes,
+        default=2.0,
+        metavar="GIB",
+        help="the memory that the models of all keys may take together (default: 2)",
     )
     add(
         "--interval",
@@ -62,7 +77,8 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
         "--season",
         type=_rows,
         metavar="ROWS",
-        help="the length of the series' cycle, such as 7 for days of the week; selects the tracker",
+        help="the length of the series' cycle, such as 7 for days of the week. "
+        "Absent rows count too, if there is a time column; selects the tracker",
     )
     add(
         "--horizon",
@@ -106,7 +122,7 @@ def _add_state_options(parser: argparse.ArgumentParser) -> None:
         default="raise",
         help="if the file starts with rows that the state has learned: stop (default), skip them, "
         "as for a file that grows, or learn them as new. They are known by their time, or without "
-        "a time column by a file's first 64 rows",
+        "a time column by their values",
     )
 
 
@@ -122,11 +138,28 @@ def check_paths(options: argparse.Namespace) -> None:
         raise ValueError(f"the output is plain CSV, so do not name it {options.output}")
 
 
+def _delay(text: str) -> int | Duration:
+    if duration := Duration.parse(text):
+        return duration if duration.nanoseconds else 0
+    with contextlib.suppress(ValueError):
+        return int(text)
+    raise argparse.ArgumentTypeError(
+        f"takes a number of rows, or a duration such as 5s in {', '.join(UNITS)}, not {text}"
+    )
+
+
 def _level(text: str) -> float:
     with contextlib.suppress(ValueError):
         if 0 < float(text) < 1:
             return float(text)
     raise argparse.ArgumentTypeError(f"takes a level between 0 and 1, such as 0.9, not {text}")
+
+
+def _gibibytes(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < 2**30:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"takes a number of GiB, such as 8, not {text}")
 
 
 def _rows(text: str) -> int:

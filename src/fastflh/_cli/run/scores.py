@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..._base.checks import LARGEST
-from ..._base.typing import Floats
+from ..._base.typing import Floats, Ints
 from ..._models.composed import Single
 from ..._models.model import Model
+from ..._models.timing import Timing
 from ..._parts.learners import Ridge
 from ..._parts.losses import SquaredError
 
@@ -19,6 +21,35 @@ FORECASTS = {"model": "", "last_value": "last value", "regression": "regression,
 def new_regression(features: int, delay: int) -> Model:
     """Least squares on all the rows so far, with just enough ridge to be defined from the start."""
     return Single(Ridge(reg=1e-6), SquaredError(), features + 1, delay=delay, on_missing="skip")
+
+
+@dataclass
+class Waiting:
+    """Labels that are not known yet, in the order in which they will be."""
+
+    known_at: NDArray[Any] = field(default_factory=lambda: np.empty(0, np.int64))
+    labels: Floats = field(default_factory=lambda: np.empty(0))
+    complete: NDArray[np.bool_] = field(default_factory=lambda: np.empty(0, bool))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def exchange(
+        self, labels: Floats, complete: NDArray[np.bool_], timing: Timing
+    ) -> tuple[Floats, NDArray[np.bool_], Ints]:
+        """Take in new rows. Return those that become known, and how many each new row may use."""
+        new = np.flatnonzero(~np.isnan(labels))
+        known_at = np.concatenate([self.known_at, timing.known_at[new]])
+        order = np.argsort(known_at, kind="stable")
+        # A label serves from the first row at its time, but only after its own row.
+        after_own = np.concatenate([np.zeros(len(self), np.intp), new + 1])
+        first_use = np.maximum(np.searchsorted(timing.time, known_at), after_own)[order]
+        counts = np.searchsorted(first_use, np.arange(len(labels)), "right")
+        known, later = np.split(order, [np.count_nonzero(known_at <= timing.time[-1])])
+        labels = np.concatenate([self.labels, labels[new]])
+        complete = np.concatenate([self.complete, complete[new]])
+        self.known_at, self.labels, self.complete = known_at[later], labels[later], complete[later]
+        return labels[known], complete[known], counts
 
 
 @dataclass
@@ -35,16 +66,22 @@ class Baselines:
     scale: list[float] = field(default_factory=list)
     complete_rows: int = 0
 
-    def step(self, features: Floats, labels: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+    def step(
+        self, features: Floats, labels: Floats, waiting: Waiting, timing: Timing | None = None
+    ) -> tuple[Floats, Floats, NDArray[np.bool_]]:
         """Return the last value's forecasts, the regression's, and which rows are to be scored."""
         rows = np.column_stack([features, labels])
         complete = np.asarray(~np.isnan(rows).any(axis=1))
-        before = self.complete_rows + np.cumsum(complete) - complete
-        self.complete_rows += int(complete.sum())
+        if timing is None:
+            before = self.complete_rows + np.cumsum(complete) - complete
+            self.complete_rows += int(complete.sum())
+            last = self._last_value(labels)
+        else:
+            last, before = self._last_known(*waiting.exchange(labels, complete, timing))
         # Until it has two rows per coefficient, the regression's errors would drown all later ones.
         warm_up = 2 * rows.shape[1] + len(self.recent_labels) - 1
         scored = complete & (before >= warm_up)
-        return self._last_value(labels), self._regress(rows, complete), scored
+        return last, self._regress(rows, complete, timing), scored
 
     def _last_value(self, labels: Floats) -> Floats:
         series = np.concatenate([np.array(self.recent_labels, dtype=float), labels])
@@ -53,7 +90,17 @@ class Baselines:
         self.recent_labels = [None if math.isnan(y) else y for y in series[len(labels) :].tolist()]
         return series[: len(labels)]
 
-    def _regress(self, rows: Floats, complete: NDArray[np.bool_]) -> Floats:
+    def _last_known(
+        self, labels: Floats, complete: NDArray[np.bool_], counts: Ints
+    ) -> tuple[Floats, Ints]:
+        """After each count of these rows, the last label, and how many rows are complete."""
+        last = np.concatenate([np.array(self.recent_labels, dtype=float), labels])
+        before = self.complete_rows + np.append(0, np.cumsum(complete))
+        if len(labels):
+            self.recent_labels, self.complete_rows = [float(last[-1])], int(before[-1])
+        return last[counts], before[counts]
+
+    def _regress(self, rows: Floats, complete: NDArray[np.bool_], timing: Timing | None) -> Floats:
         if not self.origin and complete.any():
             self.origin, self.scale = rows[complete][0].tolist(), [0.0] * rows.shape[1]
         if 0.0 in self.scale and complete.any():
@@ -64,7 +111,9 @@ class Baselines:
         origin, scale = np.array(self.origin or [0.0]), np.array(self.scale or [0.0])
         scaled = np.clip((rows - origin) / np.where(scale, scale, np.inf), -LARGEST, LARGEST)
         inputs = np.column_stack([np.ones(len(rows)), scaled[:, :-1]])
-        predicted: Floats = self.regression.run(inputs, scaled[:, -1]).predictions
+        time, known_at = (timing.time, timing.known_at) if timing else (None, None)
+        result = self.regression.run(inputs, scaled[:, -1], time=time, known_at=known_at)
+        predicted: Floats = result.predictions
         return predicted * float(scale[-1]) + float(origin[-1])
 
 

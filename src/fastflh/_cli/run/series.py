@@ -1,25 +1,30 @@
 """Feeding a table to a model for each of its series, and to the plain forecasts beside it."""
 
+import argparse
 import copy
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..._base.typing import Floats, Ints
-from ..._many.budget import Budget
+from ..._io.calendar import Calendar
+from ..._many.budget import Bill, Budget
 from ..._models.ready import Tracker
 from ..._models.result import Forecast, Result
+from ..._models.slots import Slots
 from ..files import Chunk, TableStream, counted
 from .bookmark import Overlap, Reading
-from .future import times_after
+from .clock import Clock
 from .scores import Coverage, Scores
 from .state import Key, Series, State
+from .timeline import Timeline
 
 _ROWS_PER_KEY = 200  # In a chunk, so that the calls for each key cost little per row.
 _MOST_CELLS = 2_000_000
-_RECENT_TIMES = 30
 
 
 @dataclass
@@ -47,18 +52,25 @@ class Track:
 class Run:
     """`tracks` has each series under its number in the stream."""
 
-    def __init__(self, state: State, stream: TableStream, *, on_repeat: str, saves: bool) -> None:
-        self.state, self.stream, self._saves = state, stream, saves
+    def __init__(
+        self, state: State, stream: TableStream, clock: Clock | None, options: argparse.Namespace
+    ) -> None:
+        self.state, self.stream, self._clock = state, stream, clock
+        self._saves, self._on_repeat = bool(options.state), options.on_repeat
         self.tracks: dict[int, Track] = {}
         self.scores, self.coverage = Scores(of_classes=state.kind == "classifier"), Coverage()
-        self.rows = self.skipped = self.predicted = 0
+        self.rows = self.skipped = self.predicted = self.absent = self.extra = 0
         self.has_only_zeros_and_ones = True
         self._keys: list[Key] = []
-        self._has_season = bool(state.template._settings.get("season"))
-        self._budget = Budget(state.template._settings["memory_limit"])
-        self._repeats = {} if on_repeat == "learn" else self._find_repeats()
+        self._blank = state.new_series()
+        self._season = state.template.settings.get("season") or 1
+        self._counts_slots = self._season > 1 or bool(state.template.settings["delay"])
+        has_calendar = stream.time and (self._counts_slots or state.horizon)
+        self._timeline = Timeline(stream) if has_calendar else None
+        self._budget = Budget(int(options.memory_limit * 2**30))
+        self._repeats = {} if self._on_repeat == "learn" else self._find_repeats()
         self.repeated = sum(self._repeats.values())
-        if self.repeated and on_repeat == "raise":
+        if self.repeated and self._on_repeat == "raise":
             mark = state.series[self._key(next(iter(self._repeats)))].bookmark
             until = f", up to {mark.time}" if mark.instant is not None and not state.by else ""
             raise ValueError(
@@ -69,25 +81,33 @@ class Run:
 
     def __iter__(self) -> Iterator[tuple[Chunk, dict[str, Floats]]]:
         """Learn the new rows, and yield them with the columns of `state.outputs`."""
-        for chunk, repeats in self._new_chunks():
+        for chunk, repeats, is_last in self._new_chunks():
             self._check_labels(chunk)
             columns = {name: np.zeros(len(chunk)) for name in self.state.outputs}
             for number, rows in by_series(repeats):
                 self._track(number).reading.pass_over(repeats[rows])
             for number, rows in by_series(chunk):
-                if not (track := self._track(number)).rows and track.series.pending:
-                    self._keep_places(track.series, chunk.instants[rows[0]])
+                track = self._track(number)
                 for part in self._cut_at_last_label(track, chunk, rows):
                     self._step(track, chunk, part, columns)
+                if is_last and not self._saves:  # Its models can make room for the next key's.
+                    self._forecast(track)
+                    track.series = dataclasses.replace(self._blank, waiting=track.series.waiting)
+                    self._budget.pay({track.key: Bill(0, 0.0)})
             if len(chunk):
                 yield chunk, columns
-
-    def forecast(self) -> None:
-        """Give each track the rows beyond its last, if there is a horizon."""
         for track in self.tracks.values():
-            if self.state.horizon and isinstance(model := track.series.model, Tracker):
-                track.forecast = model.forecast(self.state.level)
-                track.future_times = times_after(track.series.recent_times, self.state.horizon)
+            self._forecast(track)
+
+    def _forecast(self, track: Track) -> None:
+        series, count = track.series, self.state.horizon
+        if count and track.forecast is None and isinstance(series.model, Tracker):
+            track.forecast = series.model.forecast(self.state.level)
+            track.future_times = [""] * count
+            if self._timeline and series.recent_times:
+                times = self._calendar(series, self._timeline).following(count)
+                if len(times) == count:
+                    track.future_times = self._timeline.spelled(times, series.recent_times[-1])
 
     def places_of_alarms(self) -> dict[tuple[int, int], tuple[int, str]]:
         """The line and time of each series' rows that an alarm names.
@@ -97,7 +117,7 @@ class Run:
         """
         wanted = {n: np.unique(track.alarms) for n, track in self.tracks.items() if track.alarms}
         places, done = {}, dict.fromkeys(self.tracks, 0)
-        for chunk, _ in self._new_chunks() if wanted else ():
+        for chunk, _, _ in self._new_chunks() if wanted else ():
             for number, rows in by_series(chunk):
                 for row in wanted.get(number, np.zeros(0)).tolist():
                     if 0 <= row - done[number] < len(rows):
@@ -110,12 +130,13 @@ class Run:
         series = dict(self.state.series)
         for track in self.tracks.values():
             kept, reading = track.at_last_label or (track.series, track.reading)
-            pending = sorted({*kept.pending, *track.unlabelled}) if self._has_season else []
-            mark = reading.bookmark()
+            mark, pending = reading.bookmark(), track.unlabelled if self._counts_slots else []
             if mark.instant is not None:
-                pending = [instant for instant in pending if instant > mark.instant]
+                others = {*kept.pending}.difference(pending)
+                pending = sorted([*pending, *(time for time in others if time > mark.instant)])
             series[track.key] = dataclasses.replace(kept, bookmark=mark, pending=pending)
-        return dataclasses.replace(self.state, series=series)
+        time_kind = self._clock.kind if self._clock else None
+        return dataclasses.replace(self.state, series=series, time_kind=time_kind)
 
     def _key(self, number: int) -> Key:
         if number >= len(self._keys):
@@ -128,32 +149,33 @@ class Run:
             self.tracks[number] = Track(key, series, Reading(series.bookmark, self.stream))
         return self.tracks[number]
 
-    def _chunks(self) -> Iterator[Chunk]:
+    def _chunks(self) -> Iterator[tuple[Chunk, bool]]:
+        """Each chunk, and whether it is the last."""
         gathered: list[Chunk] = []
+        rows = 0
         for chunk in self.stream:
-            gathered.append(chunk)
-            rows = sum(map(len, gathered))
             cells = rows * len(self.stream.table.names)
-            if rows >= _ROWS_PER_KEY * (len(self.stream.keys) - 1) or cells >= _MOST_CELLS:
-                yield Chunk.joined(gathered) if len(gathered) > 1 else chunk
-                gathered = []
-        if gathered:
-            yield Chunk.joined(gathered)
+            if rows > _ROWS_PER_KEY * (len(self.stream.keys) - 1) or cells >= _MOST_CELLS:
+                yield Chunk.joined(gathered), False
+                gathered, rows = [], 0
+            gathered.append(chunk)
+            rows += len(chunk)
+        yield Chunk.joined(gathered), True
 
-    def _new_chunks(self) -> Iterator[tuple[Chunk, Chunk]]:
-        """Each chunk's new rows, and those that the state has passed."""
+    def _new_chunks(self) -> Iterator[tuple[Chunk, Chunk, bool]]:
+        """Each chunk's new rows, those that the state has passed, and whether it is the last."""
         to_skip = dict(self._repeats)
-        for chunk in self._chunks():
+        for chunk, is_last in self._chunks():
             is_old = np.zeros(len(chunk), bool)
             for number, rows in by_series(chunk) if any(to_skip.values()) else ():
                 is_old[rows[: to_skip.get(number, 0)]] = True
                 to_skip[number] = max(to_skip.get(number, 0) - len(rows), 0)
-            yield chunk[~is_old] if is_old.any() else chunk, chunk[is_old]
+            yield chunk[~is_old] if is_old.any() else chunk, chunk[is_old], is_last
 
     def _find_repeats(self) -> dict[int, int]:
         """For each series that has any, how many of its first rows the state has passed."""
         overlaps: dict[int, Overlap] = {}
-        for chunk in self._chunks() if self.state.series else ():
+        for chunk, _ in self._chunks() if self.state.series else ():
             for number, rows in by_series(chunk):
                 if series := self.state.series.get(self._key(number)):
                     if number not in overlaps:
@@ -168,18 +190,50 @@ class Run:
             return {}
         return {number: count for number, count in counts.items() if count}
 
-    def _keep_places(self, series: Series, first: float) -> None:
-        """Rows that had no label, and that today's file passes over, still count in the season."""
+    def _calendar(self, series: Series, timeline: Timeline) -> Calendar:
+        if series.calendar is None or series.calendar.is_dated != timeline.is_dated:
+            # A state from before version 3 has only its recent times.
+            seen = [] if series.calendar else series.recent_times
+            series.calendar = Calendar(timeline.is_dated, self._season)
+            series.calendar.advances(timeline.times_of_texts(seen))
+        return series.calendar
+
+    def _slots(self, series: Series, instants: NDArray[Any], texts: NDArray[Any]) -> Slots | None:
+        """Place these rows on the series' calendar. None if each simply has the next slot."""
+        if not self._timeline:
+            return None
+        # A season follows the local clock, while a delay must not lose an hour to it.
+        is_local = self._season > 1 or self.state.horizon
+        times = self._timeline.times(instants, texts if is_local else None)
+        advances = self._calendar(series, self._timeline).advances(times)
+        series.recent_times = [texts[-1]]
+        if not (self._counts_slots and self.stream.by_time) or (advances == 1).all():
+            return None
+        self.absent += int((advances - 1).clip(0).sum())
+        self.extra += int((advances == 0).sum())
+        return Slots(advances, series.model.settings)
+
+    def _pass_pending(self, series: Series, chunk: Chunk) -> None:
+        """The last file's rows without labels keep their slots, if this file passes over them."""
+        passed = series.pending if self._on_repeat == "learn" else []
         if series.bookmark.instant is not None:
-            gaps = np.full(sum(instant < first for instant in series.pending), np.nan)
-            series.model.run(gaps)
-            series.baselines.step(np.empty((len(gaps), 0)), gaps)
-        elif not (self.repeated or self.stream.by_time):
-            self.stream.table.note(
-                "warning: the last file ended with rows without labels; unless this one begins "
-                "with them, the season has shifted, which a time column would prevent"
+            passed = [instant for instant in series.pending if instant < chunk.instants[0]]
+        elif self._season > 1 and self._on_repeat == "raise" and not self.stream.by_time:
+            raise ValueError(
+                "the last file ended with rows without labels, and there is no time to place them "
+                "in the season; pass --on-repeat skip if this file has them again, or --on-repeat "
+                "learn if it goes on after them"
             )
-        series.pending = [instant for instant in series.pending if instant > first]
+        if passed:
+            slots = self._slots(series, np.array(passed), chunk.times[:1].repeat(len(passed)))
+            labels = np.full(slots.counts.sum() if slots else len(passed), np.nan)
+            features = np.full((len(labels), chunk.features.shape[1]), np.nan)
+            series.model.run(*self._data(features, labels))
+            series.baselines.step(features, labels, series.waiting)
+        series.pending = series.pending[len(passed) :]
+
+    def _data(self, features: Floats, labels: Floats) -> tuple[Floats, ...]:
+        return (labels,) if self.state.kind == "tracker" else (features, labels)
 
     def _cut_at_last_label(self, track: Track, chunk: Chunk, rows: Ints) -> Iterator[Ints]:
         """Rows after the last label are forecasts, and stay out of the saved state.
@@ -198,18 +252,34 @@ class Run:
 
     def _step(self, track: Track, whole: Chunk, rows: Ints, columns: dict[str, Floats]) -> None:
         chunk, model = whole if len(rows) == len(whole) else whole[rows], track.series.model
+        if not track.rows and track.series.pending:
+            self._pass_pending(track.series, chunk)
+        features, labels = chunk.features, chunk.labels
+        if slots := self._slots(track.series, chunk.instants, chunk.times):
+            features, labels = slots.padded(features), slots.padded(labels)
+        timing, times = None, {}
+        waiting: dict[Hashable, int] = {}
+        if self._clock:
+            timing = self._clock.timing(chunk, model)
+            times = self._clock.arguments(timing)
+            waiting[track.key] = len(track.series.waiting) + timing.most_waiting()
         if self.state.by:
-            self._budget.pay(self._budget.bills({track.key: len(chunk)}, {}, model))
-        data = (chunk.labels,) if self.state.kind == "tracker" else (chunk.features, chunk.labels)
+            self._charge(track, len(labels), waiting)
         try:
-            result: Result = model.run(*data, level=self.state.level)
+            result: Result = model.run(
+                *self._data(features, labels), level=self.state.level, **times
+            )
         except MemoryError as error:
+            late = f" with {counted(waiting[track.key], 'waiting row')}" if waiting else ""
             raise MemoryError(
-                f"{counted(chunk.features.shape[1], 'feature')} are more than the model has "
+                f"{counted(chunk.features.shape[1], 'feature')}{late} are more than the model has "
                 "memory for; choose fewer with --features"
             ) from error
+        *plain, scored = track.series.baselines.step(features, labels, track.series.waiting, timing)
+        if slots:
+            result, plain = slots.result_of_rows(result), list(map(slots.of_rows, plain))
+            scored = slots.of_rows(scored, False)
         columns["prediction"][rows] = result.predictions
-        *plain, scored = track.series.baselines.step(chunk.features, chunk.labels)
         self.scores.add(np.array([result.predictions, *plain])[:, scored], chunk.labels[scored])
         if result.low is not None and result.high is not None:
             columns["low"][rows], columns["high"][rows] = result.low, result.high
@@ -219,13 +289,19 @@ class Run:
             track.alarms += [(track.rows + a, track.rows + b) for a, b in result.changes.tolist()]
         if self._saves:
             track.reading.learn(chunk)
-        if self.state.horizon:
-            recent = [*track.series.recent_times, *chunk.times[-_RECENT_TIMES:]]
-            track.series.recent_times = recent[-_RECENT_TIMES:]
         track.rows += len(chunk)
         self.rows += len(chunk)
-        self.skipped += result.skipped
+        self.skipped += result.skipped - (int((slots.counts == 0).sum()) if slots else 0)
         self.predicted += int(np.isfinite(result.predictions).sum())
+
+    def _charge(self, track: Track, rows: int, waiting: dict[Hashable, int]) -> None:
+        try:
+            self._budget.pay(self._budget.bills({track.key: rows}, {}, track.series.model, waiting))
+        except MemoryError:
+            raise MemoryError(
+                f"the models of {counted(len(self.tracks), 'key')} need more than "
+                f"{self._budget.limit / 2**30:g} GiB; allow more with --memory-limit"
+            ) from None
 
     def _check_labels(self, chunk: Chunk) -> None:
         others = np.flatnonzero(np.abs(chunk.labels * (chunk.labels - 1)) > 0)

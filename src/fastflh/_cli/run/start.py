@@ -9,6 +9,7 @@ from ..._models.model import Model
 from ..._models.ready import Classifier, KernelRegressor, Regressor, Tracker
 from ..file_options import file_settings
 from ..files import Settings, TableStream, name_key
+from .clock import Duration
 from .state import ColumnChoice, State
 
 MODELS: dict[str, Callable[..., Model]] = {
@@ -31,6 +32,7 @@ def settings_for(options: argparse.Namespace, saved: State | None) -> Settings:
         saved.columns.complete(settings),
         order=options.order or saved.order,
         by=settings.by or saved.by,
+        known_at=saved.known_at if settings.known_at is None else settings.known_at,
         on_missing="impute" if saved.imputes else settings.on_missing,
     )
 
@@ -43,9 +45,12 @@ def state_for(
     by = [stream.table.labels[column] for column in stream.roles.by]
     today: dict[str, Any] = {"order": settings.order, "columns": columns, "by": by}
     today["spelling"] = stream.spelling
+    known_at = next((stream.table.labels[column] for column in stream.roles.known_at), None)
     if saved is not None:
         if list(map(name_key, by)) != list(map(name_key, saved.by)):
             raise _changed(f"--by {' '.join(map(repr, saved.by))}" if saved.by else "no --by")
+        if name_key(known_at or "") != name_key(saved.known_at or ""):
+            raise _changed(_lateness(saved))
         saved.columns.check(columns)
         return dataclasses.replace(saved, **today, level=options.interval or saved.level)
     width = len(columns.features)
@@ -53,9 +58,10 @@ def state_for(
     if not width and kind != "tracker":
         raise ValueError(f"--model {kind} needs features, and there is no other column of numbers")
     paths = {name: rows for name in ("season", "horizon") if (rows := getattr(options, name))}
+    duration = options.delay.nanoseconds if isinstance(options.delay, Duration) else None
     template = MODELS[kind](
         width or 1,
-        delay=options.delay or 0,
+        delay=0 if duration else options.delay or 0,
         # The stream refuses missing values if it should, for it knows their line.
         on_missing="impute" if options.on_missing == "impute" else "skip",
         intervals=bool(options.interval),
@@ -63,6 +69,7 @@ def state_for(
         **paths,
     )
     asked = {"level": options.interval, "horizon": options.horizon}
+    asked |= {"duration": duration, "known_at": known_at, "time_kind": None}
     return State(kind=kind, template=template, series={}, **today, **asked)
 
 
@@ -72,6 +79,10 @@ def _kind(options: argparse.Namespace) -> str | None:
         if getattr(options, name):
             if kind not in (None, "tracker") or options.features:
                 raise ValueError(f"--{name} is for --model tracker, which takes no --features")
+            if options.known_at is not None or isinstance(options.delay, Duration):
+                raise ValueError(
+                    f"--{name} counts rows, so it takes no --known-at, and --delay only in rows"
+                )
             kind = "tracker"
     if kind == "tracker" and options.features:
         raise ValueError("--model tracker takes no --features")
@@ -82,9 +93,12 @@ def _kind(options: argparse.Namespace) -> str | None:
 
 def _check_continuation(options: argparse.Namespace, saved: State) -> None:
     """What shapes the model may be left out, but not changed."""
-    model = saved.template._settings
-    kept = {"model": saved.kind, "delay": saved.delay, "season": model.get("season")}
-    for name, value in (kept | {"horizon": saved.horizon}).items():
+    model = saved.template.settings
+    adds_column = options.known_at is not None and saved.known_at is None
+    if adds_column or options.delay not in (None, saved.delay):
+        raise _changed(_lateness(saved))
+    kept = {"model": saved.kind, "season": model.get("season"), "horizon": saved.horizon}
+    for name, value in kept.items():
         if getattr(options, name) not in (None, value):
             raise _changed(f"no --{name}" if value is None else f"--{name} {value}")
     for flag, is_asked, is_kept in (
@@ -96,6 +110,10 @@ def _check_continuation(options: argparse.Namespace, saved: State) -> None:
             raise _changed(f"no {flag}")
     if saved.imputes and options.on_missing == "skip":
         raise _changed("--on-missing impute")
+
+
+def _lateness(saved: State) -> str:
+    return f"--known-at {saved.known_at!r}" if saved.known_at else f"--delay {saved.delay}"
 
 
 def _changed(option: str) -> ValueError:

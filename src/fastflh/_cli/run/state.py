@@ -9,13 +9,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from ..._checkpoint import codec
+from ..._io.calendar import Calendar
 from ..._many.panel import Panel
 from ..._models.loading import load
 from ..._models.model import Model
 from ..files import Order, Settings, Spelling, TableStream, name_key
 from .bookmark import Bookmark
-from .scores import Baselines, new_regression
+from .clock import Duration
+from .scores import Baselines, Waiting, new_regression
 
 Key: TypeAlias = tuple[str, ...]
 """A series' cells in the columns of --by. Without those, the one series has the key ()."""
@@ -23,6 +27,7 @@ Key: TypeAlias = tuple[str, ...]
 _NOTE = "run"
 # These are stored only if they are set.
 _ASKED: dict[str, Any] = {"by": [], "level": None, "horizon": None}
+_ASKED |= {"duration": None, "known_at": None, "time_kind": None}
 _SERIES_OPTIONS = ("pending", "recent_times")
 
 # The file's keys, which never change, and the fields that they fill.
@@ -35,11 +40,12 @@ _FIELDS = {
         "target": "target", "features": "features", "time": "time", "missing": "missing",
         "unnamed_width": "unnamed_width",
     },
-    "spelling": {"decimal": "decimal", "date_order": "date_order"},
+    "waiting": {"known_at": "known_at", "labels": "labels", "complete": "complete"},
+    "spelling": {"decimal": "decimal", "date_order": "date_order", "parts": "parts"},
     "bookmark": {
         "scale": "scale", "key": "instant", "time": "time", "rows_at_key": "rows_at_instant",
         "has_ties": "has_ties", "last_row": "last_row", "file_rows": "file_rows",
-        "openings": "openings",
+        "openings": "openings", "tail": "tail",
     },
 }  # fmt: skip
 
@@ -97,9 +103,12 @@ class Series:
     baselines: Baselines
     bookmark: Bookmark
     pending: list[float] = field(default_factory=list)
-    """With a season, the instants of the rows after the last label."""
+    """With a season or a delay in rows, the instants of the rows after the last label."""
     recent_times: list[str] = field(default_factory=list)
-    """With a horizon, the times of the last rows learned."""
+    """With a calendar, the last time as it was written. Before version 3 there were 30."""
+    calendar: Calendar | None = None
+    waiting: Waiting = field(default_factory=Waiting)
+    """With a clock, the labels that the baselines do not know yet."""
 
 
 @dataclass
@@ -114,28 +123,38 @@ class State:
     by: list[str]
     level: float | None
     horizon: int | None
+    duration: int | None  # In nanoseconds.
+    known_at: str | None
+    time_kind: str | None  # That of the `Clock`, with either of those.
     series: dict[Key, Series]
 
     @property
-    def delay(self) -> int:
-        return int(self.template._settings["delay"])
+    def delay(self) -> int | Duration | None:
+        """As --delay gives it, or None if a column says when each label is known."""
+        if self.duration:
+            return Duration(self.duration)
+        return None if self.known_at else self._late_rows
+
+    @property
+    def _late_rows(self) -> int:
+        return int(self.template.settings["delay"])
 
     @property
     def imputes(self) -> bool:
-        return bool(self.template._settings["on_missing"] == "impute")
+        return bool(self.template.settings["on_missing"] == "impute")
 
     @property
     def outputs(self) -> list[str]:
         """The names of the columns that the model gives."""
         band = ["low", "high"] if self.level else []
-        return ["prediction", *band, *["change"] * self.template._settings["changes"]]
+        return ["prediction", *band, *["change"] * self.template.settings["changes"]]
 
     def new_series(self) -> Series:
-        baselines = Baselines(self._new_regression(), [None] * (self.delay + 1))
+        baselines = Baselines(self._new_regression(), [None] * (self._late_rows + 1))
         return Series(self.template.copy(), baselines, Bookmark())
 
     def _new_regression(self) -> Model:
-        return new_regression(len(self.columns.features), self.delay)
+        return new_regression(len(self.columns.features), self._late_rows)
 
     def to_bytes(self) -> bytes:
         """A file that `fastflh.load` reads as the model, or with `by` as a panel."""
@@ -145,6 +164,12 @@ class State:
             _as_notes(series, "baselines", "bookmark") | _optional(series, _SERIES_OPTIONS)
             for series in self.series.values()
         ]
+        for entry, series in zip(own, self.series.values(), strict=True):
+            if series.calendar:
+                entry["calendar"] = vars(series.calendar)
+            if series.waiting:
+                arrays = _as_notes(series, "waiting")["waiting"]
+                entry["waiting"] = {key: array.tolist() for key, array in arrays.items()}
         if not self.by:
             (series,) = self.series.values()
             own[0]["baselines"]["regression"] = _as_text(series.baselines.regression)
@@ -176,6 +201,8 @@ class State:
                 plain = _from_text(notes["baselines"]["regression"], path)
                 series = {(): _series(stored, plain, notes)}
             columns = ColumnChoice(**_fields(notes, "columns"))
+            # Before version 3, numbers in several columns were always year, month and so on.
+            notes["spelling"].setdefault("parts", "YMDhms"[: len(columns.time)])
             spelling = Spelling(**_fields(notes, "spelling"))
             asked = {name: notes.get(name, default) for name, default in _ASKED.items()}
             kind, order = notes["kind"], notes["order"]
@@ -220,9 +247,15 @@ def _fields(notes: dict[str, Any], part: str) -> dict[str, Any]:
 
 
 def _series(model: Model, regression: Model, notes: dict[str, Any]) -> Series:
+    notes["bookmark"].setdefault("tail", [])  # It came with version 3.
     baselines = Baselines(regression, **_fields(notes, "baselines"))
+    lists = _fields(notes, "waiting") if "waiting" in notes else {}
+    waiting = Waiting(**{name: np.array(values) for name, values in lists.items()})
     options = {name: notes.get(name, []) for name in _SERIES_OPTIONS}
-    return Series(model, baselines, Bookmark(**_fields(notes, "bookmark")), **options)
+    options["calendar"] = Calendar(**notes["calendar"]) if "calendar" in notes else None
+    return Series(
+        model, baselines, Bookmark(**_fields(notes, "bookmark")), **options, waiting=waiting
+    )
 
 
 def _saved(stored: Model | Panel) -> bytes:

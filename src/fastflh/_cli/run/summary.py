@@ -5,6 +5,7 @@ from typing import Any
 
 from ..file_options import describe, description_lines, printable
 from ..files import counted
+from .clock import Duration
 from .scores import FORECASTS
 from .series import Run, Track
 
@@ -15,22 +16,34 @@ def facts_of(run: Run) -> dict[str, Any]:
     state, table = run.state, run.stream.table
     if run.has_only_zeros_and_ones and run.scores.rows and state.kind == "regressor":
         table.note("the labels are 0 and 1: --model classifier gives probabilities")
-    if state.horizon or any(len(track.unlabelled) > 1 for track in run.tracks.values()):
+    rows = state.delay if isinstance(state.delay, int) else None
+    reach_further = state.horizon or any(len(t.unlabelled) > 1 for t in run.tracks.values())
+    if reach_further and rows is not None:
         table.note(
             "the errors are not those of the forecasts beyond the last label, which reach further; "
             "--delay K measures forecasts made K + 1 rows ahead"
         )
+    if run.absent:
+        table.note(f"kept the place of {counted(run.absent, 'absent row')}; --order file would not")
+    if run.extra:
+        table.note(
+            f"did not learn {counted(run.extra, 'row')} at a doubled or unusual time, "
+            "to keep the season; --order file counts every row"
+        )
     facts = {
         "model": type(state.template).__name__,
-        "delay": state.delay,
+        "delay": str(state.delay) if isinstance(state.delay, Duration) else rows,
         **describe(run.stream),
         "rows": run.rows,
         "skipped": run.skipped,
         "repeated": run.repeated,
         "scored": run.scores.rows,
-        "rows_ahead": state.delay + 1,
+        "rows_ahead": None if rows is None else rows + 1,
         "errors": run.scores.summary(),
     }
+    if rows is None:
+        facts["known_at"] = state.known_at
+        facts["waiting"] = sum(len(track.series.waiting) for track in run.tracks.values())
     if state.by:
         facts |= {"by": state.by, "series": len(run.tracks)}
         facts["new_series"] = sum(track.key not in state.series for track in run.tracks.values())
@@ -83,7 +96,15 @@ def as_text(facts: dict[str, Any], line_word: str) -> str:
     if facts["repeated"]:
         counts.append(f"after {facts['repeated']:,} that the state had passed")
     found = [("rows", ", ".join(counts))]
-    if facts["errors"]:
+    if "waiting" in facts:
+        column = facts["known_at"]
+        when = (
+            f"at the time in {printable(column)}"
+            if column
+            else f"{facts['delay']} after their rows"
+        )
+        found.append(("labels", f"known {when}; {facts['waiting']:,} not yet by the last row"))
+    elif facts["errors"]:
         found.append(("scored", f"predictions made {counted(facts['rows_ahead'], 'row')} ahead"))
     if (band := facts.get("interval")) and band["rows"]:
         held = f"held {band['coverage']:.1%} of {counted(band['rows'], 'label')}"

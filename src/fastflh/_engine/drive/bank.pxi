@@ -5,15 +5,19 @@ cdef class Bank(Guarded):
     cdef readonly Copies _copies
     cdef Buffer native_predictions
     cdef Py_ssize_t native_room
+    cdef const double* next_labels  # where the last tick's ended
 
     def predict(self, X=ABSENT):
         """Return each copy's prediction for its own row. No copy changes.
 
         Args:
-            X: the features, of shape (copies, dim). Without features, call `predict()`.
+            X: the features, of shape (copies, dim), or (dim,) if all copies share them. For k
+                candidates each it is (copies, k, dim), or (1, k, dim) if they share those. Without
+                features, call `predict()`.
 
         Returns:
-            Shape (copies,), or (copies, dim) if a prediction is a point of several coordinates.
+            Shape (copies,), or (copies, k) for candidates. It is (copies, dim) if a prediction is a
+            point of several coordinates.
 
         Examples:
             >>> bank = ff.Bank(ff.Single(ff.Ridge(reg=1.0), ff.SquaredError(), 1), 2)
@@ -21,13 +25,13 @@ cdef class Bank(Guarded):
             >>> bank.predict([[1.0], [10.0]]).round(6).tolist()
             [1.0, 30.0]
         """
-        predictions = self.try_tick(X, ABSENT, 1.0, False)
+        predictions = self.try_tick(X, ABSENT, 1.0, None, False)
         if predictions is ABSENT:
-            return self._converted("predict", given(X, ABSENT), 1.0)
+            return self._predict_converted(*given(X, ABSENT))
         return predictions
 
-    def update(self, X=ABSENT, y=ABSENT, *, weight=1.0):
-        """Have each copy learn its own row. `X`, `y` and `weight` are as in `step`.
+    def update(self, X=ABSENT, y=ABSENT, *, weight=1.0, where=None):
+        """Have each copy learn its own row. `X`, `y`, `weight` and `where` are as in `step`.
 
         Examples:
             >>> bank = ff.Bank(ff.Single(ff.Ridge(reg=1.0), ff.SquaredError(), 1), 2)
@@ -35,15 +39,18 @@ cdef class Bank(Guarded):
             >>> bank.coef.round(6).tolist()
             [[1.0], [3.0]]
         """
-        self.step(X, y, weight=weight)
+        self.step(X, y, weight=weight, where=where)
 
-    def step(self, X=ABSENT, y=ABSENT, *, weight=1.0):
+    def step(self, X=ABSENT, y=ABSENT, *, weight=1.0, where=None):
         """Have each copy predict its own row and then learn it: `step(X, y)`, or `step(Y)`.
 
         Args:
-            X: the features, of shape (copies, dim). A model without features takes none.
+            X: the features, of shape (copies, dim), or (dim,) if all copies share them. A model
+                without features takes none.
             y: the labels, of shape (copies,), or (copies, dim) if a label is a point.
             weight: one number for all rows, or one for each copy.
+            where: a boolean mask of shape (copies,), if only some get a row. No round passes for
+                the others. Their numbers are not read, and their predictions are NaN.
 
         Returns:
             The predictions that were made before the labels were seen, with a row for each copy.
@@ -53,17 +60,18 @@ cdef class Bank(Guarded):
             >>> bank = ff.Bank(mean, 3)
             >>> bank.step([1.0, 2.0, 3.0]).tolist()
             [0.0, 0.0, 0.0]
-            >>> bank.step([5.0, 5.0, 5.0]).tolist()
-            [1.0, 2.0, 3.0]
+            >>> bank.step([5.0, np.nan, 5.0], where=[True, False, True]).tolist()
+            [1.0, nan, 3.0]
         """
-        predictions = self.try_tick(X, y, weight, True)
+        predictions = self.try_tick(X, y, weight, where, True)
         if predictions is ABSENT:
-            return self._converted("step", given(X, y), weight)
+            return self._step_converted(given(X, y), weight, where)
         return predictions
 
     def _install(self, Copies copies not None):
         self.enter()
-        replaced, self._copies = self._copies, copies
+        with cython.critical_section(self):
+            replaced, self._copies = self._copies, copies
         unlock(&self.busy)
         del replaced  # Only now, since freeing a user's function can run any code.
 
@@ -94,28 +102,53 @@ cdef class Bank(Guarded):
 
         Return None where `_read_coef` does.
         """
-        cdef Record record
+        cdef Records records
         is_sized = self.enter_all()
         try:
             if not (is_sized and self._copies.is_parametric):
                 return None
-            record = RECORDS[name](self._copies.mixers(), None, (self._copies.count,))
+            records = Records([name], self._copies.mixers(), None, (self._copies.count,))
             with nogil:
-                self._copies.record(record)
-            return record.fields
+                self._copies.record(records)
+            return records.fields
         finally:
             self.leave()
 
-    def _dump(self, Py_ssize_t first, Py_ssize_t stop):
-        """Return the state of some copies in lanes, with a first axis for them."""
+    def _ask(self, rows, bint asks_variance):
+        """Return predictions or variances by candidate and copy, for a C-ordered array of those.
+
+        If the copies share their candidates, the second axis of `rows` has the length 1.
+        """
+        cdef Py_ssize_t count = len(rows)
+        cdef Shape shape
+        cdef Ticks t
+        self.enter_all()
+        try:
+            shape, copies = self._copies.shape, self._copies.count
+            is_shared = rows.shape[1] != copies
+            require_plain(rows, count * (1 if is_shared else copies) * shape.inputs)
+            answers = np.empty((count, copies))
+            t = one_tick(&shape, copies, <double*>data_of(rows), is_shared, NULL)
+            t.x.per_row, t.asks_variance = rows[:1].size, asks_variance
+            t.predictions = Strided(<double*>data_of(answers), copies, 1)
+            with nogil:
+                check_ticks(self._copies, &t, 0, count)
+                self._copies.ask(&t, count)
+            raise_failures(self._copies, answers.T, None, None)
+            return answers
+        finally:
+            self.leave()
+
+    def _alone(self, function, *arguments):
+        """Call a function that reads or changes the copies, while no other call can."""
         self.enter_built()
         try:
-            return (<LaneCopies?>self._copies).state.dump_copies(first, stop)
+            return function(*arguments)
         finally:
             unlock(&self.busy)
 
     @cython.final
-    cdef object try_tick(self, x, y, weight, bint learns):
+    cdef object try_tick(self, x, y, weight, where, bint learns):
         """Run a row through each copy, or return ABSENT if the arguments need converting."""
         cdef Ticks t
         cdef double shared_weight
@@ -128,6 +161,10 @@ cdef class Bank(Guarded):
                 x, y = y, x
             if not (is_sized and read_tick(x, y, weight, learns, &shape, &t, &shared_weight)):
                 return ABSENT
+            if where is not None:
+                if not is_plain(where, cnp.NPY_BOOL, t.copies, 1) or cnp.PyArray_NDIM(where) != 1:
+                    return ABSENT
+                t.where = <unsigned char*>data_of(where)
             is_flat = shape.outputs == 1 and (
                 shape.inputs > 0 or not learns or cnp.PyArray_NDIM(y) == 1
             )
@@ -135,12 +172,16 @@ cdef class Bank(Guarded):
             predictions = cnp.PyArray_EMPTY(1 if is_flat else 2, lengths, cnp.NPY_DOUBLE, 0)
             t.predictions = Strided(<double*>data_of(predictions), 0, shape.outputs)
             with nogil:
-                self._copies.check(&t, 0, 1)
-                self._copies.tick(&t)
-            self._copies.raise_failures(predictions, None, None)
+                self.look_ahead(&t, &shape)
+                check_ticks(self._copies, &t, 0, 1)
+                self._copies.tick(&t, 0)
+            raise_failures(self._copies, predictions, None, None)
             return predictions
         finally:
             self.leave()
+
+    cdef Py_ssize_t copy_count(self) noexcept nogil:
+        return 0 if self._copies is None else self._copies.count
 
     cdef int answer(self, Call* call) except -1 nogil:
         if self._copies is None:
@@ -155,6 +196,8 @@ cdef class Bank(Guarded):
                 return self.answer_tick(call)
             if not self._copies.is_parametric:
                 raise ValueError(f"compiled code cannot read this coef: {NOT_PARAMETRIC}")
+            if call.measures:
+                return write_shape(call, self._copies.count, self._copies.coef_size())
             require_size(
                 "out", call.out, call.out_size, self._copies.count * self._copies.coef_size()
             )
@@ -167,28 +210,42 @@ cdef class Bank(Guarded):
     cdef int answer_tick(self, Call* call) except -1 nogil:
         cdef Shape shape = self._copies.shape
         cdef Py_ssize_t size = self._copies.count * shape.outputs
+        if call.measures:
+            return write_shape(call, self._copies.count, shape.outputs)
         require_sizes(call, &shape, self._copies.count)
         # `out` may be the caller's x or y, which a delayed model reads after it has predicted.
         if self.native_room < size:
             with gil:
                 self.native_predictions, self.native_room = aligned_zeros(size), size
-        cdef Ticks t = one_tick(&shape, self._copies.count, call.row.x, call.row.y)
-        t.weights = Strided(&call.row.weight, 0, 0)
+        cdef Ticks t = one_tick(&shape, self._copies.count, call.row.x, call.shares_x, call.row.y)
+        t.weights, t.where = Strided(&call.row.weight, 0, 0), call.where
+        if call.weights != NULL:
+            t.weights = Strided(<double*>call.weights, 0, 1)
         t.predictions = Strided(self.native_predictions.data, 0, shape.outputs)
-        self._copies.check(&t, 0, 1)
+        self.look_ahead(&t, &shape)
+        check_ticks(self._copies, &t, 0, 1)
         call.if_failed = STATUS_FAILED
-        self._copies.tick(&t)
+        self._copies.tick(&t, 0)
         if call.predicts:
             memcpy(call.out, t.predictions.data, size * sizeof(double))
         if self._copies.has_failures:
             with gil:
-                self._copies.raise_failures(new_row(t.predictions.data, size), None, None)
+                raise_failures(self._copies, predictions_of(&t, shape.outputs), None, None)
         return 0
+
+    @cython.final
+    cdef inline void look_ahead(self, Ticks* t, const Shape* shape) noexcept nogil:
+        """If the caller steps through tables, tell the lanes where to prefetch the next tick."""
+        if t.y.data == NULL:
+            return
+        if t.y.data == self.next_labels:
+            t.x.per_row, t.y.per_row = t.copies * t.x.per_copy, t.copies * shape.observed
+        self.next_labels = t.y.data + t.copies * shape.observed
 
     @cython.final
     cdef int read_coef(self, double* out) except -1 nogil:
         cdef Py_ssize_t j, size = self._copies.coef_size()
-        cdef int64_t finite = 0  # as in `all_in_range`
+        cdef int64_t finite = 0  # as wide as a double, so that the compiler vectorises the loop
         self._copies.read_coef(out)
         for j in range(self._copies.count * size):
             finite += fabs(out[j]) < INFINITY
@@ -221,6 +278,11 @@ cdef int refuse_unbuilt() except -1 with gil:
     raise RuntimeError("the bank is not set up: a subclass must call super().__init__")
 
 
+cdef object predictions_of(const Ticks* t, Py_ssize_t outputs):
+    predictions = new_row(t.predictions.data, t.copies * outputs)
+    return predictions if outputs == 1 else predictions.reshape(-1, outputs)
+
+
 cdef int refuse_coef(coef) except -1:
     copies = np.flatnonzero(~np.isfinite(coef).all(axis=1)).tolist()
     error = FloatingPointError(
@@ -231,20 +293,24 @@ cdef int refuse_coef(coef) except -1:
 
 
 cdef inline Ticks one_tick(
-    const Shape* shape, Py_ssize_t copies, const double* x, const double* y
+    const Shape* shape, Py_ssize_t copies, const double* x, bint is_shared, const double* y
 ) noexcept nogil:
     cdef Strided none = Strided(NULL, 0, 0), labels = Strided(<double*>y, 0, shape.observed)
-    cdef Strided features = Strided(<double*>x, 0, shape.inputs) if shape.inputs else none
-    return Ticks(copies, features, labels, none, none, none, none, False)
+    cdef Strided features = Strided(<double*>x, 0, 0 if is_shared else shape.inputs)
+    cdef Strided weights = Strided(&UNIT_WEIGHT, 0, 0)
+    if not shape.inputs:
+        features = none
+    return Ticks(copies, features, labels, weights, none, none, none, NULL, False, False)
 
 
 cdef bint read_tick(
     x, y, weight, bint learns, const Shape* shape, Ticks* t, double* shared_weight
 ) noexcept:
-    t[0] = one_tick(
-        shape, t.copies, plain_rows(x, t.copies, shape.inputs),
-        plain_rows(y, t.copies, shape.observed),
-    )
+    cdef const double* features = plain_rows(x, t.copies, shape.inputs)
+    cdef bint is_shared = features == NULL and is_plain(x, cnp.NPY_DOUBLE, shape.inputs, 1)
+    if is_shared and cnp.PyArray_NDIM(x) == 1:
+        features = <double*>data_of(x)
+    t[0] = one_tick(shape, t.copies, features, is_shared, plain_rows(y, t.copies, shape.observed))
     t.weights = Strided(<double*>plain_rows(weight, t.copies, 1), 0, 1)
     if t.weights.data == NULL and read_number(weight, shared_weight):
         t.weights = Strided(shared_weight, 0, 0)
@@ -255,17 +321,19 @@ cdef bint read_tick(
     )
 
 
-cdef const double* plain_rows(value, Py_ssize_t count, Py_ssize_t width) noexcept:
-    """Return the numbers of a C-ordered float64 array of this shape, and NULL for anything else."""
+cdef inline const double* plain_rows(value, Py_ssize_t count, Py_ssize_t width) noexcept:
+    return <double*>data_of(value) if is_plain(value, cnp.NPY_DOUBLE, count, width) else NULL
+
+
+cdef bint is_plain(value, int kind, Py_ssize_t count, Py_ssize_t width) noexcept:
+    """Return whether this is a C-ordered array of that type, with `count` rows of `width`."""
     if type(value) is not cnp.ndarray:
-        return NULL
+        return False
     cdef cnp.ndarray array = <cnp.ndarray>value
-    if (
+    return (
         1 <= cnp.PyArray_NDIM(array) <= 2
         and cnp.PyArray_DIM(array, 0) == count
         and cnp.PyArray_SIZE(array) == count * width
-        and cnp.PyArray_TYPE(array) == cnp.NPY_DOUBLE
+        and cnp.PyArray_TYPE(array) == kind
         and cnp.PyArray_ISCARRAY_RO(array)
-    ):
-        return <double*>cnp.PyArray_DATA(array)
-    return NULL
+    )

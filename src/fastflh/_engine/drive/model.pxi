@@ -4,6 +4,8 @@
 # unusual form goes to that class, which converts it, or explains it, and calls back.
 
 RowShape = collections.namedtuple("RowShape", "inputs observed outputs")
+# `now` is the last time given, and `kind` is 0 before there is one. `rows` counts all so far.
+Reading = collections.namedtuple("Reading", "kind now rows")
 
 
 cdef class Model(Guarded):
@@ -12,8 +14,8 @@ cdef class Model(Guarded):
     cdef Predictor predictor  # the mixer in its wrappers
     cdef Inspector inspector
     cdef readonly object _row_shape
-    cdef Options options
     cdef double* row_numbers  # a single row's x, y and prediction
+    cdef Delayed delayed  # the predictor, if labels have been or will be late, and otherwise None
 
     def predict(self, x=ABSENT):
         """Return the prediction for a row, or for each of many. The model does not change.
@@ -65,7 +67,7 @@ cdef class Model(Guarded):
         self.enter()
         try:
             if (
-                self.read(x, ABSENT, &row) and self.options.intervals
+                self.read(x, ABSENT, &row) and self.predictor.has_intervals
                 and self.predictor.shape.outputs == 1
                 and isinstance(level, float) and 0 < PyFloat_AS_DOUBLE(level) < 1
             ):
@@ -152,7 +154,8 @@ cdef class Model(Guarded):
         """Run a batch of rows, or only predict them if it has no labels."""
         self.enter_built()
         try:
-            batch.prepare(self._mixer, self.inspector, self.options.delay > 0)
+            batch.prepare(self._mixer, self.inspector, self.delayed)
+            self.expect(batch.rows.timing, batch.rows.y != NULL)
             batch.run(self.predictor, self._mixer)
         finally:
             unlock(&self.busy)
@@ -160,7 +163,8 @@ cdef class Model(Guarded):
     @property
     def rounds(self):
         """The number of rows learned so far."""
-        return 0 if self.predictor is None else self._mixer.rounds()
+        with cython.critical_section(self):  # It answers while the model is busy, too.
+            return 0 if self.predictor is None else self._mixer.rounds()
 
     def _has_first_state(self):
         self.enter()
@@ -168,29 +172,26 @@ cdef class Model(Guarded):
         unlock(&self.busy)
         return is_new
 
-    def _install(self, make_mixer, Options options, dict state=None):
-        """Build the model anew, in a state from `_dump` if one is given.
+    def _install(
+        self, Mixer mixer=None, Predictor predictor=None, Inspector inspector=None, dict state=None
+    ):
+        """Take what `stacked` returns, or nothing until the dimension is known.
 
-        `make_mixer` is as in `stacked`, or None until the dimension is known.
+        `state` is from `_dump`.
         """
-        cdef Mixer mixer = None if make_mixer is None else make_mixer(0)
-        cdef Predictor predictor = None
-        cdef Inspector inspector = None
         cdef double* row_numbers = NULL
         shape = None
-        if mixer is not None:
-            inspector = Inspector(mixer, options.on_missing)
-            predictor = stacked(mixer, inspector, options, make_mixer)
-            shape = RowShape(
-                predictor.shape.inputs, predictor.shape.observed, predictor.shape.outputs
-            )
+        if predictor is not None:
+            shape = RowShape(**predictor.shape)
             row_numbers = predictor.store.doubles(sum(shape))
             if state:
-                predictor.load(loadable(state))
+                predictor = loaded(predictor, mixer, inspector, loadable(state))
         self.enter()
-        replaced = self.predictor
-        self.predictor, self.inspector, self._row_shape = predictor, inspector, shape
-        self._mixer, self.row_numbers, self.options = mixer, row_numbers, options
+        with cython.critical_section(self):
+            replaced = self.predictor
+            self.predictor, self.inspector, self._row_shape = predictor, inspector, shape
+            self._mixer, self.row_numbers = mixer, row_numbers
+            self.delayed = predictor if isinstance(predictor, Delayed) else None
         unlock(&self.busy)
         # Only now, since freeing a user's function can run any code.
         del replaced
@@ -200,7 +201,7 @@ cdef class Model(Guarded):
         self.enter_built()
         try:
             if not names:
-                return self.predictor.dump()
+                return dumped(self.predictor, self._mixer)
             entries, live = self._mixer.store.entries, self._mixer.experts_after(0)
             return {name: (<Entry>entries[name]).dump(live) for name in names}
         finally:
@@ -213,9 +214,7 @@ cdef class Model(Guarded):
         cdef double* out
         self.enter_built()
         try:
-            steps = [self.predictor]
-            if isinstance(self.predictor, Horizon):
-                steps += (<Horizon>self.predictor).later
+            steps = self.predictor.steps()
             predictions = np.empty((len(steps), self.predictor.shape.outputs))
             reports = np.empty((*predictions.shape, REPORT_SIZE))
             out, row.reports = <double*>data_of(predictions), <Report*>data_of(reports)
@@ -238,6 +237,37 @@ cdef class Model(Guarded):
             return (float(coef[0]), coef[1:]) if self._mixer.has_intercept else (0.0, coef)
         finally:
             unlock(&self.busy)
+
+    def _read_covariance(self):
+        """Return that of the coefficients, without the intercept. The mixer must have one."""
+        self.enter_built()
+        try:
+            covariance = np.empty((self._mixer.coef_size, self._mixer.coef_size))
+            self._mixer.read_covariance(<double*>data_of(covariance))
+            return covariance[1:, 1:].copy() if self._mixer.has_intercept else covariance
+        finally:
+            unlock(&self.busy)
+
+    def _read_stds(self, rows):
+        """Return `std` for each row of a C-ordered float64 array. It needs a covariance too."""
+        cdef Row row = bare_row(<double*>data_of(rows), NULL, 1.0)
+        cdef Py_ssize_t index
+        variances = np.empty(len(rows))
+        cdef double* out = <double*>data_of(variances)
+        self.enter_built()
+        try:
+            for index in range(len(rows)):
+                PyErr_CheckSignals()
+                self.inspector.check(&row, index)
+                out[index] = self.variance_at(&row)
+                row.x += self.predictor.shape.inputs
+            return np.sqrt(variances)
+        finally:
+            unlock(&self.busy)
+
+    @cython.final
+    cdef inline double variance_at(self, const Row* row) noexcept nogil:
+        return NAN if row.gaps == NO_FEATURES else self.predictor.variance_at(row.x)
 
     def _read_experts(self):
         """Return the live experts' births and shares, in any order, and their mean age."""
@@ -293,9 +323,60 @@ cdef class Model(Guarded):
         finally:
             unlock(&self.busy)
 
+    def _bytes_to_wait(self, rows):
+        """Return how much more memory it needs for this many rows to wait at once."""
+        self.enter_built()
+        try:
+            if self.delayed is not None:
+                rows -= self.delayed.queue.capacity
+            size = place_bytes(row_size(self.predictor) + self.predictor.record_size, True)
+            return max(rows + 1, 0) * size * (1 + ROOM_FOR_EXPERTS) + self._mixer.late_bytes()
+        finally:
+            unlock(&self.busy)
+
+    def _read_clock(self):
+        """Return a `Reading`, or refuse to keep time."""
+        self.enter_built()
+        try:
+            require_free_labels(self.predictor)
+            rows = self._mixer.rounds() + self._mixer.skipped
+            if self.delayed is None:
+                return Reading(0, 0.0, rows)
+            clock = self.delayed.clock
+            now = int(clock.now.whole) + int(clock.now.rest) if clock.now.rest else clock.now.whole
+            return Reading(int(clock.kind), now, rows + self.delayed.queue.count)
+        finally:
+            unlock(&self.busy)
+
+    @property
+    def _keeps_time(self):
+        return self.delayed is not None and not self.delayed.delay
+
+    @cython.final
+    cdef Delayed open_queue(self):
+        require_free_labels(self.predictor)
+        if self.delayed is None:
+            delayed = Delayed(self.predictor, 0, self.inspector)
+            with cython.critical_section(self):
+                self.predictor = self.delayed = delayed
+        return self.delayed
+
+    @cython.final
+    cdef int expect(self, const Timing* timing, bint has_labels) except -1:
+        """Get ready for a run's rows, or refuse them."""
+        if timing != NULL:
+            self.open_queue()
+        elif has_labels and self.delayed is not None:
+            self.delayed.require_no_times()
+        return 0
+
     cdef int answer(self, Call* call) except -1 nogil:
         if self.predictor is None:
             refuse_without_dim()
+        if not (call.predicts or call.learns):
+            return self.answer_coef(call)
+        if call.measures:
+            return write_shape(call, 1, self.inspector.shape.outputs)
         require_sizes(call, &self.inspector.shape, 1)
         self.inspector.check(&call.row, 0)
         call.if_failed = STATUS_FAILED
@@ -308,6 +389,20 @@ cdef class Model(Guarded):
         else:
             for j in range(call.out_size):
                 call.out[j] = prediction[j]
+        return 0
+
+    @cython.final
+    cdef int answer_coef(self, Call* call) except -1 nogil:
+        cdef Py_ssize_t j, size = plain_coef_size(self._mixer)
+        if not self._mixer.is_parametric:
+            raise ValueError(f"compiled code cannot read this coef: {NOT_PARAMETRIC}")
+        if call.measures:
+            return write_shape(call, 1, size)
+        require_size("out", call.out, call.out_size, size)
+        read_plain_coef(self, call.out)
+        for j in range(size):
+            if not fabs(call.out[j]) < INFINITY:
+                raise_diverged(self._mixer.rounds(), "its coefficients are not finite")
         return 0
 
     @cython.final
@@ -339,3 +434,36 @@ cdef class Model(Guarded):
         if as_float:
             return self.row_prediction()[0]
         return new_row(self.row_prediction(), self.predictor.shape.outputs)
+
+
+cdef int require_free_labels(Predictor predictor) except -1:
+    if predictor.counts_rows:
+        raise ValueError(
+            "a model with a delay, a season or a horizon counts in rows, so it takes no tickets, "
+            "time or known_at"
+        )
+    return 0
+
+
+cdef dict dumped(Predictor predictor, Mixer mixer):
+    state = predictor.dump()
+    if mixer.skipped and not predictor.counts_rows:  # They count towards the default time.
+        state["skipped"] = np.array([[mixer.skipped]], np.float64)
+    return state
+
+
+cdef Predictor loaded(Predictor predictor, Mixer mixer, Inspector inspector, dict state):
+    if "clock" in state and not predictor.counts_rows:
+        predictor = Delayed(predictor, 0, inspector)
+    if "skipped" in state:
+        mixer.skipped = int(popped_table(state, "skipped", 1, 1).clip(0, 2**53).item())
+    predictor.load(state)
+    return predictor
+
+
+cdef dict loadable(dict state):
+    """Return a stored state with float64 arrays in it, beside any experts of a user's own."""
+    return {
+        name: piece if name == "experts" else np.require(piece, np.float64, ["A", "E"])
+        for name, piece in state.items()
+    }

@@ -1,5 +1,5 @@
-# predict, update and step as C functions, for numba and other compiled callers. They take the GIL
-# only to grow a model, to call a user's function, or to keep an exception for `check`.
+# predict, update and step as C functions over flat arrays. They take the GIL only to grow a model,
+# to call a user's function, or to keep an exception for `check`.
 
 cdef extern from "Python.h" nogil:
     void* PyGILState_GetThisThreadState()
@@ -16,12 +16,44 @@ cdef enum Status:
     STATUS_FAILED
 
 
+cdef enum:
+    # The methods, as in fastflh/__init__.pxd. Any may have the bit MEASURE too.
+    COEF = 0
+    PREDICT = 1
+    UPDATE = 2
+    STEP = PREDICT | UPDATE
+    MEASURE = 4
+
+
+cdef enum Known:
+    NOTHING_KNOWN
+    DIM_KNOWN
+    ROW_FITS
+
+
 cdef struct Call:
     Row row
     double* out
     Py_ssize_t x_size, y_size, out_size
-    bint predicts, learns
-    Status if_failed  # which follows how far the call has got
+    bint predicts, learns  # A call that does neither asks for the coefficients.
+    bint measures  # It asks only for the shape of its answer, by `write_shape`.
+    # These two follow how far the call has got.
+    Status if_failed
+    Known known
+    # For a bank.
+    bint shares_x  # whether x is one row for all copies
+    const double* weights  # one for each copy, or NULL if all have the row's
+    const unsigned char* where  # one for each copy, which gets no row if that is 0. Or NULL.
+
+
+cdef inline Call flat_call(
+    const double* x, Py_ssize_t x_size, const double* y, Py_ssize_t y_size, double weight,
+    double* out, Py_ssize_t out_size, int method,
+) noexcept nogil:
+    return Call(
+        bare_row(x, y, weight), out, x_size, y_size, out_size, method & PREDICT, method & UPDATE,
+        method & MEASURE, STATUS_REFUSED, NOTHING_KNOWN, False, NULL, NULL,
+    )
 
 
 cdef class Guarded:
@@ -31,6 +63,10 @@ cdef class Guarded:
     cdef readonly object _failure  # the exception of the last failed call from compiled code
 
     cdef int answer(self, Call* call) except -1 nogil:
+        return 0
+
+    cdef Py_ssize_t copy_count(self) noexcept nogil:
+        """Return how many copies a bank has, and 0 for a model."""
         return 0
 
     @cython.final
@@ -48,8 +84,7 @@ cdef int refuse_busy() except -1 with gil:
 cdef int native_predict(
     void* state, const double* x, Py_ssize_t x_size, double* out, Py_ssize_t out_size
 ) noexcept nogil:
-    cdef Row row = bare_row(x, NULL, 1.0)
-    cdef Call call = Call(row, out, x_size, 0, out_size, True, False, STATUS_REFUSED)
+    cdef Call call = flat_call(x, x_size, NULL, 0, 1.0, out, out_size, PREDICT)
     return status_of(state, &call)
 
 
@@ -57,8 +92,7 @@ cdef int native_update(
     void* state, const double* x, Py_ssize_t x_size, const double* y, Py_ssize_t y_size,
     double weight,
 ) noexcept nogil:
-    cdef Row row = bare_row(x, y, weight)
-    cdef Call call = Call(row, NULL, x_size, y_size, 0, False, True, STATUS_REFUSED)
+    cdef Call call = flat_call(x, x_size, y, y_size, weight, NULL, 0, UPDATE)
     return status_of(state, &call)
 
 
@@ -66,15 +100,12 @@ cdef int native_step(
     void* state, const double* x, Py_ssize_t x_size, const double* y, Py_ssize_t y_size,
     double weight, double* out, Py_ssize_t out_size,
 ) noexcept nogil:
-    cdef Row row = bare_row(x, y, weight)
-    cdef Call call = Call(row, out, x_size, y_size, out_size, True, True, STATUS_REFUSED)
+    cdef Call call = flat_call(x, x_size, y, y_size, weight, out, out_size, STEP)
     return status_of(state, &call)
 
 
 cdef int native_coef(void* state, double* out, Py_ssize_t out_size) noexcept nogil:
-    """A call that neither predicts nor learns asks a bank for its coefficients."""
-    cdef Row row = bare_row(NULL, NULL, 1.0)
-    cdef Call call = Call(row, out, 0, 0, out_size, False, False, STATUS_REFUSED)
+    cdef Call call = flat_call(NULL, 0, NULL, 0, 1.0, out, out_size, COEF)
     return status_of(state, &call)
 
 
@@ -89,12 +120,16 @@ def native_addresses():
 ctypedef int (*Unchecked)(void* target, void* argument) noexcept nogil
 
 
-cdef inline Status status_of(void* target, Call* call) noexcept nogil:
+cdef inline void keep_thread_state() noexcept nogil:
     if PyGILState_GetThisThreadState() == NULL:
         # An exception lives in a thread's state. A thread that Python did not start would have
         # one only while it holds the GIL, and lose the exception on the way out. This one stays.
         PyGILState_Ensure()
         PyEval_SaveThread()
+
+
+cdef inline Status status_of(void* target, Call* call) noexcept nogil:
+    keep_thread_state()
     if not try_lock(&(<Guarded>target).busy):
         return STATUS_BUSY
     cdef Status status = STATUS_OK
@@ -108,14 +143,21 @@ cdef int answer(void* target, void* call) except -1 nogil:
     return (<Guarded>target).answer(<Call*>call)
 
 
-cdef inline int require_sizes(
-    const Call* call, const Shape* shape, Py_ssize_t rows
-) except -1 nogil:
-    require_size("x", call.row.x, call.x_size, rows * shape.inputs)
+cdef inline int require_sizes(Call* call, const Shape* shape, Py_ssize_t rows) except -1 nogil:
+    call.known = DIM_KNOWN
+    if shape.inputs == 1 and call.x_size == rows:
+        call.shares_x = False
+    require_size("x", call.row.x, call.x_size, (1 if call.shares_x else rows) * shape.inputs)
     if call.learns:
         require_size("y", call.row.y, call.y_size, rows * shape.observed)
+    call.known = ROW_FITS
     if call.predicts:
         require_size("out", call.out, call.out_size, rows * shape.outputs)
+    return 0
+
+
+cdef inline int write_shape(Call* call, Py_ssize_t rows, Py_ssize_t width) noexcept nogil:
+    call.out[0], call.out[1] = rows, width
     return 0
 
 
@@ -136,7 +178,9 @@ cdef int refuse_without_dim() except -1 with gil:
 
 
 cdef Status keep_failure(void* target, Status status) noexcept with gil:
-    error = (<Guarded>target)._failure = pending_error()
+    error = pending_error()
+    with cython.critical_section(<Guarded>target):
+        (<Guarded>target)._failure = error
     if status == STATUS_FAILED and isinstance(error, FloatingPointError):
         return STATUS_DIVERGED
     return status

@@ -19,33 +19,44 @@ cdef inline bint any_number(const double* numbers, Py_ssize_t count) noexcept no
 cdef class Inspector:
     """Decides what is done with a row, and explains a refusal."""
 
-    cdef Loss loss
-    cdef Mixer custom  # the mixer, if its experts are a user's own
+    cdef Family family
+    cdef Mixer mixer
     cdef Shape shape
     cdef bint refuses_missing, imputes
     cdef const char* advice  # on a missing value
     cdef Fault fault
 
     def __init__(self, Mixer mixer, on_missing):
-        self.loss, self.shape = mixer.loss, mixer.shape
-        self.custom = mixer if mixer.has_custom_experts else None
+        self.mixer, self.family, self.shape = mixer, mixer.family, mixer.shape
         self.advice = 'on_missing="skip" passes over missing values'
-        if isinstance(mixer, (ReadyRound, Columns)):
+        if mixer.can_impute:
             self.advice = 'on_missing="impute" fills missing values, and "skip" passes over them'
         self.refuses_missing, self.imputes = on_missing == "raise", on_missing == "impute"
 
+    cdef inline bint are_in_range(self, const double* numbers, Py_ssize_t count) noexcept nogil:
+        if count < 32:  # Wide vectors would not repay the call.
+            return all_in_range(numbers, count)
+        return self.mixer.are_in_range(numbers, count)
+
     cdef inline bint are_plain(self, const Row* first, Py_ssize_t count) noexcept nogil:
         """Return whether a quick look shows the x and y of consecutive rows to be good."""
-        return (
-            all_in_range(first.x, count * self.shape.inputs)
-            and (first.y == NULL or all_in_range(first.y, count * self.shape.observed))
-            and not self.loss.limits_labels
-        )
+        cdef Py_ssize_t index, column, observed = self.shape.observed
+        if not self.are_in_range(first.x, count * self.shape.inputs):
+            return False
+        if first.y == NULL:
+            return True
+        for index in range(count if self.family.limits_labels else 0):
+            if self.family.objection(first.y + index * observed, &column) != NULL:
+                return False
+        return self.are_in_range(first.y, count * observed)
 
     cdef inline int check(self, Row* row, Py_ssize_t index) except -1 nogil:
         """Set the row's gaps, or refuse it as the row of this index."""
-        row.gaps = COMPLETE if row.weight == 1.0 and self.are_plain(row, 1) else self.inspect(row)
+        row.gaps = self.classify(row)
         return self.refuse(index, NOBODY) if row.gaps == REFUSED else 0
+
+    cdef inline Gaps classify(self, const Row* row) noexcept nogil:
+        return COMPLETE if row.weight == 1.0 and self.are_plain(row, 1) else self.inspect(row)
 
     cdef Py_ssize_t check_each(
         self, const Rows* rows, Py_ssize_t start, Py_ssize_t stop, unsigned char* gaps
@@ -74,14 +85,14 @@ cdef class Inspector:
         cdef Py_ssize_t column = 0
         if self.imputes and gaps == NO_LABEL and any_number(row.y, self.shape.observed):
             gaps = COMPLETE  # Some columns can go on.
-        cdef const char* objection = self.loss.objection(row.y, &column)
+        cdef const char* objection = self.family.objection(row.y, &column)
         if objection != NULL:
             self.fault = Fault("y", objection, column, row.y[column])
             return REFUSED
         if not 0.0 <= row.weight <= LARGEST_INPUT:
             self.fault = Fault("weight", "a weight must be between 0 and 1e30", 0, row.weight)
             return REFUSED
-        if self.custom is not None and row.weight not in (0, 1) and not self.custom.takes_weights():
+        if row.weight not in (0, 1) and not self.mixer.takes_weights():
             objection = "your experts' update has no weight argument"
             self.fault = Fault("weight", objection, 0, row.weight)
             return REFUSED

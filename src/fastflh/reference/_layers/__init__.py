@@ -1,1 +1,1 @@
-"""Twins of the layers around a model: seasons, intervals and alarms."""
+"""The layers around a model: seasons, intervals and alarms."""

@@ -59,17 +59,21 @@ class Issue(NamedTuple):
 class Band:
     """The expected size is a_0 exp(w . c), with a_j the means of |error| at five rates."""
 
-    def __init__(self, horizon: int, inputs: int) -> None:
-        self.horizon, self.labels, self.last_label = horizon, LabelSpread(), 0.0
+    def __init__(self, inputs: int) -> None:
+        self.horizon, self.labels, self.last_label = 1.0, LabelSpread(), 0.0
         self.means, self.errors, self.rows = np.zeros(5), 0, 0
         self.quiet: list[float] = []  # the present streak of errors that are tiny beside the means
         self.first_coef = np.array([0, 0.3, 0.1, 0.2, 0, 0, 0, 0, 0.1 if inputs else 0.5])
-        self.sizes, self.gap = Regression(self.first_coef, 0.02 / math.sqrt(horizon)), 0
+        self.sizes, self.gap = Regression(self.first_coef, 0.02), 0
         # The error's variance when each feature is filled, in units of a whole row's.
         self.hole_variances, self.hole_counts = np.ones(inputs), np.zeros(inputs)
         self.edges, self.tracked = np.array([_FIRST_EDGES, _FIRST_EDGES]), 0
 
-    def issue(self, prediction: float, holes: list[int]) -> Issue:
+    def tune(self, horizon: float) -> None:
+        self.horizon = horizon
+        self.sizes.set_prior(0.02 / math.sqrt(horizon))
+
+    def issue(self, prediction: float, holes: list[int], doubt: float) -> Issue:
         edges = self.edges.copy()
         edges[:, 0] += max(0.0, -edges[:, 0].mean())
         edges, base = np.maximum.accumulate(edges, axis=1), float(self.means[0])
@@ -88,7 +92,7 @@ class Band:
             math.log(min(1 + self.gap / self.horizon, max(0.8 * spread / base, 1) ** 2)),
         ])  # fmt: skip
         margin = 1 + 2 * self.horizon / (self.errors + self.horizon - 1)
-        widening = math.sqrt(1 + np.sum(self.hole_variances[holes] - 1))
+        widening = math.sqrt(1 + doubt + np.sum(self.hole_variances[holes] - 1))
         scale = margin * widening * self._expected(base, regressors)
         return Issue(prediction, True, scale, edges, base, regressors, widening, holes)
 

@@ -134,9 +134,9 @@ class Detector:
         return self.scales.priors(10.0, 4.0 if self.is_logistic else 1e6)
 
     def _admit(self, row: Floats) -> bool:
-        """Take a row into the columns' scales, and return whether none of it is wild."""
+        """Take a row into the columns' scales, and return whether none of it is an outlier."""
         bounded = self.scales.bounded(row)
-        for j in self.scales.waking(row, bounded):
+        for j in self.scales.rescaled(row, bounded):
             self.scales.columns[j - 1].rescale(float(row[j]))
             bounded[j] = row[j]
             if self.segment:

@@ -1,7 +1,8 @@
 """The layers around one of a model's outputs."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from ..._base.typing import Floats
 from . import band, season
@@ -9,6 +10,8 @@ from .detector import Detector
 
 
 class Waiting(NamedTuple):
+    """What the layers keep of a row. Its label and weight are set when it is learned."""
+
     x: Floats
     y: float
     weight: float  # 0 if the row is not learned
@@ -17,15 +20,13 @@ class Waiting(NamedTuple):
 
 
 class Output:
-    """A row is predicted when it comes, and each layer learns it `delay` rows later."""
+    """A row is predicted when it comes, and each layer learns it when the model does."""
 
-    def __init__(
-        self, delay: int, period: int | None, bounds: band.Band | None, detector: Detector | None
-    ) -> None:
-        self.delay, self.detector = delay, detector
-        self.season = season.Season(period, delay + 1) if period else None
-        self.band = bounds
-        self.waiting: list[Waiting] = []
+    def __init__(self, settings: Mapping[str, Any], inputs: int, is_logistic: bool) -> None:
+        period = settings.get("season")
+        self.season = season.Season(period, settings["delay"] + 1) if period else None
+        self.band = band.Band(inputs) if settings["intervals"] else None
+        self.detector = Detector(inputs, is_logistic) if settings.get("changes") else None
         self.rows = 0
         self.last_change = 0, 0  # the row and the age of the last alarm
 
@@ -33,21 +34,23 @@ class Output:
         issue = self.season and self.season.issue(own)
         return issue.prediction if issue else own
 
-    def report(self, own: float, holes: list[int], y: float, level: float) -> tuple[float, ...]:
+    def report(
+        self, own: float, holes: list[int], doubt: float, y: float, level: float
+    ) -> tuple[float, ...]:
         if self.band is None:
             return (math.nan,) * 4
-        return self.band.issue(self.prediction(own), holes).report(y, level)
+        return self.band.issue(self.prediction(own), holes, doubt).report(y, level)
 
-    def step(self, own: float, holes: list[int], x: Floats, y: float, weight: float) -> int:
-        """Return the age of the change that this row reveals, or 0."""
+    def issue(self, own: float, holes: list[int], doubt: float, x: Floats) -> Waiting:
         seasonal = self.season.issue(own) if self.season else None
-        bounds = self.band.issue(self.prediction(own), holes) if self.band else None
-        self.waiting.append(Waiting(x, y, 0.0 if math.isnan(y) else weight, seasonal, bounds))
-        age = self._learn(self.waiting.pop(0)) if len(self.waiting) > self.delay else 0
-        if age:
-            age += self.delay
+        bounds = self.band.issue(self.prediction(own), holes, doubt) if self.band else None
+        return Waiting(x, math.nan, 0.0, seasonal, bounds)
+
+    def resolve(self, issued: Waiting, y: float, weight: float, later_rows: int) -> int:
+        """Return the age of the change that this label reveals, or 0."""
+        if age := self._learn(issued._replace(y=y, weight=0.0 if math.isnan(y) else weight)):
+            age += later_rows
             self.last_change = self.rows, age
-        self.rows += 1
         return age
 
     def _learn(self, due: Waiting) -> int:

@@ -65,19 +65,19 @@ class HoltWinters:
             self.errors.value = min(4 * square, self.errors.value or math.inf)
             self.errors.count += 1
             return True
-        is_wild = resolved(np.abs(errors).min(), y) ** 2 > 400 * self.errors.value > 0
+        is_outlier = resolved(np.abs(errors).min(), y) ** 2 > 400 * self.errors.value > 0
         self.errors.add(square)
-        was_wild, self.was_wild[phase] = self.was_wild[phase], False
-        self.wild_streak = self.wild_streak + 1 if is_wild else 0
-        if not is_wild:
+        was_outlier, self.was_wild[phase] = self.was_wild[phase], False
+        self.wild_streak = self.wild_streak + 1 if is_outlier else 0
+        if not is_outlier:
             return False
         if self.wild_streak == 3:
             self.levels, self.wild_streak = self.levels + errors, 0
             return True
-        if was_wild or self.visits[phase] == 1:
+        if was_outlier or self.visits[phase] == 1:
             self.visits[phase] = 0
-        self.was_wild[phase] = not was_wild
-        return not was_wild
+        self.was_wild[phase] = not was_outlier
+        return not was_outlier
 
 
 class Issue(NamedTuple):

@@ -1,1 +1,1 @@
-"""The stages of the ready-made models' twins. docs/method.md explains them."""
+"""The stages of the ready-made models. docs/method.md explains them."""

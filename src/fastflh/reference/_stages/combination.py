@@ -1,4 +1,4 @@
-"""The top layer, which combines whole forecasts by the errors of what it really issued."""
+"""The forecast combination, which weights forecasts by the errors of what it really issued."""
 
 import math
 from typing import NamedTuple
@@ -37,39 +37,49 @@ class MLPoly:
 
 
 class Combination:
-    """The forecasts are its own, the plain, the naive, and under a delay the fit and two more."""
+    """The forecasts are its own, the plain, the naive, and for late labels three more."""
 
-    def __init__(self, labels: Squared, delay: int) -> None:
-        self.labels, self.delay = labels, delay
-        self.mixer, self.errors = MLPoly(6 if delay else 3), MeanSquare()
-        strength = (3 if labels.is_logistic else 15) * (delay + 1)
-        self.correction = Regression(np.zeros(14), 1 / strength)
+    def __init__(self, labels: Squared) -> None:
+        self.labels, self.mixer, self.errors = labels, MLPoly(3), MeanSquare()
+        self.correction = Regression(np.zeros(14), 1 / (3 if labels.is_logistic else 15))
         self.late_mixer = MLPoly(2)  # of the mean without and with the correction
         self.past = np.zeros(5)  # the last two errors; the plain regression's last, and two means
 
+    @property
+    def is_late(self) -> bool:
+        return len(self.mixer.weights) > 3
+
+    def turn_late(self) -> None:
+        vars(self.mixer).update({name: _padded(own) for name, own in vars(self.mixer).items()})
+
+    def tune(self, horizon: float) -> None:
+        self.correction.set_prior(1 / ((3 if self.labels.is_logistic else 15) * horizon))
+
     def issue(self, own: float, gaps: Floats, label_terms: Floats, last_label: float) -> Issue:
         spread = 1.0 if self.labels.is_logistic else math.sqrt(self.errors.value)
-        centres = [0.0, gaps[3]] if self.delay else [0.0]
+        centres = [0.0, gaps[3]] if self.is_late else [0.0]
         naive, gaps = gaps[2], np.clip(gaps, min(centres) - 5 * spread, max(centres) + 5 * spread)
         if self.labels.is_logistic:
             gaps[2] = naive
         lead = float(self.mixer.weights @ gaps)
         surprise = last_label - self.labels.link(own + lead) if self.labels.is_logistic else 0.0
         history = np.clip([*self.past, *label_terms, surprise], -2.4 * spread, 2.4 * spread)
-        issue = Issue(own + lead, gaps - lead, history)
-        correction = self.correction.score(self._regressors(issue)) if self.delay else 0.0
+        issue = Issue(own + lead, gaps - lead, history * self.is_late)
+        correction = self.correction.score(self._regressors(issue)) if self.is_late else 0.0
         score = issue.mixed + self.late_mixer.weights[1] * correction
         return issue._replace(correction=correction, score=float(score))
 
     def learn(self, issue: Issue, y: float, weight: float, plain: float) -> None:
         labels = self.labels
+        if self.is_late:  # It may have been issued before the first late label.
+            issue = issue._replace(leads=_padded(issue.leads))
         miss = resolved(y - labels.link(issue.mixed), y)
         self.errors.add(labels.loss(issue.mixed, y) if labels.is_logistic else miss**2)
         if self.errors.value == 0:
             return
         precision = 1.0 if labels.is_logistic else 1 / self.errors.value
         self.mixer.learn(weight * precision * miss * issue.leads)
-        if not self.delay:
+        if not self.is_late:
             return
         leads = issue.mixed + np.array([0.0, issue.correction]) - issue.score
         self.late_mixer.learn(weight * precision * (y - labels.link(issue.score)) * leads)
@@ -86,3 +96,7 @@ class Combination:
         limit = 2.4 * math.sqrt(self.errors.value)
         leads = issue.leads / 4 if self.labels.is_logistic else np.clip(issue.leads, -limit, limit)
         return np.append(leads, issue.history)
+
+
+def _padded(by_forecast: Floats) -> Floats:
+    return np.pad(by_forecast, (0, 6 - len(by_forecast)))

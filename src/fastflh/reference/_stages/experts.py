@@ -3,8 +3,9 @@
 import numpy as np
 
 from ..._base.typing import Floats
+from .._uncertainty import Noise
 from .likelihoods import Squared
-from .moments import Scale, Scales
+from .moments import Scale, Scales, Screening
 from .regressions import Regression
 
 
@@ -17,8 +18,13 @@ class Expert(Regression):
         self.slope_prior = 8 / max(len(scales.columns), 1) if is_bold else lowbit**-0.5
         super().__init__(start, scales.priors(10 * lowbit**-0.5, self.slope_prior), scales.means)
         self.by_birth = self.by_slot = self.regret = self.regret_squares = 0.0
+        self.noise = Noise.blank(len(start))
 
-    def wake(self, j: int, column: Scale, centre: float, slope: float) -> None:
+    def leverages(self, rows: Floats) -> Floats:
+        whitened = (rows - rows[:, :1] * self.means) * self.spreads
+        return np.asarray(whitened @ np.linalg.solve(self.matrix, whitened.T))
+
+    def rescale(self, j: int, column: Scale, centre: float, slope: float) -> None:
         """Replace coefficient j, keep the score at the centre, and add the prior of a new scale."""
         self.coef = self.coef.copy()
         self.coef[0] += centre * (self.coef[j] - slope)
@@ -57,12 +63,13 @@ class Blend:
     def points(self) -> Floats:
         return np.array([expert.coef for expert in self.experts])
 
-    def learn(self, t: int, row: Floats, y: float, weight: float, precision: float) -> None:
-        labels, rate = self.labels, weight * precision
-        awake = [expert for expert in self.experts if expert.by_birth > 0]
-        slot_fit = sum(expert.by_slot * expert.score(row) for expert in awake)
+    def learn(self, t: int, row: Floats, y: float, weight: float, found: Screening) -> None:
+        weight *= found.trust
+        labels, rate = self.labels, weight * found.precision
+        weighted = [expert for expert in self.experts if expert.by_birth > 0]
+        slot_fit = sum(expert.by_slot * expert.score(row) for expert in weighted)
         has_minors = self.min_window > 1
-        for expert in awake:
+        for expert in weighted:
             score = expert.score(row)
             expert.by_birth *= labels.likelihood(score, y, rate)
             expert.by_birth += 0.004 / self.min_window if has_minors else 1e-100
@@ -75,18 +82,20 @@ class Blend:
                 expert.by_birth, expert.by_slot = 1e-100, 0.0
             miss = y - labels.link(score)
             expert.learn(row, weight * labels.curvature(miss, score), weight * miss)
-        by_birth, by_slot = sum(e.by_birth for e in awake), sum(e.by_slot for e in awake)
-        for expert in awake:
+            # Learning divides a real label's error by 1 + c x'Px.
+            expert.noise = expert.noise.after(weight * miss * (y - expert.score(row)), found.trust)
+        by_birth, by_slot = sum(e.by_birth for e in weighted), sum(e.by_slot for e in weighted)
+        for expert in weighted:
             expert.by_birth /= by_birth
             expert.by_slot /= by_slot
         evidence = self.slot_share * labels.likelihood(slot_fit, y, rate)
         share = evidence / (evidence + (1 - self.slot_share) * by_birth)
         self.slot_share = share + 0.02 * (0.5 - share)
 
-    def wake(self, j: int, column: Scale, centre: float, slope: float) -> None:
+    def rescale(self, j: int, column: Scale, centre: float, slope: float) -> None:
         self.has_leapt = True
         for expert in self.experts:
-            expert.wake(j, column, centre, slope)
+            expert.rescale(j, column, centre, slope)
 
     def turn_over(self, born: int, scales: Scales, shift: float | None) -> None:
         """Retire the expert that is due, and start a newborn. With a shift, it is a restart."""

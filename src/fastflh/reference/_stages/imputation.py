@@ -37,7 +37,7 @@ class Imputer:
     def observe(self, given: Floats) -> None:
         row, scales = np.append(1.0, self.filled(given)), self.scales
         bounded = scales.bounded(row) if scales.rows else row
-        for j in scales.waking(row, bounded):
+        for j in scales.rescaled(row, bounded):
             scales.columns[j - 1].rescale(row[j])
             bounded[j] = row[j]
             self._start_column(j - 1, scales.columns[j - 1].mean)

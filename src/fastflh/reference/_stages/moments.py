@@ -16,7 +16,7 @@ def resolved(deviation: float, value: float) -> float:
 
 @dataclasses.dataclass
 class MeanSquare:
-    """A mean over 200 rows. It caps a wild square, and starts again after 16 small ones."""
+    """A mean over 200 rows. It caps an outlying square, and starts again after 16 small ones."""
 
     value: float = 0.0
     count: int = 0
@@ -51,13 +51,13 @@ class LabelSpread:
         self.low, self.high = min(self.low, y), max(self.high, y)
 
     def reined_in(self, fit: float, witness: float, last_label: float) -> float:
-        """Clip a fit to the widened range or the witness. A wild one becomes the last label."""
+        """Clip a fit to the widened range or the witness. One far out becomes the last label."""
         if not self.count:
             return fit
         margin = (0.5 + 20 / (self.count + 1)) * (self.high - self.low)
         edge = min(max(fit, min(self.low - margin, witness)), max(self.high + margin, witness))
-        wildness = abs(fit - edge) / (abs(edge - self.mean) + 1e-300)
-        return edge + (last_label - edge) * min(wildness, 1.0)
+        overshoot = abs(fit - edge) / (abs(edge - self.mean) + 1e-300)
+        return edge + (last_label - edge) * min(overshoot, 1.0)
 
     def refutes(self, fit: float, y: float) -> bool:
         is_far_worse = (y - fit) ** 2 > 4 * max(self.variance, (y - self.mean) ** 2)
@@ -85,7 +85,7 @@ class Scale:
     variance: float = 0.0
     changes: float = 0.0
     least: float = 0.0  # the variance's recent low
-    reach: float = 8.0  # in standard deviations
+    reach: float = 8.0  # the clipping limit, in standard deviations
     was_far: bool = False
     stretch: tuple[float, float] = (0.0, 0.0)  # its lowest and highest values
     last_span: float = 0.0
@@ -140,8 +140,8 @@ class Scales:
     def bounded(self, row: Floats) -> Floats:
         return np.array([1.0, *map(Scale.bounded, self.columns, row[1:].tolist())])
 
-    def waking(self, row: Floats, bounded: Floats) -> list[int]:
-        """Return the entries that change for the first time, or are out of reach once more."""
+    def rescaled(self, row: Floats, bounded: Floats) -> list[int]:
+        """Return the entries that change scale: they first vary, or are clipped twice running."""
         return [
             j
             for j, column in enumerate(self.columns, 1)
@@ -168,7 +168,7 @@ class Screening(NamedTuple):
     """What a row's residual says."""
 
     residual: float
-    trust: float  # 0 if a feature is out of reach
+    trust: float  # 0 if a feature is clipped
     label_trust: float = 1.0
     precision: float = 1.0
     restarts: bool = False
@@ -177,24 +177,24 @@ class Screening(NamedTuple):
 
 @dataclasses.dataclass
 class Residuals:
-    """The variance of real labels' residuals, and whether wild ones last."""
+    """The variance of real labels' residuals, and whether outliers last."""
 
     last_label: float | None = None
     last_residual: float = 0.0
     variance: float = 0.0
     changes: int = 0
-    wild_streak: int = 0
+    wild_streak: int = 0  # the outliers in a row
     quiet_streak: int = 0
     jump: float = 0.0  # the part of the last residual that was passed over
     persistence: float = 0.0  # the share of earlier jumps that was still there a row later
 
     def screen(
-        self, y: float, fit: float, remainder: float, is_far: bool, has_features: bool
+        self, y: float, fit: float, correction: float, is_far: bool, has_features: bool
     ) -> Screening:
         residual, limit = resolved(y - fit, y), 20 * math.sqrt(self.variance)
         trust = (limit / residual) ** 4 if 0 < limit < abs(residual) else 1.0
         if self.jump and self.wild_streak == 1:
-            lasting = min(max((residual - remainder) / self.jump, 0), 1)
+            lasting = min(max((residual - correction) / self.jump, 0), 1)
             self.persistence += (lasting - self.persistence) / 3
         self.jump = 0.0
         if is_far and self.last_label is not None:
@@ -208,20 +208,20 @@ class Residuals:
             y - fit, trust, trust, self.variance and 1 / self.variance, restarts, shifts
         )
 
-    def _add(self, y: float, residual: float, is_wild: bool) -> bool:
+    def _add(self, y: float, residual: float, is_outlier: bool) -> bool:
         """Take in a residual, and return whether the level starts afresh there."""
         is_repeat = abs(residual - self.last_residual) < abs(residual) / 4
         last, self.last_label, self.last_residual = self.last_label, y, residual
         if last is None:
             return True
-        if (y == last and not is_wild) or residual == 0:
+        if (y == last and not is_outlier) or residual == 0:
             self.wild_streak = 0
             return False
         if self.changes < 3:
             self.variance = min(self.variance if self.changes else math.inf, 4 * residual**2)
             self.changes += 1
             return True
-        self.wild_streak = self.wild_streak + 1 if is_wild else 0
+        self.wild_streak = self.wild_streak + 1 if is_outlier else 0
         self.quiet_streak = self.quiet_streak + 1 if 400 * residual**2 < self.variance else 0
         if self.wild_streak >= 2 and not is_repeat:
             self.variance, self.wild_streak = min(residual**2 / 10, 1e4 * self.variance), 0
@@ -229,9 +229,9 @@ class Residuals:
         if self.wild_streak == 2:
             return False
         if self.quiet_streak == 16 or self.wild_streak == 3:
-            self.changes, self.wild_streak, self.quiet_streak = self.changes * is_wild, 0, 0
+            self.changes, self.wild_streak, self.quiet_streak = self.changes * is_outlier, 0, 0
             return True
         self.changes = min(self.changes + 1, 200)
-        memory = 200 if is_wild else self.changes
+        memory = 200 if is_outlier else self.changes
         self.variance += (min(residual**2, 400 * self.variance) - self.variance) / memory
         return False

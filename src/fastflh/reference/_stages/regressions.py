@@ -45,9 +45,17 @@ class Regression:
         floors = np.ones(len(self.coef))
         if variances is not None:
             np.divide(self.spreads, np.sqrt(variances), out=floors, where=self.spreads > 0)
-        root = np.linalg.cholesky(factor * self.matrix)
+        self._keep_above(factor * self.matrix, floors)
+
+    def _keep_above(self, matrix: Floats, floors: Floats | float) -> None:
+        root = np.linalg.cholesky(matrix)
         root *= np.maximum(1.0, floors / np.diag(root))
         self.matrix = root @ root.T
+
+    def set_prior(self, variance: float) -> None:
+        """Give all coefficients this prior. They are no less sure for it."""
+        self._keep_above(self.matrix * variance / self.spreads[0] ** 2, 1.0)
+        self.spreads = np.full(len(self.coef), np.sqrt(variance))
 
     def introduce(self, j: int, centre: float, variance: float) -> bool:
         """If coefficient j is fixed, free it about this centre, and return True."""

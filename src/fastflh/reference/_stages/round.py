@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from ..._base.typing import Floats
+from .._uncertainty import Noise, covariance_of
 from .combination import Combination, Issue
 from .experts import Blend
 from .fourier import FourierFilters
@@ -19,11 +20,11 @@ class Forecast:
     """What the stages make of one row."""
 
     row: Floats  # 1 and then x
-    bounded: Floats  # within the columns' reach
+    bounded: Floats  # within the columns' clipping limits
     linear: float  # the experts' mean score for that
-    fit: float  # within reach of the labels
-    regressors: Floats  # of the remainder
-    own: float  # the fit and, unless it is on probation, the remainder
+    fit: float  # held near the labels' range
+    regressors: Floats  # of the error correction
+    own: float  # the fit and, unless it is on probation, the correction
     belief: float  # in the plain regression's score for the rest of the row
     excess: float  # the part of that score which is used
 
@@ -33,31 +34,34 @@ class Forecast:
 
 
 class Round:
-    def __init__(
-        self, dim: int, labels: Squared, delay: int, min_window: int, is_nonlinear: bool
-    ) -> None:
+    def __init__(self, dim: int, labels: Squared, min_window: int, is_nonlinear: bool) -> None:
         self.labels, self.min_window, self.is_nonlinear = labels, min_window, is_nonlinear
         self.weights, self.scales, self.residuals = RelativeWeights(), Scales(dim), Residuals()
         self.blend = Blend(self.scales, labels, min_window)
         self.filters: FourierFilters | None = None
         self.settled = 0  # the rows that the filters have waited for scales
         prior = 1 / 3 if labels.is_logistic else 1 / 30
+        # The error correction. Pickles hold it, like every attribute here, under its name.
         self.remainder = Regression(np.zeros(9 if is_nonlinear else 5), prior)
-        self.probation = 0  # the rows that the remainder must learn before it is used again
+        self.probation = 0  # the rows that the correction must learn before it is used again
         self.last_residuals, self.last_labels = [0.0, 0.0], [0.0, 0.0, 0.0]  # the latest first
         self.spread = LabelSpread()
-        forgetting = [max(forget, 1 - 1 / min_window) for forget in (0.998, 0.98) if delay]
-        self.plains = [Plain(dim, labels, forget) for forget in (1.0, *forgetting)]
-        self.combination = Combination(labels, delay)
+        self.plains, self.combination = [Plain(dim, labels)], Combination(labels)
         self.odds = {"plain": 1.0, "no remainder": 1.0}
+
+    def expect_late_labels(self) -> None:
+        if not self.combination.is_late:
+            dim, least = len(self.scales.columns), 1 - 1 / self.min_window
+            self.plains += [Plain(dim, self.labels, max(forget, least)) for forget in (0.998, 0.98)]
+            self.combination.turn_late()
 
     # Predicting
 
     @property
     def coef(self) -> Floats:
-        """The intercept and the coefficients. Under a delay, the plain regressions have a share."""
+        """The intercept and the coefficients. With late labels, plain regressions have a share."""
         point, weights = self.blend.coef, self.combination.mixer.weights
-        if not self.combination.delay or self.min_window > 1:
+        if not self.combination.is_late or self.min_window > 1:
             return point
         points = [p.regression.coef if self._is_tried(p) else point for p in self.plains]
         return np.array(point + weights[[1, 4, 5]] @ (np.array(points) - point))
@@ -69,6 +73,18 @@ class Round:
     def expert_scores(self, x: Floats) -> Floats:
         scores = self.blend.points @ self.scales.bounded(np.append(1.0, x))
         return np.asarray(np.clip(scores, -self.labels.largest_score, self.labels.largest_score))
+
+    def covariance_of(self, rows: Floats) -> Floats:
+        """Each row has a first entry for the intercept."""
+        blend = self.blend
+        return covariance_of(
+            rows, blend.shares, blend.experts, blend.points, self.residuals.variance
+        )
+
+    def first_changes(self, x: Floats) -> int:
+        """Return how many columns that were constant so far differ in x."""
+        columns = zip(self.scales.columns, x.tolist(), strict=True)
+        return sum(not column.variance and column.bounded(own) != own for column, own in columns)
 
     def issue(self, x: Floats) -> Issue:
         return self._issue(self._forecast(x))
@@ -91,7 +107,7 @@ class Round:
         return Forecast(row, bounded, linear, fit, regressors, own, belief, belief * leap)
 
     def _issue(self, f: Forecast) -> Issue:
-        centre = f.fit if self.combination.delay else f.own
+        centre = f.fit if self.combination.is_late else f.own
         plain, *forgetful = (
             centre - f.own + each.gap(f.row, centre + f.excess) if self._is_tried(each) else 0.0
             for each in self.plains
@@ -127,8 +143,8 @@ class Round:
             plain_score = self.plains[0].regression.score(f.bounded) + f.excess
             self.combination.learn(issue, y, weight, plain_score)
         if not (found.restarts or f.is_far):
-            self.blend.learn(t, f.row, y, weight * found.trust, found.precision)
-        self._learn_remainder(f, y, weight, found)
+            self.blend.learn(t, f.row, y, weight, found)
+        self._learn_correction(f, y, weight, found)
         adopts = self._compare(f, y)
         self._learn_scales(f, y, issue.linear if issue else 0.0)
         if self.is_nonlinear:
@@ -144,7 +160,7 @@ class Round:
             self._adopt(self.plains[0])
         return (0.0 if adopts else y - f.fit) if found.restarts else None
 
-    def _learn_remainder(self, f: Forecast, y: float, weight: float, found: Screening) -> None:
+    def _learn_correction(self, f: Forecast, y: float, weight: float, found: Screening) -> None:
         if found.restarts:
             self.remainder.reset_covariance()
             self.last_residuals, self.last_labels = [0.0, 0.0], [y, y, y]
@@ -158,11 +174,11 @@ class Round:
         self.last_labels = [y1 + share * (y - y1), y1, y2]
 
     def _compare(self, f: Forecast, y: float) -> bool:
-        """Drop a remainder that does harm. Return whether least squares has beaten the experts."""
+        """Drop a correction that does harm. Return whether least squares has beaten the experts."""
         plain, own, bare = self.plains[0], f.own + f.excess, f.fit + f.excess
         ratio = self.labels.ratio(y, own, bare, self.residuals.variance)
         if self._wins("no remainder", min(ratio, 20.0)):
-            self._drop_remainder()
+            self._drop_correction()
         if f.is_far or plain.noise.count == 0 or not self._is_tried(plain):
             return False
         best = bare if ratio > 1 else own
@@ -175,19 +191,19 @@ class Round:
         self.odds[rival] = odds if odds < 1e10 else 1.0
         return odds >= 1e10
 
-    def _drop_remainder(self) -> None:
+    def _drop_correction(self) -> None:
         self.remainder.coef[:] = 0.0
         self.remainder.reset_covariance()
 
     def _adopt(self, plain: Plain) -> None:
         for expert in self.blend.experts:
-            expert.coef = plain.regression.coef
+            expert.coef, expert.noise = plain.regression.coef, Noise(0.0, 0.0)
         self.last_residuals, self.blend.has_leapt = [0.0, 0.0], True
         if self.labels.is_logistic:
             return
         residuals, errors, noise = self.residuals, self.combination.errors, plain.noise.value
         if residuals.variance > 10 * noise:
-            self._drop_remainder()
+            self._drop_correction()
             self.probation = 30
         if not self.is_nonlinear:
             residuals.variance = min(residuals.variance, noise)
@@ -210,6 +226,7 @@ class Round:
         if self._drop_suspects(9 * self.spread.variance):
             for expert in self.blend.experts:
                 expert.coef[0] += y - expert.score(f.bounded)
+                expert.noise = Noise(0.0, 0.0)
             self.last_residuals, self.odds["plain"] = [0.0, 0.0], 1.0
             self.residuals.variance = min(self.residuals.variance, self.spread.variance)
 
@@ -223,31 +240,31 @@ class Round:
         ]
         for j, column in suspects:
             column.least = column.variance
-            self.blend.wake(j, column, column.mean, 0.0)
+            self.blend.rescale(j, column, column.mean, 0.0)
         return bool(suspects)
 
     def _meet_far_values(self, f: Forecast, miss: float) -> None:
         share, is_unexplained = 0.0, False
-        waking, slopes = self.scales.waking(f.row, f.bounded), self.plains[0].regression.coef
+        rescaled, slopes = self.scales.rescaled(f.row, f.bounded), self.plains[0].regression.coef
         if not self.labels.is_logistic:
-            self._extend_reach(f, miss)
+            self._widen_clip_limits(f, miss)
             share = f.belief * min(max(miss / f.excess, 0.0), 1.0) if f.excess else 0.0
             is_large = self.residuals.changes > 8 and miss**2 > 25 * self.residuals.variance
             is_unexplained = is_large and share < 0.5
-            terms = np.abs(slopes * (f.row - self.scales.means))[waking].sum()
+            terms = np.abs(slopes * (f.row - self.scales.means))[rescaled].sum()
             share = min(share, 2 * abs(miss) / (float(terms) + 1e-300))
-        for j in waking:
+        for j in rescaled:
             column, slope = self.scales.columns[j - 1], share * slopes[j]
             centre = column.mean
             if is_unexplained:
                 slope, is_unexplained = miss / (f.row[j] - centre), False
             column.rescale(f.row[j])
             f.bounded[j] = f.row[j]
-            self.blend.wake(j, column, centre, slope)
+            self.blend.rescale(j, column, centre, slope)
             for plain in self.plains:
                 plain.regression.introduce(j, centre, plain.priors[1] / column.variance)
 
-    def _extend_reach(self, f: Forecast, miss: float) -> None:
+    def _widen_clip_limits(self, f: Forecast, miss: float) -> None:
         """If the label bore out a telling excess, trust its columns four times as far as this."""
         point = self.blend.point
         excess = point @ (f.row - f.bounded)

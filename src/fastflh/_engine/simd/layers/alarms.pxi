@@ -1,0 +1,49 @@
+# Alarms for changes. They never move a prediction.
+
+cdef struct Change:
+    double row, age  # of the last alarm. The age is 0 until there has been one.
+
+
+@cython.final
+cdef class Alarms(Layer):
+    """A detector for each output. It sees a label when the model does, without its season."""
+
+    cdef Seasonal seasonal  # or None
+    cdef double rows
+    cdef Change* changes
+
+    def __init__(self, Predictor inner, Seasonal seasonal):
+        inputs, outputs = inner.shape.inputs, inner.shape.outputs
+        make_detector = functools.partial(
+            Detector, inner.store, inputs=inputs, is_logistic=inner.family.has_link
+        )
+        super().__init__(inner, "alarm", make_detector, 0)
+        self.seasonal = seasonal
+        self.changes = <Change*>self.store.doubles(2 * outputs)
+        self.store.keep("last_changes", <double*>self.changes, 2 * outputs)
+        self.store.keep("alarm_rows", &self.rows)
+
+    cdef int step(self, const Row* row, double* prediction, double* loss) except -1 nogil:
+        Layer.step(self, row, prediction, loss)
+        self.rows += 1.0
+        return 0
+
+    cdef void advance(self, const Row* row, const double* record) noexcept nogil:
+        self.inner.advance(row, record)
+        self.rows += 1.0
+
+    cdef void absorb(self, const Row* row, const double* issues) noexcept nogil:
+        cdef double age, term = 0.0
+        cdef Py_ssize_t j
+        for j in range(self.shape.outputs):
+            if self.seasonal is not None:
+                term = (<Season>self.seasonal.borrowed[j]).last_term
+            if not teaches(row, j) or isnan(term):
+                (<Detector>self.borrowed[j]).pass_over()
+                continue
+            age = (<Detector>self.borrowed[j]).observe(row.x, row.y[j] - term, row.weight)
+            if age > 0:
+                # The detector counts labels, so add the rows that have come without theirs.
+                self.changes[j] = Change(self.rows, age + row.waiting + row.is_between)
+                if row.reports != NULL:
+                    row.reports[j].change_age = self.changes[j].age

@@ -1,0 +1,200 @@
+"""A series' calendar: the slots in time at which it has rows, learned from those rows' times."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._base.typing import Ints
+
+SECOND, HOUR, DAY = 10**6, 3600 * 10**6, 86_400 * 10**6
+_WEEK, _MONTH = 7 * DAY, 2_629_746 * SECOND  # A mean Gregorian month.
+_PAUSE = 50
+_JITTER, _EARLY = 0.15, 0.35  # Of a step: the error of a regular gap, and of a row in its slot.
+_QUORUM, _MOST_VOTES = 12, 200
+
+
+@dataclass
+class Calendar:
+    """Times are plain numbers, or dates in microseconds from 1970 on the local clock.
+
+    A row's slot depends only on earlier times, so it is the same however the rows are batched.
+    The step is chosen by a majority vote, and a series without a clear one just counts its rows.
+    A slot is closed, as a night or a Sunday is, if most of the weeks so far had no row in it.
+    All fields are plain data, for JSON.
+    """
+
+    is_dated: bool
+    season: int = 1
+    last: Any = None  # The latest time.
+    first: Any = None  # The time at which the series began.
+    passed: int = 0  # The sum of the advances since then.
+    gaps: int = 0  # How many have been seen between rows.
+    step: Any = 0
+    votes: int = 0  # The step's lead over the gaps that speak against it.
+    pause: int = 0  # The rows to pass before the next vote, which spares ticks the work.
+    period: int = 1  # The slots after which closures recur: those of a week or a year.
+    slot: int = 0  # That of `last`, open or not, since the step was chosen.
+    fraction: float = 0.0  # How far into its slot `last` lies.
+    missed: dict[int, int] = field(default_factory=dict)  # How often each phase had no row.
+
+    def __post_init__(self) -> None:
+        self.missed = {int(phase): count for phase, count in self.missed.items()}
+
+    def advances(self, times: NDArray[Any]) -> Ints:
+        """Learn these times, and return by how many open slots each row moves the series on.
+
+        That is 1 plus the absent rows before it. With a season, it is 0 for a row that has no
+        slot of its own, as on a doubled day.
+        """
+        advances = np.ones(len(times), np.int64)
+        if len(times) and self.votes >= _QUORUM and not (self.missed or self.pause):
+            slots, rest = np.divmod(np.diff(times, prepend=self.last), self.step)
+            if not rest.any() and (slots > 0 if self._is_whole else slots == 1).all():
+                self.votes = min(self.votes + len(times), _MOST_VOTES)
+                self.gaps, self.passed = self.gaps + len(times), self.passed + int(slots.sum())
+                self.slot, self.last = self.slot + int(slots.sum()), times[-1].item()
+                return np.array(slots, np.int64)
+        for row, time in enumerate(times.tolist()):
+            is_next = self.step and time - self.last == self.step
+            if self.pause:
+                self.last, self.pause = time, self.pause - 1
+            elif is_next and (self.slot + 1) % self.period not in self.missed:
+                self.last, self.slot, self.gaps = time, self.slot + 1, self.gaps + 1
+                self.votes += self.votes < _MOST_VOTES
+            else:
+                advances[row] = advance = self._advance(time)
+                self.passed += advance - 1
+            self.passed += 1
+        return advances
+
+    def following(self, count: int) -> list[Any]:
+        """Return the times of the next open slots, or none if the series is irregular."""
+        if not self.step or self.votes < min(self.gaps, self._quorum):
+            return []
+        ahead = range(1, count * self.period + 1)
+        is_open = (self._is_whole or not self._is_closed(self.slot + k) for k in ahead)
+        steps = list(itertools.islice(itertools.compress(ahead, is_open), count))
+        if not self.is_dated or self.step % _MONTH:
+            return [self.last + k * self.step for k in steps]
+        last, day = np.datetime64(self.last, "us"), np.timedelta64(1, "D")
+        month = last.astype("M8[M]")
+        months = month + np.array(steps, np.int64) * (self.step // _MONTH)
+        is_month_end = last + day >= month + 1
+        days = (last - month) // day + 31 * is_month_end
+        dates = np.minimum(months + days * day, months + 1 - day)
+        return list((dates + (last - month) % day).astype(np.int64).tolist())
+
+    @property
+    def _quorum(self) -> int:
+        return min(3 + self.gaps // 4, _QUORUM)
+
+    @property
+    def _is_whole(self) -> bool:
+        """Whether the season spans a day or one period, and so counts closed slots too."""
+        is_day = self.is_dated and self.season * self.step == DAY
+        return self.season > 1 and (is_day or self.season == self.period)
+
+    @property
+    def _expects_nights(self) -> bool:
+        """Whether a long gap counts as closed, for want of a week that shows which slots are."""
+        if self.is_dated and self.season > 1 and DAY % (self.season * self.step) == 0:
+            return bool(self.slot * self.step < DAY)  # Whole days leave the season in its phase.
+        return self.slot < self.period if self.period > 1 else self.is_dated and self.step < HOUR
+
+    def _advance(self, time: Any) -> int:
+        gap, has_season = 0 if self.last is None else time - self.last, self.season > 1
+        # Ticks may have a few even gaps by chance, and padding would bring their labels early.
+        is_regular = self.votes >= (self._quorum if has_season else _QUORUM)
+        if self.last is not None and (gap == 0 or (self.is_dated and -HOUR < gap < 0)):
+            self.votes = max(self.votes - (1 if has_season else 4), 0)
+            return 0 if has_season and is_regular else 1
+        self.last = time
+        if gap <= 0:  # The first row, or a series that starts again.
+            self.step, self.votes, self.gaps, self.missed = 0, 0, 0, {}
+            self.first, self.passed = time, 0
+            return 1
+        slots, absent, vote = self._cross(gap)
+        if absent and self._begins_year(time):
+            absent = 0
+        self.slot += slots
+        was_missed = self.slot % self.period in self.missed
+        if has_season and was_missed and not absent and self._is_closed(self.slot, share=0.75):
+            slots, vote = 0, -3
+        self.votes, self.gaps = min(self.votes + vote, _MOST_VOTES), self.gaps + 1
+        if self.votes < 0 or not self.step:
+            self._choose_step(gap)
+            self.pause = _PAUSE * (self.gaps > _MOST_VOTES)
+        return 1 if not is_regular else absent + (slots > 0 or not has_season)
+
+    def _begins_year(self, time: Any) -> bool:
+        """Whether each year so far has had one whole season, as of 52 weeks or a summer's days."""
+        years, phase = divmod(self.passed, self.season)
+        error = abs(time - self.first - years * 12 * _MONTH)
+        return self.is_dated and not phase and bool(error < min(self.step, _WEEK) + DAY / 2)
+
+    def _cross(self, gap: Any) -> tuple[int, int, int]:
+        """Return the slots that a gap spans, the open ones that it skips, and its vote."""
+        if not self.step:
+            return 1, 0, 0
+        slots = round(ratio := gap / self.step)
+        fits = slots > 0 and abs(ratio - slots) <= _JITTER
+        if not fits:
+            slots = math.floor(self.fraction + ratio + _EARLY)
+            self.fraction += ratio - slots
+        elif slots == 1 and self.is_dated and self.step % _WEEK == 0 == _rounded(gap) % _MONTH:
+            self._choose_step(gap)  # February or a quarter had passed for whole weeks.
+            return 1, 0, 0
+        elif abs(self.fraction) <= _EARLY:
+            self.fraction = 0.0  # Jitter must not add up to a slot.
+        absent = max(slots - 1, 0)
+        is_brief = self.is_dated and gap < 6 * HOUR
+        is_night = absent > 0 and not is_brief and self._expects_nights
+        if absent and self.period > 1 and not self._is_whole:
+            periods, rest = divmod(absent, self.period)  # An outage says nothing of closures.
+            skipped = range(self.slot + 1, self.slot + 1 + rest)
+            absent = periods and periods * (self.period - sum(map(self._is_closed, self.missed)))
+            for slot in skipped:
+                absent += not self._is_closed(slot, is_brief=is_brief)
+            for slot in skipped:
+                self.missed[slot % self.period] = self.missed.get(slot % self.period, 0) + 1
+            slots, is_night = rest + 1, is_night and not periods
+        if is_night and fits and not self._is_whole:
+            return slots, 0, 0
+        return slots, absent, -3 if not fits else -1 if absent and not self._is_whole else 1
+
+    def _is_closed(self, slot: int, share: float = 0.5, *, is_brief: bool = False) -> bool:
+        phases: Sequence[int] = [slot % self.period]
+        # Other days must bear out a brief gap, and stand in for a day that has not been seen.
+        if self.is_dated and self.step < DAY and (is_brief or phases[0] > self.slot):
+            phases, share = range(slot % (DAY // self.step), self.period, DAY // self.step), 0.75
+        missed = chances = 0
+        for phase in phases:
+            missed += self.missed.get(phase, 0)
+            chances += (self.slot - phase) // self.period + 1
+        return missed > max(share * chances, is_brief)
+
+    def _choose_step(self, gap: Any) -> None:
+        step = _rounded(gap) if self.is_dated else gap
+        # Gaps of two days and of three, say, are days of which some are closed.
+        if self.is_dated and step % (self.step or step) and math.gcd(step, self.step) % HOUR == 0:
+            step = math.gcd(step, self.step) if step < _WEEK else step
+        cycle = 7 * step if not self.is_dated else _WEEK if step <= DAY else 12 * _MONTH
+        unit = DAY if self.is_dated and step <= DAY else cycle
+        recurs = not self.is_dated or (unit % step == 0 and step >= 10 * SECOND)
+        self.step, self.period = step, round(cycle / step) if recurs else 1
+        self.votes, self.slot, self.fraction, self.missed = 1, 0, 0.0, {}
+
+
+def _rounded(gap: int) -> int:
+    """Months differ in length, and a logger's minutes by a little."""
+    for unit in (_MONTH, DAY, HOUR, 60 * SECOND, SECOND):
+        whole = round(gap / unit) * unit
+        may_be_months = unit == _MONTH and gap % _WEEK > 0
+        if whole and abs(gap - whole) <= (3 * DAY if may_be_months else unit / 20):
+            return whole
+    return gap

@@ -1,0 +1,154 @@
+"""A calendar finds each row's slot from the times alone, and a season follows it."""
+
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastflh as ff
+from fastflh._io.calendar import Calendar
+
+DAYS = np.arange("2024-01-01", "2024-07-01", dtype="M8[D]")  # from a Monday
+HOURS = np.arange("2024-01-01", "2024-02-12", dtype="M8[h]")
+HOUR, WEEKDAY = np.arange(len(HOURS)) % 24, np.arange(len(HOURS)) // 24 % 7
+MONTHS = np.arange("2001-02", "2012-02", dtype="M8[M]")
+# The slots that exist, and the rows of a season.
+SCHEDULES = {
+    "days": (DAYS, 7),
+    "business days": (DAYS[np.is_busday(DAYS)], 5),
+    "three days a week": (DAYS[np.is_busday(DAYS, "1010100")], 3),
+    "hours": (HOURS, 12),
+    "a short Saturday": (HOURS[(HOUR >= 9) & (np.array([17] * 5 + [13, 0])[WEEKDAY] > HOUR)], 44),
+    "minutes": (np.arange("2024-01-01T00", "2024-01-01T05", dtype="M8[m]"), 60),
+    "weeks": (np.arange("2020-01-05", "2023", 7, dtype="M8[D]"), 52),
+    "months": (MONTHS, 12),
+    "ends of quarters": (
+        np.arange("1990-04", "2020", 3, dtype="M8[M]") - np.timedelta64(1, "D"),
+        4,
+    ),
+    "summers": (MONTHS[np.isin(MONTHS.astype(int) % 12, range(3, 9))], 6),
+}
+
+
+def ticks(times):
+    return np.asarray(times, "M8[us]").astype(np.int64)
+
+
+@pytest.mark.parametrize("name", SCHEDULES)
+def test_rows_find_their_slots_in_any_batches_and_the_next_are_dated(name):
+    times, season = SCHEDULES[name]
+    slots = np.sort([*np.delete(np.arange(len(times) - 9), [-30, -21, -20]), len(times) - 15])
+    whole = Calendar(True, season)
+    assert_array_equal(whole.advances(ticks(times[slots])), np.diff(slots, prepend=-1))
+    assert whole.following(9) == ticks(times[-9:]).tolist()
+    parts = Calendar(True, season)
+    for part in np.array_split(ticks(times[slots]), 7):
+        parts.advances(part)
+        parts = Calendar(**json.loads(json.dumps(vars(parts))))
+    assert parts == whole
+
+
+def test_a_season_of_a_week_counts_every_day_however_few_have_rows():
+    days = np.flatnonzero((np.random.default_rng(0).random(len(DAYS)) < 0.4) | (DAYS[4] > DAYS))
+    assert_array_equal(Calendar(True, 7).advances(ticks(DAYS[days]))[1:], np.diff(days))
+
+
+@pytest.mark.parametrize(("name", "extra"), [("business days", "03-09"), ("hours", "01-20T10:30")])
+def test_a_row_between_slots_moves_nothing(name, extra):
+    times, season = SCHEDULES[name]
+    times = np.sort(np.append(ticks(times), extra := ticks(f"2024-{extra}")))
+    assert_array_equal(Calendar(True, season).advances(times), times != extra)
+
+
+@pytest.mark.parametrize("season", [21, 63, 252])
+def test_a_season_of_trading_days_that_is_a_multiple_of_seven_counts_no_weekends(season):
+    assert (Calendar(True, season).advances(ticks(SCHEDULES["business days"][0])) == 1).all()
+
+
+@pytest.mark.parametrize("jitter", [0.08, 0.1, 0.12])
+def test_a_logger_that_is_a_little_early_or_late_loses_no_row(jitter):
+    minutes = np.arange(1500) + np.random.default_rng(0).uniform(-jitter, jitter, 1500)
+    assert (Calendar(True, 60).advances((minutes * 60e6).astype(np.int64)) == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("start", "step", "season"), [("01-04", 7, 52), ("09-08", 7, 17), ("06-01", 1, 92)]
+)
+def test_years_that_each_have_one_whole_season_lack_no_row(start, step, season):
+    firsts = np.array([f"{year}-{start}" for year in range(2001, 2021)], "M8[D]")
+    if step == 7:
+        firsts = np.busday_offset(firsts, 0, "backward", "Mon")
+    days = (firsts[:, None] + step * np.arange(season)).ravel()
+    slots = np.delete(np.arange(len(days)), [3 * season + 9, 5 * season + 4])
+    assert_array_equal(Calendar(True, season).advances(ticks(days[slots]))[1:], np.diff(slots))
+
+
+def test_rows_that_are_absent_at_random_close_no_slot():
+    minutes = np.flatnonzero(np.random.default_rng(0).random(6000) > 0.02)
+    assert_array_equal(Calendar(True, 50).advances(minutes * 60 * 10**6)[9:], np.diff(minutes)[8:])
+
+
+def test_a_break_that_two_days_have_had_is_closed():
+    hours = HOURS[np.isin(HOUR, [9, 10, 11, 13, 14, 15]) & (WEEKDAY < 5)]
+    assert (Calendar(True, 30).advances(ticks(hours))[12:] == 1).all()
+
+
+def test_a_long_outage_closes_no_slot():
+    days = SCHEDULES["business days"][0]
+    slots = np.r_[:15, 98:110, 111:120]
+    assert_array_equal(Calendar(True, 5).advances(ticks(days[slots]))[1:], np.diff(slots))
+
+
+@pytest.mark.parametrize("season", [1, 14])
+def test_ticks_and_rows_that_share_each_date_are_counted(season):
+    trades = np.random.default_rng(0).exponential(2e6, 2000).cumsum().astype(np.int64)
+    for times in (trades, ticks(DAYS).repeat(2)):
+        assert (Calendar(True, season).advances(times) == 1).all()
+
+
+class TestRun:
+    Y = 50 + np.resize([9, 0, 4, -7, 2, -5, 1], len(DAYS)) + np.sin(np.arange(len(DAYS)))
+    ROWS = np.r_[:40, 42:90, 89:120, 121 : len(DAYS)]
+
+    def series(self):
+        return pytest.importorskip("pandas").Series(self.Y, DAYS).iloc[self.ROWS]
+
+    def expected(self, **options):
+        y = np.where(np.isin(np.arange(len(DAYS)), self.ROWS), self.Y, np.nan)
+        result = ff.Tracker(season=7, on_missing="skip").run(y, **options)
+        return np.where(np.diff(self.ROWS, prepend=-1), result.predictions[self.ROWS], np.nan)
+
+    def test_a_time_index_keeps_the_season_across_runs_and_checkpoints(self, tmp_path):
+        model, series = ff.Tracker(season=7, on_missing="skip"), self.series()
+        first = model.run(series[:40]).predictions
+        model.save(tmp_path / "model")
+        result = ff.load(tmp_path / "model").run(series[40:], record="coef", every=10)
+        assert_array_equal([*first, *result.predictions], self.expected())
+        assert result.coef.index.equals(series.index[40::10])
+
+    def test_time_serves_data_without_an_index_in_a_model_that_refuses_nan(self):
+        polars = pytest.importorskip("polars")
+        time, y = polars.Series(DAYS[self.ROWS]), polars.Series(self.Y[self.ROWS])
+        assert_allclose(ff.Tracker(season=7).run(y, time=time).predictions, self.expected(), 0.01)
+
+    def test_each_key_of_a_panel_has_a_calendar(self):
+        table = self.series().repeat(2)
+        panel = ff.Panel(ff.Tracker(season=7, on_missing="skip"))
+        parts = [panel.run(own, by=[0, 1] * (len(own) // 2)) for own in (table[:80], table[80:])]
+        assert_array_equal([*parts[0].predictions, *parts[1].predictions][1::2], self.expected())
+
+    def test_a_bad_label_is_named_by_its_own_row(self):
+        with pytest.raises(ValueError, match="row 100"):
+            ff.Tracker(season=7).run(self.series().mask(np.arange(len(self.ROWS)) == 100))
+
+    def test_a_newest_first_series_is_refused(self):
+        series = self.series()[::-1]
+        for run in (
+            lambda: ff.Regressor().run(series.to_frame(), series),
+            lambda: ff.Bank(ff.Tracker(), 1).run(series.to_frame()),
+            lambda: ff.Panel(ff.Tracker()).run(series.iloc[[0, 1, 0, 1]], by=[*"aabb"]),
+        ):
+            with pytest.raises(ValueError, match="newest row first"):
+                run()
+        assert ff.Panel(ff.Tracker()).run(series[:3], by=[*"abc"]).skipped == 0
