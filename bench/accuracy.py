@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import tuned
 from scipy.signal import lfilter
+from timing import print_header, print_row
 
 import fastflh as ff
 
@@ -33,7 +34,7 @@ def simulated(seed, rounds=ROWS, dim=8):
     u = np.arange(1, rounds + 1)[:, None] / rounds
     doppler = 3 * np.sqrt(u * (1 - u)) * np.sin(2.1 * np.pi / (u + 0.05))
     paths = {
-        "still": rng.normal(size=dim),
+        "stationary": rng.normal(size=dim),
         "jumps": rng.normal(size=(rounds, dim))[np.cumsum(rng.random(rounds) < 1e-3)],
         "walk": np.cumsum(0.02 * rng.normal(size=(rounds, dim)), axis=0),
         "doppler": doppler * rng.normal(size=dim),
@@ -76,22 +77,21 @@ def ratio(kind, x, y, delay):
 
 
 def report(title, kind, streams):
-    print(f"\n| {title} | Rows | Features |", *(f"`delay={delay}` |" for delay in DELAYS))
-    print("|---|--:|--:|" + "--:|" * len(DELAYS))
+    print_header(title, "Rows", "Features", *(f"`delay={delay}`" for delay in DELAYS))
     ratios = []
     for name, x, y in streams:
         ratios.append([ratio(kind, x[:ROWS], y[:ROWS], delay) for delay in DELAYS])
-        print(f"| {name} | {len(y[:ROWS]):,} | {x.shape[1]} | {cells(ratios[-1])} |", flush=True)
+        print_row(name, f"{len(y[:ROWS]):,}", x.shape[1], *cells(ratios[-1]))
     if len(ratios) > 1:
-        print(f"| **geometric mean** | | | {cells(np.exp(np.nanmean(np.log(ratios), axis=0)))} |")
+        print_row("**geometric mean**", "", "", *cells(np.exp(np.nanmean(np.log(ratios), axis=0))))
 
 
 def cells(ratios):
-    return " | ".join("" if np.isnan(each) else f"{each:.2f}" for each in ratios)
+    return ["" if np.isnan(each) else f"{each:.2f}" for each in ratios]
 
 
 def forward_returns(seed):
-    print("\n| Horizon | `Regressor` over predicting 0 | `Classifier` over a coin |\n|--:|--:|--:|")
+    print_header("Horizon", "`Regressor` over predicting 0", "`Classifier` over a coin", labels=0)
     for horizon in (10, 50, 100):
         ratios = []
         for rng in np.random.default_rng(seed).spawn(10):
@@ -101,11 +101,11 @@ def forward_returns(seed):
             chance = ff.Classifier(delay=horizon - 1).run(x, y > 0).predictions
             against_zero = tuned.squared_error(value, y) / tuned.squared_error(0.0, y)
             ratios.append([against_zero, tuned.log_loss(chance, y > 0) / np.log(2)])
-        print(f"| {horizon} | {cells(np.mean(ratios, axis=0))} |")
+        print_row(horizon, *cells(np.mean(ratios, axis=0)))
 
 
 def hedge_ratios(seed):
-    print("\n| Estimator | RMS error of the hedge ratio |\n|---|--:|")
+    print_header("Estimator", "RMS error of the hedge ratio")
     errors = {}
     for rng in np.random.default_rng(seed).spawn(10):
         x = rng.normal(size=(ROWS, 1)).cumsum(axis=0)
@@ -118,18 +118,18 @@ def hedge_ratios(seed):
         for name, path in paths.items():
             errors.setdefault(name, []).append(tuned.squared_error(path[:, -1], np.full(ROWS, 1.5)))
     for name, squares in errors.items():
-        print(f"| {name} | {np.sqrt(np.mean(squares)):.3f} |")
+        print_row(name, f"{np.sqrt(np.mean(squares)):.3f}")
 
 
 def holes(streams, seed):
-    print("\n| Stream | 2% of cells missing | 10% |\n|---|--:|--:|")
+    print_header("Stream", "2% of cells missing", "10%")
     for name, x, y in streams:
         if x.shape[1]:
             draws = np.random.default_rng(seed).random(x.shape)
             tables = (np.where(draws < share, np.nan, x) for share in (0, 0.02, 0.1))
             runs = (ff.Regressor(on_missing="impute").run(table, y) for table in tables)
             complete, *errors = (tuned.squared_error(run.predictions, y) for run in runs)
-            print(f"| {name} | {cells(np.divide(errors, complete))} |")
+            print_row(name, *cells(np.divide(errors, complete)))
 
 
 if __name__ == "__main__":

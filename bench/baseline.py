@@ -6,12 +6,14 @@ timed again, in turns with today's build, so that whatever else the host is doin
 
 import json
 import shutil
-import statistics
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 from timing import Worker
 
 import fastflh as ff
+from fastflh._base.timing import in_turns
 
 BENCH = Path(__file__).parent
 INDEX = "baseline.json"
@@ -39,5 +41,6 @@ class Baseline:
     def fresh_ratio(self, name, runs, turns):
         """Measure a case in two new processes, since where its memory lies can bias an old one."""
         with Worker(BENCH / "worker.py") as ours, self.worker() as theirs:
-            pairs = [(ours.turn(name, runs), theirs.turn(name, runs)) for _ in range(turns)]
-        return statistics.median(now / then for now, then in pairs)
+            timers = (partial(worker.turn, name, runs) for worker in (ours, theirs))
+            now, then = in_turns(*timers, turns=turns)
+        return float(np.median(now / then))

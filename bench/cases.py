@@ -7,7 +7,8 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from many import PATHS, panel_and_model, shared_and_separate
+from costly import COSTLY
+from many import PATHS, episodes, panel_and_model, shared_and_separate
 from ticking import TICKERS
 from workloads import (
     BINDING_DOMAINS,
@@ -15,6 +16,7 @@ from workloads import (
     OGD,
     ONS,
     PROJECTING_ONS,
+    READY_MADE,
     REGRESSION_LEARNERS,
     REGRET_MEASURES,
     Workload,
@@ -66,16 +68,50 @@ def flh_against_aflh():
 
 
 def self_tuning():
-    group, options = "automatic zeta and warm starts", {"warm_start": True}
+    group = "the defaults: automatic zeta, warm starts and hand-over"
     for name, kind in {
-        "FLH": partial(ff.FLH, **options),
-        "eager_FLH": partial(ff.FLH, **options, lazy=False),
-        "AFLH": partial(ff.AFLH, **options, retire="hand_over"),
+        "FLH": ff.FLH,
+        "eager_FLH": partial(ff.FLH, lazy=False),
+        "AFLH": ff.AFLH,
     }.items():
         new_data = partial(eight_regimes, 5_000, 1, features=False)
         new_model = partial(kind, OGD, ff.SquaredDistance(), 1)
         yield f"self_tuning-{name}-OGD", whole_run(group, new_model, new_data)
         yield f"self_tuning-{name}-ONS", regression(group, kind, ONS, 4, 2_000)
+
+
+def losses():
+    for loss in (ff.SquaredError(), ff.Absolute(), ff.Pinball(0.9)):
+        new_model = partial(ff.AFLH, ff.OGD(step=0.5, decay=True), loss, 4)
+        new_data = partial(eight_regimes, 20_000, 4, features=True)
+        yield f"losses-{type(loss).__name__}", whole_run("AFLH-OGD by loss", new_model, new_data)
+    new_model = partial(ff.AFLH, ff.OGD(step=0.5, decay=True), ff.Logistic(), 8)
+    new_data = partial(ready_made_data, ff.Classifier, 20_000)
+    yield "losses-Logistic", whole_run("AFLH-OGD by loss", new_model, new_data)
+
+
+def late_labels():
+    def timed(new_model, new_data, wait, is_random):
+        data = new_data()
+        rows = np.arange(len(data[0]), dtype=np.float64)
+        waits = np.random.default_rng(0).exponential(wait, len(rows)) if is_random else wait
+        known_at = rows + waits + 1
+        return lambda: partial(new_model().run, *data, time=rows, known_at=known_at)
+
+    for name, (kind, *parts) in {
+        "OGD": (ff.AFLH, OGD, ff.SquaredDistance(), 1),
+        "Ridge": (ff.AFLH, ff.Ridge(), ff.SquaredError(), 4),
+        "Regressor": (ff.Regressor, 4),
+    }.items():
+        for wait in (50, 100_000):
+            group, features = f"late labels: {name}, {wait:,} waiting", name != "OGD"
+            new_model, title = partial(kind, *parts), f"late-{name}-{wait}"
+            rounds = max(50_000, 3 * wait)
+            new_data = partial(eight_regimes, rounds, parts[-1], features=features)
+            yield f"{title}-delay", whole_run(group, partial(new_model, delay=wait), new_data)
+            for form in ("horizon", "random"):
+                case = Case(group, partial(timed, new_model, new_data, wait, form == "random"))
+                yield f"{title}-{form}", case
 
 
 def learners():
@@ -88,14 +124,19 @@ def learners():
         yield f"projection-{type(domain).__name__}", case
 
 
+def costly_experts():
+    for case in COSTLY:
+        yield f"costly-{case}", whole_run("costly experts", case.model, case.data)
+    new_data = partial(eight_regimes, 100, 2_000, features=False)
+    yield "costly-Tracker-d2000", whole_run("costly experts", ff.Tracker, new_data)
+
+
 def lone_learners():
     for dim in (8, 32, 128):
         yield f"ridge-d{dim}", regression("Single(Ridge)", ff.Single, ff.Ridge(), dim, 5_000)
     for learner in (ff.KRR(ff.Gaussian(1.0)), ff.PKAWV(ff.Gaussian(1.0), degree=8)):
-        yield (
-            f"kernel-{type(learner).__name__}",
-            regression("kernels", ff.Single, learner, 2, 1_000),
-        )
+        case = regression("kernels", ff.Single, learner, 2, 1_000)
+        yield f"kernel-{type(learner).__name__}", case
 
     def relatives():
         return (np.exp(0.02 * np.random.default_rng(0).normal(size=(1_000, 36))),)
@@ -105,22 +146,17 @@ def lone_learners():
 
 
 def ready_made():
-    for kind, rounds, delay in [
-        (ff.Regressor, 10_000, 0),
-        (ff.Regressor, 10_000, 5),
-        (ff.Classifier, 10_000, 0),
-        (ff.Tracker, 10_000, 0),
-        (ff.KernelRegressor, 500, 0),
-    ]:
-        new_data = partial(ready_made_data, kind, rounds)
-        case = whole_run("ready-made models", partial(kind, delay=delay), new_data)
-        yield f"ready_made-{kind.__name__}-delay{delay}", case
+    def case(group, kind, **options):
+        rounds = 500 if kind is ff.KernelRegressor else 10_000 // options.get("horizon", 1)
+        return whole_run(group, partial(kind, **options), partial(ready_made_data, kind, rounds))
 
-
-def layers():
+    for kind, delay in [*((kind, 0) for kind in READY_MADE), (ff.Regressor, 5)]:
+        yield (
+            f"ready_made-{kind.__name__}-delay{delay}",
+            case("ready-made models", kind, delay=delay),
+        )
     for name, (kind, options) in LAYERED.items():
-        new_data = partial(ready_made_data, kind, 10_000 // options.get("horizon", 1))
-        yield f"layers-{name}", whole_run("layers", partial(kind, **options), new_data)
+        yield f"layers-{name}", case("layers", kind, **options)
 
 
 def simulation():
@@ -140,6 +176,7 @@ def many_streams():
         name = f"bank-{paths.name}-d{paths.dim}"
         yield f"{name}-run", repeated(group, paths.runner)
         yield f"{name}-step", repeated(group, paths.stepper)
+        yield f"{name}-episodes", repeated(group, partial(episodes, paths, 0.3))
         yield f"{name}-separate", repeated(group, partial(paths.stepper, lockstep=False))
     yield "shared_features", repeated("36 targets", lambda: shared_and_separate(ff.AFLH, 2_000)[0])
     yield "panel", repeated("100 keys", lambda: panel_and_model(20_000, 100)[0])
@@ -173,10 +210,12 @@ CASES = {
     for family in (
         flh_against_aflh,
         self_tuning,
+        losses,
+        late_labels,
         learners,
+        costly_experts,
         lone_learners,
         ready_made,
-        layers,
         simulation,
         many_streams,
         housekeeping,

@@ -19,7 +19,6 @@ result = ff.Regressor().run(table.iloc[:, 1:-1], table["y"])
 table[["time", "y"]].assign(prediction=result.predictions).to_csv(sys.argv[2], index=False)
 """
 
-# In a process of its own, since a child's peak memory starts from its parent's.
 WRITE = """
 import sys, numpy as np, pandas as pd
 path, rows, dates, separator, mark, numbers, gaps = sys.argv[1:]

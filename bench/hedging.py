@@ -10,7 +10,7 @@ from pathlib import Path
 import numba
 import numpy as np
 import textbook
-from timing import print_header, print_row, side_by_side
+from timing import print_header, print_row, time_ratio
 
 import fastflh as ff
 
@@ -65,39 +65,34 @@ def rls_profits(forget, ratios, index_returns, own_returns):
 
 @numba.njit(fastmath=True, error_model="numpy")
 def bank_profits(bank, ratios, index_returns, own_returns):
-    """The tables have a row for each day. Return a status too."""
+    """The tables have a row for each day."""
     n = ratios.shape[1]
-    profit, hedge, held, x, y = np.zeros((5, n))
+    profit, held, x, y = np.zeros((4, n))
     for day in range(len(ratios)):
-        status = bank.coef(bank.state, hedge.ctypes, n)
+        hedge = bank.coef.ravel()
         for path in range(n):
             at = day, path
             x[path], y[path], gain = traded(
                 hedge[path], held[path], ratios[at], index_returns[at], own_returns[at]
             )
             profit[path], held[path] = profit[path] + gain, hedge[path]
-        status = status or bank.update(bank.state, x.ctypes, n, y.ctypes, n, 1.0)
-        if status != ff.Status.OK:
-            break
-    return status, profit
+        bank.update(x, y)
+    return profit
 
 
 def main():
-    def by_pointers(model):
-        pointers = ff.Bank(model, len(by_path[0]), lockstep=True).ctypes
-        status, profit = bank_profits(pointers, *by_day)
-        pointers.check(status)
-        return profit
+    def under_numba(model):
+        return bank_profits(ff.Bank(model, len(by_path[0])), *by_day)
 
     by_day = EXAMPLE["market"]()
     by_path = [table.T.copy() for table in by_day]
     print_header("Model", "Bank under numpy", "Bank under numba")
     for name, by_hand in {"AFLH": aflh_profits, "forget=0.98": partial(rls_profits, 0.98)}.items():
         model, theirs = EXAMPLE["SETTINGS"][name], partial(by_hand, *by_path)
-        loops = partial(EXAMPLE["profits"], model, *by_day), partial(by_pointers, model)
+        loops = partial(EXAMPLE["profits"], model, *by_day), partial(under_numba, model)
         for ours in loops:
             np.testing.assert_allclose(ours(), theirs(), rtol=0, atol=1e-8)
-        print_row(f"`{name}`", *(f"{side_by_side(theirs, ours)[2]:.1f}" for ours in loops))
+        print_row(f"`{name}`", *(f"{time_ratio(theirs, ours):.1f}" for ours in loops))
 
 
 if __name__ == "__main__":

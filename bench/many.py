@@ -69,6 +69,21 @@ PATHS = [
 ]
 
 
+def episodes(paths, arrivals):
+    """Return a loop in which rows arrive at random, and one episode in 200 ends at each tick."""
+    random, shape = np.random.default_rng(0), (paths.rounds, paths.copies)
+    masks = random.random(shape) < arrivals, random.random(shape) < 0.005
+    ticks = list(zip(*masks, *paths.data(), strict=True))
+
+    def run():
+        bank = paths.bank()
+        for arrived, ended, *row in ticks:
+            bank.step(*row, where=arrived)
+            bank.reset(where=ended)
+
+    return run
+
+
 def shared_and_separate(kind, rounds, dim=8, targets=36):
     """Return a bank's run on features that all targets share, and a run for each target."""
     random, model = np.random.default_rng(0), kind(ff.Ridge(), ff.SquaredError(), dim)
@@ -76,7 +91,7 @@ def shared_and_separate(kind, rounds, dim=8, targets=36):
     Y = X @ random.normal(size=(dim, targets)) + 0.1 * random.normal(size=(rounds, targets))
     columns = Y.T.copy()
     return (
-        lambda: ff.Bank(model, targets, lockstep=True).run(X, Y, threads=1).predictions,
+        lambda: ff.Bank(model, targets).run(X, Y, threads=1).predictions,
         lambda: [model.copy().run(X, y).predictions for y in columns],
     )
 

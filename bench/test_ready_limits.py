@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from libraries import padasip_loop, river_loop
-from timing import side_by_side
+from timing import time_ratio
 from workloads import ready_made_data
 
 import fastflh as ff
@@ -12,8 +12,7 @@ import fastflh as ff
 @pytest.mark.parametrize("loop", [river_loop, padasip_loop])
 def test_ten_times_as_fast_as_other_libraries(loop):
     data = ready_made_data(ff.Regressor, 20_000)
-    *_, ratio = side_by_side(lambda: ff.Regressor().run(*data), loop(*data), repeats=5)
-    assert ratio <= 0.1
+    assert time_ratio(lambda: ff.Regressor().run(*data), loop(*data), repeats=5) <= 0.1
 
 
 @pytest.mark.parametrize("kind", [ff.Regressor, ff.Classifier, ff.Tracker])

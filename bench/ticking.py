@@ -11,13 +11,15 @@ import fastflh as ff
 
 
 @numba.njit
-def step_through(model, X, Y, out):
+def step_with_features(model, X, y, out):
+    for t in range(len(y)):
+        out[t] = model.step(X[t], y[t])
+
+
+@numba.njit
+def step_without(model, Y, out):
     for t in range(len(Y)):
-        x, y, p = X[t], Y[t], out[t]
-        status = model.step(model.state, x.ctypes, x.size, y.ctypes, y.size, 1.0, p.ctypes, p.size)
-        if status != ff.Status.OK:
-            return status
-    return 0
+        out[t] = model.step(Y[t])
 
 
 class Ticker(NamedTuple):
@@ -59,11 +61,9 @@ class Ticker(NamedTuple):
         return with_features if self.features else without
 
     def numba_stepper(self):
-        pointers, data = self.new_model().ctypes, self.data()
-        X = data[0] if self.features else np.empty((self.rounds, 0))
-        Y = data[-1].reshape(self.rounds, -1)
-        out = np.empty_like(Y)
-        return lambda: pointers.check(step_through(pointers, X, Y, out))
+        model, data = self.new_model(), self.data()
+        loop, out = step_with_features if self.features else step_without, np.empty_like(data[-1])
+        return lambda: loop(model, *data, out)
 
 
 TICKERS = [

@@ -3,28 +3,31 @@
 import argparse
 import multiprocessing
 import os
-import statistics
 import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from unittest import mock
 
+import numpy as np
+
 import fastflh as ff
+from fastflh._base import timing
 
-
-def seconds(run, clock=time.process_time):
-    start = clock()
-    run()
-    return clock() - start
+seconds = partial(timing.seconds, clock=time.process_time)  # Work on any thread counts.
 
 
 def side_by_side(first, second, *, repeats=7, clock=time.process_time):
     """Return the best time of each, and the median of first's time over second's."""
     first(), second()
-    pairs = [(seconds(first, clock), seconds(second, clock)) for _ in range(repeats)]
-    ratio = statistics.median(a / b for a, b in pairs)
-    return min(a for a, _ in pairs), min(b for _, b in pairs), ratio
+    timers = (partial(seconds, run, clock=clock) for run in (first, second))
+    times = timing.in_turns(*timers, turns=repeats)
+    return *times.min(axis=1), np.median(times[0] / times[1])
+
+
+def time_ratio(first, second, **options):
+    return side_by_side(first, second, **options)[2]
 
 
 class Worker:
@@ -66,6 +69,7 @@ def print_row(*cells):
 
 def print_header(*titles, labels=1):
     """Start a Markdown table whose first columns are labels, and whose others are numbers."""
+    print()
     print_row(*titles)
     print("|" + "---|" * labels + "--:|" * (len(titles) - labels))
 
@@ -80,5 +84,5 @@ def run_sections(description, functions):
         parser.error(f"no section {unknown[0]}: choose from {', '.join(sections)}")
     print("instruction set:", ff.instruction_set())
     for name in names:
-        print(f"\n{name}: {sections[name].__doc__}\n")
+        print(f"\n{name}: {sections[name].__doc__}")
         sections[name]()

@@ -5,10 +5,19 @@ return the error of the setting that turns out best at the given delay. The firs
 latest known labels as features, since the ready-made models use them.
 """
 
+import sys
 from itertools import chain, product
+from pathlib import Path
 
 import numpy as np
 from numba import njit
+from scipy.special import expit
+
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
+import baselines
+from baselines import forgetting_ridge, mean_loss, scores, standardised
+
+kalman = njit(baselines.kalman)
 
 FORGETTING = (1.0, 0.9999, 0.999, 0.997, 0.99, 0.97, 0.9, 0.7, 0.5, 0.1)
 RIDGE = (1e-3, 1.0, 30.0)
@@ -18,12 +27,12 @@ PRIORS = (0.1, 10.0, 1e3)
 
 
 def squared_error(predictions, y):
-    return np.mean(((predictions - y) ** 2)[len(y) // 10 :])
+    return mean_loss((predictions - y) ** 2)
 
 
 def log_loss(probabilities, y):
     right = np.where(y == 1, probabilities, 1 - probabilities)
-    return -np.mean(np.log(np.maximum(right, 1e-15))[len(y) // 10 :])
+    return -mean_loss(np.log(np.maximum(right, 1e-15)))
 
 
 def linear(x, y, delay):
@@ -51,7 +60,7 @@ def logistic(x, y, delay):
     for lags, noise in product((0, 3), STATE_NOISE):
         z = standardised(np.c_[x, known_labels(y, delay, lags)])
         path = kalman(z, y, 1.0, np.full(z.shape[1], noise), True)
-        errors.append(log_loss(sigmoid(scores(z, path, delay)), y))
+        errors.append(log_loss(expit(scores(z, path, delay)), y))
     return min(errors)
 
 
@@ -70,49 +79,3 @@ def kernel(x, y, delay):
 def known_labels(y, delay, count):
     """Return the latest labels that are known when each row is predicted, newest first."""
     return y[np.maximum(np.arange(len(y))[:, None] - delay - 1 - np.arange(count), 0)]
-
-
-def standardised(x):
-    spread = x.std(axis=0)
-    spread[spread == 0] = 1
-    return np.ascontiguousarray(np.c_[np.ones(len(x)), (x - x.mean(axis=0)) / spread])
-
-
-def scores(rows, path, delay):
-    """`path` has the coefficients before each row."""
-    return np.sum(rows * path[np.maximum(np.arange(len(rows)) - delay, 0)], axis=1)
-
-
-@njit
-def sigmoid(score):
-    return 1 / (1 + np.exp(-score))
-
-
-@njit
-def forgetting_ridge(x, y, forget, ridge):
-    dim = x.shape[1]
-    gram, moment, path = np.zeros((dim, dim)), np.zeros(dim), np.empty(x.shape)
-    penalty = ridge * np.eye(dim)
-    penalty[0, 0] = 1e-8
-    for t in range(len(y)):
-        path[t] = np.linalg.solve(gram + penalty, moment)
-        gram = forget * gram + np.outer(x[t], x[t])
-        moment = forget * moment + x[t] * y[t]
-    return path
-
-
-@njit
-def kalman(x, y, prior, state_noise, is_logistic):
-    dim = x.shape[1]
-    covariance, coef, path = prior * np.eye(dim), np.zeros(dim), np.empty(x.shape)
-    for t in range(len(y)):
-        for j in range(dim):
-            covariance[j, j] += state_noise[j]
-        path[t] = coef
-        prediction = sigmoid(coef @ x[t]) if is_logistic else coef @ x[t]
-        curvature = prediction * (1 - prediction) if is_logistic else 1.0
-        gain = covariance @ x[t]
-        scale = 1 / (1 + curvature * (gain @ x[t]))
-        coef += gain * scale * (y[t] - prediction)
-        covariance -= curvature * scale * np.outer(gain, gain)
-    return path

@@ -24,6 +24,7 @@ def eight_regimes(rounds, dim, *, features):
     return x, (x * truth).sum(axis=1) + 0.1 * rng.normal(size=rounds)
 
 
+READY_MADE = [ff.Regressor, ff.Classifier, ff.KernelRegressor, ff.Tracker]
 LAYERED = {
     "intervals": (ff.Regressor, {"intervals": True}),
     "changes": (ff.Regressor, {"changes": True}),
@@ -55,7 +56,9 @@ class Workload(NamedTuple):
 
     def model(self, library=ff, **options):
         parts = (ONS, ff.SquaredError()) if self.learner == "ONS" else (OGD, ff.SquaredDistance())
-        return getattr(library, self.schedule)(*parts, self.dim, zeta=ZETA, **options)
+        textbook = {"zeta": ZETA, "warm_start": False}  # as the rivals are written
+        textbook |= {"retire": "drop"} if self.schedule == "AFLH" else {}
+        return getattr(library, self.schedule)(*parts, self.dim, **textbook | options)
 
     def runner(self, library=ff, **options):
         data = self.data()

@@ -10,7 +10,7 @@ print(f"{'rounds':>8}{'':6}{'experts':>8}{'ns a round':>12}{'dynamic regret':>16
 for rounds in (1_000, 4_000, 16_000):
     sample = ff.streams.Jumps(rounds, count=5, noise=0.1).sample()
     loss_of_truth = ((sample.signal - sample.y) ** 2).sum()
-    for model in (ff.FLH(*parts, lazy=False), ff.AFLH(*parts, retire="hand_over")):
+    for model in (ff.FLH(*parts, lazy=False), ff.AFLH(*parts)):
         start = time.perf_counter()
         result = model.run(sample.y)
         nanoseconds = 1e9 * (time.perf_counter() - start) / rounds

@@ -10,9 +10,10 @@ import fastflh as ff
 
 FEE, IMPACT, CARRY = 0.05, 0.05, 0.03  # like the returns, in percent of the position
 REG, ZETA = 0.1, 5.0
+TEXTBOOK = {"zeta": ZETA, "warm_start": False, "retire": "drop"}  # as in bench/hedging.py's loop
 
 SETTINGS = {
-    "AFLH": ff.AFLH(ff.Ridge(reg=REG), ff.SquaredError(), 1, zeta=ZETA),
+    "AFLH": ff.AFLH(ff.Ridge(reg=REG), ff.SquaredError(), 1, **TEXTBOOK),
     **{
         f"forget={forget}": ff.Single(ff.Ridge(reg=REG, forget=forget), ff.SquaredError(), 1)
         for forget in (0.6, 0.98, 1.0)
@@ -30,7 +31,7 @@ def market(days=500, paths=10_000, seed=0):
 def profits(model, ratios, index_returns, own_returns):
     """Return each path's profit."""
     paths = ratios.shape[1]
-    bank = ff.Bank(model, paths, lockstep=True)
+    bank = ff.Bank(model, paths)
     held, profit = np.zeros(paths), np.zeros(paths)
     for ratio, index, own in zip(ratios, index_returns, own_returns, strict=True):
         hedge = bank.coef[:, 0]
