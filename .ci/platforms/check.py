@@ -19,7 +19,7 @@ TWO_PATHS = [
     "tests/engine/test_lazy_flh.py::test_both_forms_give_the_same_bits",
     "tests/engine/test_lazy_flh.py::test_rough_streams_change_no_bit",
     "tests/engine/test_fused_rounds.py::test_predict_step_and_run_give_the_same_bits",
-    "tests/engine/test_lanes.py::test_lanes_agree_with_the_twins",
+    "tests/engine/test_lanes.py::test_lanes_agree_with_the_reference",
     "tests/engine/test_lanes.py::test_every_way_of_feeding_lanes_gives_the_same_bits",
     "tests/engine/test_lanes.py::test_a_copys_bits_do_not_depend_on_its_lane_or_on_the_count",
     "tests/engine/test_lanes.py::test_shared_features_give_the_bits_of_repeated_ones",

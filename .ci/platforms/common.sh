@@ -39,7 +39,7 @@ make_venv() {
 # build_package INSTRUCTION_SETS: build fastflh into $work/lib, as pip would.
 build_package() {
     # Keep the compiled modules, which setuptools renews, but no module that has left src/.
-    [[ ! -d $work/lib ]] || find "$work/lib" -type f ! -name '*.so' -delete
+    [[ ! -d $work/lib ]] || find "$work/lib" -type f ! -name '*.so' ! -name '*.pyd' -delete
     FASTFLH_BUILD_ISAS=$1 "$work/venv/bin/python" setup.py --quiet \
         build --build-base "$work/objects" --build-lib "$work/lib"
 }

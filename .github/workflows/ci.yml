@@ -15,8 +15,12 @@ concurrency:
 
 jobs:
   checks:
+    strategy:
+      fail-fast: false
+      matrix:
+        job: [tests, lint, sanitizers]
     runs-on: ubuntu-latest
-    timeout-minutes: 90
+    timeout-minutes: 40
     steps:
       - uses: actions/checkout@v6
         with:
@@ -28,7 +32,7 @@ jobs:
           python-version: |
             3.10
             3.11
-      - run: bash .ci/run
+      - run: bash .ci/run ${{ matrix.job }}
 
   wheels:
     strategy:
@@ -44,6 +48,12 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.14"
+      - if: runner.os == 'Windows'
+        name: Put clang for MinGW on the path
+        run: |
+          C:\msys64\usr\bin\bash -lc "pacman -Sy --noconfirm mingw-w64-clang-x86_64-clang"
+          Add-Content $env:GITHUB_PATH C:\msys64\clang64\bin
+        shell: pwsh
       - run: python -m pip install "cibuildwheel>=4,<5"
       - run: python -m cibuildwheel --output-dir dist
       - uses: actions/upload-artifact@v6
