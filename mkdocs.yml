@@ -48,7 +48,9 @@ nav:
   - Guides:
       - getting-started.md
       - simulation.md
+      - compiled-loops.md
       - relations.md
+      - late-labels.md
       - forecasts.md
       - files.md
       - own-algorithm.md
@@ -67,7 +69,7 @@ nav:
           - reference/rivals.md
           - reference/plots.md
           - reference/adapters.md
-          - reference/twins.md
+          - reference/pure-python.md
       - algorithms.md
       - method.md
       - paper.md

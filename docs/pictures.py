@@ -1,7 +1,7 @@
 """Draw the manual's pictures into this folder."""
 
+import functools
 import re
-import runpy
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +13,17 @@ from fastflh import plot
 DOCS = Path(__file__).parent
 
 
+@functools.cache
+def names_on(page):
+    """Run the code on a page of the manual, and return what it defines."""
+    names, text = {}, (DOCS / page).read_text("utf-8")
+    exec("".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), names)
+    return names
+
+
 def nile(figure):
     flow, years = ff.datasets.nile(), np.arange(1871, 1971)
-    model = ff.FLH(ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 1, warm_start=True)
+    model = ff.FLH(ff.OGD(strong_convexity=2.0), ff.SquaredDistance(), 1)
     result = model.run(flow, record="weights")
 
     left, right = figure.subplots(1, 2)
@@ -56,9 +64,7 @@ def forecast(figure):
 
 
 def regret(figure):
-    example = {}
-    page = (DOCS / "own-algorithm.md").read_text("utf-8")
-    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), example)
+    example = names_on("own-algorithm.md")
     sample, axes = example["sample"], figure.subplots()
     for name, predictions in example["entries"].items():
         axes.plot(ff.regret.dynamic(predictions, sample.path, sample.y), label=name)
@@ -67,16 +73,24 @@ def regret(figure):
     axes.legend()
 
 
-def hedging_paths():
-    example = runpy.run_path(str(DOCS.parent / "examples" / "hedging_paths.py"))
-    prices, profits = example["market"](), example["profits"]
-    outcomes = {name: profits(model, *prices) for name, model in example["SETTINGS"].items()}
-    example["draw"](outcomes, DOCS / "hedging_paths.png")
+def market_maker(figure):
+    axes = figure.subplots()
+    for name, earned in names_on("simulation.md")["earned"].items():
+        axes.plot(earned, label=name, linewidth=1)
+    axes.set(title="Demand rises at tick 300", xlabel="tick", ylabel="earnings per customer")
+    axes.legend()
+
+
+def bandit(figure):
+    axes = figure.subplots()
+    for name, regret in names_on("simulation.md")["regrets"].items():
+        axes.plot(regret, label=name)
+    axes.set(title="The rewards change at tick 300", xlabel="tick", ylabel="cumulative regret")
+    axes.legend()
 
 
 if __name__ == "__main__":
-    for draw in (nile, relation, forecast, regret):
+    for draw in (nile, relation, forecast, regret, market_maker, bandit):
         figure = Figure(figsize=(10, 3.4), layout="constrained")
         draw(figure)
         figure.savefig(DOCS / f"{draw.__name__}.png", dpi=100)
-    hedging_paths()

@@ -65,7 +65,7 @@ def _class(name, cls, paths):
         if member.startswith("_") and member != "__call__":
             continue
         value = inspect.getattr_static(cls, member)
-        if not type(value).__module__.startswith(("builtins", "fastflh")):
+        if type(value).__module__ != "builtins":
             continue  # scikit-learn adds descriptors of its own
         if inspect.isroutine(value) and callable(value):
             described.set_member(member, _function(member, value))
