@@ -4,6 +4,9 @@ They learn the rows in order, so never shuffle those. `predict` uses the state a
 which suits the rows that come next, and not the training rows. For each row's prediction before its
 label, use the model's own `run`.
 
+A ready-made model also uses its last few labels and errors, which tell only of the very next row.
+So `predict` leaves them out, unless it is given one row after `partial_fit`.
+
 They pass scikit-learn's estimator checks, except for
 `check_sample_weight_equivalence_on_dense_data`, which shuffles the rows.
 
@@ -18,7 +21,7 @@ from numpy.typing import ArrayLike, NDArray
 from ._base.extras import require
 from ._base.typing import Floats
 from ._models import reports
-from ._models.adapting import fresh_model
+from ._models.adapting import fresh_model, without_lags
 from ._models.conversion import allows_gaps
 from ._models.model import Model
 
@@ -35,6 +38,7 @@ _Self = TypeVar("_Self", bound="_Estimator")
 
 class _Estimator(BaseEstimator):
     model_: Model
+    _is_streaming = True  # whether it last learned by `partial_fit`
 
     def __init__(self, model: Model | None = None) -> None:
         self.model = model
@@ -69,12 +73,19 @@ class _Estimator(BaseEstimator):
         if model is None:
             model = fresh_model(self.model, of_classes=isinstance(self, ClassifierMixin))
         model.run(X, y, weight=1.0 if sample_weight is None else np.asarray(sample_weight))
-        self.model_ = model
+        self.model_, self._is_streaming = model, True
         return self
 
-    def _predict(self, X: ArrayLike) -> Floats:
+    def _model_for(self, X: ArrayLike) -> tuple[Model, Floats]:
+        """Return the model that suits these rows, and the rows as an array."""
         check_is_fitted(self)
-        predictions: Floats = self.model_.predict(self._checked(X, reset=False))
+        rows = np.ascontiguousarray(self._checked(X, reset=False))
+        is_next = self._is_streaming and len(rows) == 1
+        return self.model_ if is_next else without_lags(self.model_), rows
+
+    def _predict(self, X: ArrayLike) -> Floats:
+        model, rows = self._model_for(X)
+        predictions: Floats = model.predict(rows)
         return predictions
 
 
@@ -108,7 +119,8 @@ class FLHRegressor(RegressorMixin, _Estimator):
             1
         """
         self.__dict__.pop("model_", None)
-        return self.partial_fit(X, y, _check_some_weight(sample_weight))
+        self.partial_fit(X, y, _check_some_weight(sample_weight))._is_streaming = False
+        return self
 
     def partial_fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
@@ -138,13 +150,12 @@ class FLHRegressor(RegressorMixin, _Estimator):
             >>> FLHRegressor().fit(X, 3 * X[:, 0] + 1).predict([[1.0]]).round(2).tolist()
             [4.0]
         """
-        predictions = self._predict(X)
         if not return_std:
-            return predictions
-        reports.require_intervals([self.model_.settings])
-        rows = np.ascontiguousarray(self._checked(X, reset=False))
-        scales = reports.band_of_rows(self.model_, rows, reports.DEFAULT_LEVEL)["scale"]
-        return predictions, np.sqrt(np.pi / 2) * scales
+            return self._predict(X)
+        model, rows = self._model_for(X)
+        reports.require_intervals([model.settings])
+        scales = reports.band_of_rows(model, rows, reports.DEFAULT_LEVEL)["scale"]
+        return model.predict(rows), np.sqrt(np.pi / 2) * scales
 
     def predict_interval(self, X: ArrayLike, level: float = 0.9) -> Floats:
         """Return each row's lower and upper end, in the shape (rows, 2).
@@ -161,8 +172,8 @@ class FLHRegressor(RegressorMixin, _Estimator):
             >>> estimator.predict_interval(X[-5:], level=0.8).shape
             (5, 2)
         """
-        check_is_fitted(self)
-        return np.column_stack(self.model_.interval(self._checked(X, reset=False), level))
+        model, rows = self._model_for(X)
+        return np.column_stack(model.interval(rows, level))
 
 
 class FLHClassifier(ClassifierMixin, _Estimator):
@@ -198,7 +209,8 @@ class FLHClassifier(ClassifierMixin, _Estimator):
             ['down', 'up']
         """
         self.__dict__.pop("model_", None)
-        return self.partial_fit(X, y, sample_weight=_check_some_weight(sample_weight))
+        self.partial_fit(X, y, None, _check_some_weight(sample_weight))._is_streaming = False
+        return self
 
     def partial_fit(
         self,

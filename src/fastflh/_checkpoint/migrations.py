@@ -5,13 +5,18 @@ from typing import Any
 
 from .._base.description import VERSION
 from .._base.typing import State
-from . import version_1, version_2
+from . import ready_rounds, version_1, version_2
+
+
+def _from_version_2(kind: str, settings: dict[str, Any], state: State) -> State:
+    return version_2.migrated(kind, settings, ready_rounds.migrated(kind, settings, state))
+
 
 # STEPS[n] takes the public name of a model's class, its settings and a state of version n, and
 # returns the state of version n + 1. It may meet a damaged state, which the engine checks later.
 STEPS: dict[int, Callable[[str, dict[str, Any], State], State]] = {
     1: version_1.migrated,
-    2: version_2.migrated,
+    2: _from_version_2,
 }
 
 

@@ -14,7 +14,7 @@ from .._base.typing import Floats, State
 _READY = ("Regressor", "KernelRegressor", "Classifier", "Tracker")
 _OF_ALL_COLUMNS = ("dim", "rounds", "born", "waiting")
 _ISSUE_SIZE = 19
-# Version 1 clipped no feature. The engine brings such a limit down when it next learns.
+# Version 1 clipped no feature.
 _NO_LIMIT = 1e200
 
 

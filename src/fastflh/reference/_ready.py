@@ -47,6 +47,8 @@ class Ready(Model):
             for new, old in zip(self._outputs, released, strict=True):
                 _ready_parts.take_over(new, old, self.rounds)
         for each in self._outputs if self.dim and "_settings" not in state else ():
+            if not released:
+                _ready_parts.upgrade(each, 1 + self._settings["delay"])
             for expert in each.blend.experts:  # Old pickles have no noise.
                 expert.noise = Noise.blank(len(expert.coef), self.rounds + 1 - expert.born)
 
@@ -129,10 +131,7 @@ class Regressor(ReadyWithFeatures, namesake=ready.Regressor):
     def _doubt(self, x: Floats) -> float:
         if not self._settings["intervals"] or np.isnan(x).any():
             return 0.0
-        own, doubt = self._outputs[0], 0.0
-        if noise := own.residuals.variance:
-            doubt = 0.1 * own.covariance_of(np.append(1.0, x)[None]).item() / noise
-        return min(doubt, 1e12) + 10 * own.first_changes(x)
+        return self._outputs[0].doubt(x)
 
 
 class KernelRegressor(ReadyWithFeatures, namesake=ready.KernelRegressor):

@@ -7,7 +7,9 @@ from cpython.exc cimport PyErr_CheckSignals, PyErr_SetInterrupt
 from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawRealloc
 from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.float cimport DBL_MIN
-from libc.math cimport INFINITY, NAN, asinh, cos, exp, fabs, isnan, log, log1p, sin, sinh, sqrt
+from libc.math cimport (
+    INFINITY, M_PI, NAN, asinh, cos, exp, fabs, isnan, log, log1p, sin, sinh, sqrt
+)
 from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memchr, memcmp, memcpy, memset
 
@@ -78,14 +80,18 @@ include "ready/moments.pxi"
 include "ready/scales.pxi"
 include "ready/screen.pxi"
 include "ready/rls.pxi"
+include "ready/likelihood.pxi"
 include "ready/regression.pxi"
+include "ready/jumps.pxi"
+include "ready/whitening.pxi"
 include "ready/experts.pxi"
+include "ready/ml_poly.pxi"
 include "ready/weights.pxi"
 include "ready/fourier.pxi"
 include "ready/correction.pxi"
 include "ready/labels.pxi"
-include "ready/ml_poly.pxi"
 include "ready/combination.pxi"
+include "ready/forecast.pxi"
 include "ready/round.pxi"
 include "ready/imputation.pxi"
 

@@ -12,11 +12,12 @@ from .regressions import Regression
 class Expert(Regression):
     """A regression that starts at a given point, and the records of its weights."""
 
-    def __init__(self, born: int, start: Floats, scales: Scales) -> None:
+    def __init__(self, born: int, start: Floats, scales: Scales, rho: float = 0.0) -> None:
         self.born, lowbit = born, born & -born
         is_bold = born // lowbit % 4 == 1
         self.slope_prior = 8 / max(len(scales.columns), 1) if is_bold else lowbit**-0.5
-        super().__init__(start, scales.priors(10 * lowbit**-0.5, self.slope_prior), scales.means)
+        variances = scales.priors(10 * lowbit**-0.5, (1 - rho) * self.slope_prior)
+        super().__init__(start, variances, scales.means)
         self.by_birth = self.by_slot = self.regret = self.regret_squares = 0.0
         self.noise = Noise.blank(len(start))
 
@@ -24,12 +25,19 @@ class Expert(Regression):
         whitened = (rows - rows[:, :1] * self.means) * self.spreads
         return np.asarray(whitened @ np.linalg.solve(self.matrix, whitened.T))
 
-    def rescale(self, j: int, column: Scale, centre: float, slope: float) -> None:
+    def fit(self, row: Floats, y: float, weight: float, trust: float, labels: Squared) -> None:
+        score = self.score(row)
+        miss, weight = y - labels.link(score), weight * trust
+        self.learn(row, weight * labels.curvature(miss, score), weight * miss)
+        # Learning divides a real label's error by 1 + c x'Px.
+        self.noise = self.noise.after(weight * miss * (y - self.score(row)), trust)
+
+    def rescale(self, j: int, column: Scale, centre: float, slope: float, surprise: float) -> None:
         """Replace coefficient j, keep the score at the centre, and add the prior of a new scale."""
         self.coef = self.coef.copy()
         self.coef[0] += centre * (self.coef[j] - slope)
         self.coef[j] = slope
-        variance = self.slope_prior / column.variance
+        variance = surprise * self.slope_prior / column.variance
         if not self.introduce(j, centre, variance):
             self.learn(np.eye(len(self.coef))[j], 1 / variance, 0.0)
 
@@ -50,6 +58,11 @@ class Blend:
         return self.steady if self.min_window > 1 else self.point
 
     @property
+    def weighted(self) -> list[Expert]:
+        """Those that no restart has silenced."""
+        return [expert for expert in self.experts if expert.by_birth > 0]
+
+    @property
     def shares(self) -> Floats:
         both = np.array([[expert.by_birth, expert.by_slot] for expert in self.experts])
         weights = both @ [1 - self.slot_share, self.slot_share]
@@ -64,9 +77,8 @@ class Blend:
         return np.array([expert.coef for expert in self.experts])
 
     def learn(self, t: int, row: Floats, y: float, weight: float, found: Screening) -> None:
-        weight *= found.trust
-        labels, rate = self.labels, weight * found.precision
-        weighted = [expert for expert in self.experts if expert.by_birth > 0]
+        labels, rate = self.labels, weight * found.trust * found.precision
+        weighted = self.weighted
         slot_fit = sum(expert.by_slot * expert.score(row) for expert in weighted)
         has_minors = self.min_window > 1
         for expert in weighted:
@@ -80,10 +92,7 @@ class Blend:
             expert.by_slot = expert.regret / (1 + expert.regret_squares) + 1e-6
             if is_minor:
                 expert.by_birth, expert.by_slot = 1e-100, 0.0
-            miss = y - labels.link(score)
-            expert.learn(row, weight * labels.curvature(miss, score), weight * miss)
-            # Learning divides a real label's error by 1 + c x'Px.
-            expert.noise = expert.noise.after(weight * miss * (y - expert.score(row)), found.trust)
+            expert.fit(row, y, weight, found.trust, labels)
         by_birth, by_slot = sum(e.by_birth for e in weighted), sum(e.by_slot for e in weighted)
         for expert in weighted:
             expert.by_birth /= by_birth
@@ -92,18 +101,16 @@ class Blend:
         share = evidence / (evidence + (1 - self.slot_share) * by_birth)
         self.slot_share = share + 0.02 * (0.5 - share)
 
-    def rescale(self, j: int, column: Scale, centre: float, slope: float) -> None:
-        self.has_leapt = True
+    def shift(self, change: float) -> None:
+        self.steady = np.append(self.steady[0] + change, self.steady[1:])
         for expert in self.experts:
-            expert.rescale(j, column, centre, slope)
+            expert.shift(change)
 
-    def turn_over(self, born: int, scales: Scales, shift: float | None) -> None:
-        """Retire the expert that is due, and start a newborn. With a shift, it is a restart."""
-        move = np.eye(1 + len(scales.columns))[0] * (shift or 0.0)
-        newborn, lowbit = Expert(born, self.point + move, scales), born & -born
+    def turn_over(self, born: int, scales: Scales, rho: float, restarts: bool) -> None:
+        """Retire the expert that is due, and start a newborn at the mixture's point."""
+        newborn, lowbit = Expert(born, self.point, scales, rho), born & -born
         rows = 1 if self.has_leapt else max(min(self.min_window, born) / 10, 1)
-        self.steady = newborn.coef + (1 - 1 / rows) * (self.steady + move - newborn.coef)
-        self.has_leapt = False
+        self.steady = newborn.coef + (1 - 1 / rows) * (self.steady - newborn.coef)
         newborn.by_birth = 1e-100 if self.min_window > 1 else 0.004
         alive = {expert.born: expert for expert in self.experts}
         if retiring := alive.pop(born - 4 * lowbit, None):
@@ -112,10 +119,7 @@ class Blend:
             (heir if self.min_window > 1 else newborn).by_slot += retiring.by_slot
             newborn.regret, newborn.regret_squares = retiring.regret, retiring.regret_squares
         self.experts = [*alive.values(), newborn]
-        if self.min_window > 1:
-            for expert in alive.values():
-                expert.coef = expert.coef + move
-        elif shift is not None:
+        if restarts and self.min_window <= 1:
             self.slot_share = 0.5
             for expert in self.experts:
                 expert.by_birth = expert.by_slot = float(expert is newborn)

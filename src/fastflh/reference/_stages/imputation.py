@@ -15,20 +15,16 @@ class Imputer:
     def __init__(self, dim: int) -> None:
         self.dim, self.scales, self.before = dim, Scales(dim), np.zeros(dim)
         self.upper, self.pivots = np.eye(1 + 2 * dim), 1e6 * np.eye(1 + 2 * dim)[0]
-        # Some of each column's values in this stretch, and the errors of filling them.
-        self.audits: list[list[tuple[float, float]]] = [[] for _ in range(dim)]
 
     def filled(self, x: Floats) -> Floats:
         columns = self.scales.columns
         filled = np.where(np.isnan(x), [column.last for column in columns], x)
         holes = [j for j in np.flatnonzero(np.isnan(x)) if columns[j].variance]
-        z, at = (
-            self._joined(self.scales.bounded(np.append(1.0, filled))),
-            np.add(holes, 1 + self.dim),
-        )
-        if holes:
+        row, at = np.append(1.0, filled), np.add(holes, 1 + self.dim)
+        if holes and (self.scales.bounded(row) == row).all():
+            z = self._joined(row)
             precision = self.upper[at] * self.pivots @ self.upper[at].T
-            best = z[at] - np.linalg.solve(precision, self._pull(z)[at])
+            best = z[at] - np.linalg.solve(precision, self.upper[at] @ (self.pivots * (z @ self.upper)))
             for j, value in zip(holes, best, strict=True):
                 limit = 8 * np.sqrt(columns[j].variance)
                 filled[j] = np.clip(value, columns[j].mean - limit, columns[j].mean + limit)
@@ -41,15 +37,13 @@ class Imputer:
             scales.columns[j - 1].rescale(row[j])
             bounded[j] = row[j]
             self._start_column(j - 1, scales.columns[j - 1].mean)
-        if scales.rows % 4 == 0:
-            self._audit(self._joined(bounded), given)
-        if scales.add(row, bounded):
-            for j, audit in enumerate(self.audits):
-                if len(audit) >= 16:
-                    values, misses = np.transpose(audit)
-                    if np.mean(misses**2) > 1.5 * values.var() > 0:
-                        self._start_column(j, values.mean())
-            self.audits = [[] for _ in range(self.dim)]
+        variances = [column.variance for column in scales.columns]
+        is_hole = np.append(False, np.isnan(given)) & (scales.rows > 0)
+        lasts = [1.0, *(column.last for column in scales.columns)]
+        scales.add(np.where(is_hole, lasts, row), np.where(is_hole, lasts, bounded))
+        for j, column in enumerate(scales.columns):
+            if 100 * column.variance < variances[j]:
+                self._start_column(j, column.mean)
         priors = scales.priors(1e6, 1.0)
         self.pivots = np.minimum(self.pivots / 0.9995, np.append(priors, priors[1:]))
         self._absorb(self._joined(bounded))
@@ -57,15 +51,6 @@ class Imputer:
 
     def _joined(self, row: Floats) -> Floats:
         return np.concatenate([[1.0], self.before, row[1:]])
-
-    def _pull(self, z: Floats) -> Floats:
-        return np.array(self.upper @ (self.pivots * (z @ self.upper)))
-
-    def _audit(self, z: Floats, given: Floats) -> None:
-        pulls, precisions = self._pull(z), self.upper**2 @ self.pivots
-        for j, at in enumerate(range(1 + self.dim, 1 + 2 * self.dim)):
-            if precisions[at] > 0 and not np.isnan(given[j]):
-                self.audits[j].append((z[at], pulls[at] / precisions[at]))
 
     def _absorb(self, z: Floats) -> None:
         """In the coordinates sqrt(D) U'z, the old sum is I. Factorise the new one there."""

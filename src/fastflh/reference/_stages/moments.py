@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class MeanSquare:
     def add(self, square: float) -> None:
         if square <= 1e-100:
             return
-        self.small = (*self.small, square) if 25 * square < self.value else ()
+        self.small = (*self.small, square) if 100 * square < self.value else ()
         if len(self.small) == 16:
             self.value, self.count, self.small = max(self.small), 16, ()
         capped = min(square, 400 * self.value) if self.value else square
@@ -50,30 +50,51 @@ class LabelSpread:
         self.mean += (y - self.mean) / self.count
         self.low, self.high = min(self.low, y), max(self.high, y)
 
-    def reined_in(self, fit: float, witness: float, last_label: float) -> float:
-        """Clip a fit to the widened range or the witness. One far out becomes the last label."""
+    def overreach(self, fit: float) -> float:
+        """Return how far a fit is beyond the widened range."""
         if not self.count:
-            return fit
+            return 0.0
         margin = (0.5 + 20 / (self.count + 1)) * (self.high - self.low)
-        edge = min(max(fit, min(self.low - margin, witness)), max(self.high + margin, witness))
-        overshoot = abs(fit - edge) / (abs(edge - self.mean) + 1e-300)
-        return edge + (last_label - edge) * min(overshoot, 1.0)
+        return fit - min(max(fit, self.low - margin), self.high + margin)
 
-    def refutes(self, fit: float, y: float) -> bool:
-        is_far_worse = (y - fit) ** 2 > 4 * max(self.variance, (y - self.mean) ** 2)
-        return self.count > 8 and is_far_worse and not self.low <= fit <= self.high
+
+@dataclasses.dataclass
+class Steps:
+    """The moments of a series' steps over 200 rows."""
+
+    count: int = 0
+    mean: float = 0.0
+    square: float = 0.0
+
+    @property
+    def drift(self) -> float:
+        """The mean step times 1 - 4 / t^2, if that is positive."""
+        if self.count <= 2 or not self.mean**2:
+            return 0.0
+        chance = 4 * max(self.square - self.mean**2, 0.0) / self.count
+        return self.mean * max(1 - chance / self.mean**2, 0.0)
+
+    def add(self, step: float) -> None:
+        self.count = min(self.count + 1, 200)
+        self.mean += (step - self.mean) / self.count
+        self.square += (step**2 - self.square) / self.count
 
 
 class RelativeWeights:
-    """Divides a weight by sum(w^2) / sum(w), over this stretch of 256 rows and the last."""
+    """Divides a weight by the recent ones' root mean square, and caps an outlier."""
 
     def __init__(self) -> None:
-        self.recent: list[float] = []
+        self.squares = MeanSquare()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.squares = state.get("squares", MeanSquare())
+        for weight in state.get("recent", ()):  # as release 1.1.0 pickled them
+            self.add(weight)
 
     def add(self, weight: float) -> float:
-        self.recent = [*self.recent[256 if len(self.recent) == 512 else 0 :], weight]
-        scaled = np.array(self.recent) / max(self.recent)
-        return float(scaled[-1] * scaled.sum() / (scaled @ scaled))
+        square, limit = max(weight**2, 1e-99), 400 * self.squares.value or math.inf
+        self.squares.add(square)
+        return math.sqrt(min(square, limit) / self.squares.value)
 
 
 @dataclasses.dataclass
@@ -84,15 +105,13 @@ class Scale:
     mean: float = 0.0
     variance: float = 0.0
     changes: float = 0.0
-    least: float = 0.0  # the variance's recent low
-    reach: float = 8.0  # the clipping limit, in standard deviations
     was_far: bool = False
     stretch: tuple[float, float] = (0.0, 0.0)  # its lowest and highest values
     last_span: float = 0.0
     last_middle: float = 0.0
 
     def bounded(self, x: float) -> float:
-        limit = self.reach * math.sqrt(self.variance)
+        limit = 8 * math.sqrt(self.variance)
         if abs(resolved(x - self.mean, x)) <= limit:
             return x
         return self.mean + math.copysign(limit, x - self.mean)
@@ -100,16 +119,14 @@ class Scale:
     def rescale(self, x: float) -> None:
         """Start again from two values: the old mean, and x."""
         self.last, self.mean, self.variance = x, (self.mean + x) / 2, (x - self.mean) ** 2 / 4
-        self.changes, self.least, self.reach = 1, self.variance, 8.0
+        self.changes = 1
 
     def add(self, x: float, bounded: float) -> None:
         self.was_far, deviation = bounded != x, resolved(bounded - self.mean, x)
         if x != self.last and deviation:
             self.changes = min(self.changes + 1, 200)
-            memory = 200 if self.was_far and self.changes > 5 else self.changes
-            self.mean += deviation / memory
-            self.variance += (deviation**2 - self.variance) / memory
-            self.least = min(1.005 * self.least, self.variance)
+            self.mean += deviation / self.changes
+            self.variance += (deviation**2 - self.variance) / self.changes
         self.last, self.stretch = x, (min(self.stretch[0], x), max(self.stretch[1], x))
 
     def end_stretch(self) -> None:
@@ -119,7 +136,6 @@ class Scale:
         if self.last_span / 4 < span < min(4 * self.last_span, math.sqrt(self.variance) / margin):
             self.mean, self.variance, self.changes = middle, (span / 4) ** 2, 16
         self.stretch, self.last_span, self.last_middle = (self.last, self.last), span, middle
-        self.reach = min(max(math.sqrt(0.99) * self.reach, 8.0), 100.0)
 
 
 class Scales:
@@ -136,6 +152,10 @@ class Scales:
     def priors(self, intercept: float, slope: float) -> Floats:
         """Return prior variances. A slope's is over its column's, or 0 until that has changed."""
         return np.array([intercept, *(c.variance and slope / c.variance for c in self.columns)])
+
+    def distance(self, row: Floats) -> float:
+        """Return the sum of the squares of the standardised row."""
+        return float((row - self.means) ** 2 @ self.priors(0.0, 1.0))
 
     def bounded(self, row: Floats) -> Floats:
         return np.array([1.0, *map(Scale.bounded, self.columns, row[1:].tolist())])
@@ -168,70 +188,37 @@ class Screening(NamedTuple):
     """What a row's residual says."""
 
     residual: float
-    trust: float  # 0 if a feature is clipped
+    trust: float = 1.0  # 0 if a feature is clipped
     label_trust: float = 1.0
-    precision: float = 1.0
+    variance: float = 1.0  # of the residuals before this one
+    precision: float = 1.0  # 1 / their variance with this one
+    is_change: bool = True
     restarts: bool = False
-    shifts: bool = False  # whether it restarts because the level has moved
 
 
 @dataclasses.dataclass
 class Residuals:
-    """The variance of real labels' residuals, and whether outliers last."""
+    """The variance of real labels' residuals, over the rows in which the label changed."""
 
+    noise: MeanSquare = dataclasses.field(default_factory=MeanSquare)
     last_label: float | None = None
-    last_residual: float = 0.0
-    variance: float = 0.0
-    changes: int = 0
-    wild_streak: int = 0  # the outliers in a row
-    quiet_streak: int = 0
-    jump: float = 0.0  # the part of the last residual that was passed over
-    persistence: float = 0.0  # the share of earlier jumps that was still there a row later
+    was_outlier: bool = False
 
-    def screen(
-        self, y: float, fit: float, correction: float, is_far: bool, has_features: bool
-    ) -> Screening:
-        residual, limit = resolved(y - fit, y), 20 * math.sqrt(self.variance)
-        trust = (limit / residual) ** 4 if 0 < limit < abs(residual) else 1.0
-        if self.jump and self.wild_streak == 1:
-            lasting = min(max((residual - correction) / self.jump, 0), 1)
-            self.persistence += (lasting - self.persistence) / 3
-        self.jump = 0.0
-        if is_far and self.last_label is not None:
-            return Screening(y - fit, 0.0, trust, self.variance and 1 / self.variance)
-        is_shift = trust < 1 if self.changes >= 3 else self.variance == self.last_residual == 0
-        restarts = self._add(y, residual, trust < 1)
-        if not restarts:
-            self.jump = max(1 - (1e4 if has_features else 1) * trust, 0.0) * residual
-        shifts = restarts and is_shift
+    def screen(self, y: float, fit: float, is_far: bool) -> Screening:
+        noise, variance, square = self.noise, self.noise.value, resolved(y - fit, y) ** 2
+        trust = (400 * variance / square) ** 2 if 0 < 400 * variance < square else 1.0
+        is_change = square > 0 and (y != (self.last_label or 0.0) or trust < 1)
+        restarts = self.last_label is None
+        is_far, is_learned = is_far and not restarts, is_change and not (is_far or restarts)
+        if is_learned and noise.count < 3:
+            noise.value = min(variance if noise.count else math.inf, 4 * square)
+            noise.count, restarts = noise.count + 1, True
+        elif is_learned and trust < 1 and self.was_outlier:
+            noise.value = min(square / 10, 1e4 * variance)
+        elif is_learned:
+            noise.add(square)
+        self.last_label, self.was_outlier = y, trust < 1 and not is_far
+        precision = noise.value and 1 / noise.value
         return Screening(
-            y - fit, trust, trust, self.variance and 1 / self.variance, restarts, shifts
+            y - fit, 0.0 if is_far else trust, trust, variance, precision, is_change, restarts
         )
-
-    def _add(self, y: float, residual: float, is_outlier: bool) -> bool:
-        """Take in a residual, and return whether the level starts afresh there."""
-        is_repeat = abs(residual - self.last_residual) < abs(residual) / 4
-        last, self.last_label, self.last_residual = self.last_label, y, residual
-        if last is None:
-            return True
-        if (y == last and not is_outlier) or residual == 0:
-            self.wild_streak = 0
-            return False
-        if self.changes < 3:
-            self.variance = min(self.variance if self.changes else math.inf, 4 * residual**2)
-            self.changes += 1
-            return True
-        self.wild_streak = self.wild_streak + 1 if is_outlier else 0
-        self.quiet_streak = self.quiet_streak + 1 if 400 * residual**2 < self.variance else 0
-        if self.wild_streak >= 2 and not is_repeat:
-            self.variance, self.wild_streak = min(residual**2 / 10, 1e4 * self.variance), 0
-            return False
-        if self.wild_streak == 2:
-            return False
-        if self.quiet_streak == 16 or self.wild_streak == 3:
-            self.changes, self.wild_streak, self.quiet_streak = self.changes * is_outlier, 0, 0
-            return True
-        self.changes = min(self.changes + 1, 200)
-        memory = 200 if is_outlier else self.changes
-        self.variance += (min(residual**2, 400 * self.variance) - self.variance) / memory
-        return False

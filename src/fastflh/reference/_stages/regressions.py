@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._base.typing import Floats
 from .likelihoods import Squared
-from .moments import MeanSquare, Scales, resolved
+from .moments import MeanSquare, Scales
 
 
 class Regression:
@@ -26,6 +26,10 @@ class Regression:
 
     def score(self, row: Floats) -> float:
         return float(self.coef @ row)
+
+    def shift(self, change: float) -> None:
+        """Move the intercept. Several regressions may share their coefficients."""
+        self.coef = np.append(self.coef[0] + change, self.coef[1:])
 
     def leverage(self, row: Floats) -> float:
         whitened = (row - row[0] * self.means) * self.spreads
@@ -77,60 +81,50 @@ class Plain:
 
     def __init__(self, dim: int, labels: Squared, forget: float = 1.0) -> None:
         self.labels, self.forget = labels, forget
-        self.priors = (10.0, 4.0) if labels.is_logistic else (1e6, 1e6)
-        if forget < 1:
-            self.priors = self.priors[0], 1.0
         self.regression = Regression(np.zeros(1 + dim), 0.0)
         self.noise, self.rows = MeanSquare(), 0
+        self.untested = 0.0  # the fading largest loss that it has fitted
 
-    def is_tried(self, labels_seen: int, min_window: int) -> bool:
-        return self.rows >= max(min(labels_seen / 2, max(100, min_window)), 1)
+    @property
+    def variances(self) -> tuple[float, float]:
+        """Of the priors of the intercept, and of a standardised slope."""
+        return self.labels.priors if self.forget == 1 else (self.labels.priors[0], 1.0)
 
     def gap(self, row: Floats, score: float) -> float:
         return (self.regression.score(row) - score) / (1 + 0.3 * self.regression.leverage(row))
 
-    def belief(self, row: Floats, leap: float, rival_noise: float) -> float:
+    def belief(
+        self, row: Floats, leap: float, rival_leap: float, rival_noise: float, signal: float
+    ) -> float:
         """Return the share to use of a leap in its score for this row."""
-        noise, leverage = self.noise.value, self.regression.leverage(row)
-        if self.labels.is_logistic:
-            noise = 1.0
-        elif 0 < rival_noise < noise:
-            noise *= (noise / rival_noise) ** 2
-        t_squared = 0.0
-        if self.noise.count > 8:
-            t_squared = leap**2 / (noise * leverage + 1e-300)
-        return max(1 / (1 + leverage), min(t_squared / 100 - 1, 1.0))
+        noise, leverage = self.labels.variance(self.noise.value), self.regression.leverage(row)
+        if leverage * self.rows > 1e8:
+            return 0.0
+        variance = leverage * max(noise, rival_noise, 0.03 * self.untested)
+        if 0 < rival_noise < noise:
+            variance += (1 - rival_noise / noise) * (leap - rival_leap) ** 2
+        t_squared = leap**2 / (variance + 1e-300) if self.noise.count > 8 else 0.0
+        return 1 / (1 + (1 + t_squared / 20) ** -10 * leverage / signal)
 
-    def learn(
-        self, row: Floats, bounded: Floats, y: float, weight: float, *, scales: Scales,
-        rival_noise: float, shifts: bool,
-    ) -> None:  # fmt: skip
-        if self.rows == 0 or self._is_lost(row, bounded, y, rival_noise, shifts):
-            start = np.eye(len(row))[0] * (0.0 if self.labels.is_logistic else y)
-            self.regression = Regression(start, scales.priors(*self.priors), scales.means)
-            self.noise, self.rows = MeanSquare(), 0
+    def is_lost(self, rival_loss: float) -> bool:
+        is_hopeless = self.noise.count > 8 and self.noise.value > self.labels.hopeless(rival_loss)
+        return self.rows == 0 or is_hopeless
+
+    def restart(self, point: Floats, scales: Scales) -> None:
+        self.regression = Regression(point, scales.priors(*self.variances), scales.means)
+        self.noise, self.rows = MeanSquare(), 0
+
+    def learn(self, row: Floats, y: float, weight: float, scales: Scales, is_change: bool) -> None:
         score, leverage = self.regression.score(row), self.regression.leverage(row)
-        miss = y - self.labels.link(score)
-        if self.labels.is_logistic:
-            self.noise.add(self.labels.loss(score, y) / (1 + leverage))
+        loss, limit = self.labels.loss(score, y), 400 * self.labels.variance(self.noise.value)
+        self.untested *= 0.8
+        if self.noise.count > 3 and loss > limit * (1 + leverage):
+            weight /= loss / limit - leverage
         else:
-            miss, noise = resolved(miss, y), self.noise.value
-            if self.noise.count > 3:
-                weight /= max(miss**2 / (400 * noise) - leverage, 1.0)
-            if leverage < 1e3 or miss**2 > noise * (1 + leverage) > 0:
-                self.noise.add(miss**2 / (1 + leverage))
-        self.regression.learn(row, weight * self.labels.curvature(miss, score), weight * miss)
-        self.regression.forget(self.forget, scales.priors(*self.priors))
+            self.untested = max(self.untested, loss * leverage / (1 + leverage))
+        if is_change and (leverage < 1e3 or loss > self.noise.value * (1 + leverage) > 0):
+            self.noise.add(loss / (1 + leverage))
+        curvature, step = self.labels.update(score, y, leverage)
+        self.regression.learn(row, weight * curvature, weight * step)
+        self.regression.forget(self.forget, scales.priors(*self.variances))
         self.rows += 1
-
-    def _is_lost(
-        self, row: Floats, bounded: Floats, y: float, rival_noise: float, shifts: bool
-    ) -> bool:
-        most_leverage, hopeless = (1e4, 3) if self.labels.is_logistic else (1e12, 100)
-        leverage, miss = self.regression.leverage(row), y - self.regression.score(bounded)
-        excess = self.regression.score(row - bounded)
-        return (
-            (leverage > most_leverage and self.belief(row, excess, rival_noise) < 1)
-            or (shifts and miss**2 > hopeless * self.noise.value * (1 + leverage))
-            or (self.noise.count > 8 and self.noise.value > hopeless * rival_noise)
-        )

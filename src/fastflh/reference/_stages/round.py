@@ -7,12 +7,14 @@ import numpy as np
 
 from ..._base.typing import Floats
 from .._uncertainty import Noise, covariance_of
-from .combination import Combination, Issue
+from .combination import Combination, Issued
 from .experts import Blend
 from .fourier import FourierFilters
+from .jumps import Jumps
 from .likelihoods import Squared
-from .moments import LabelSpread, RelativeWeights, Residuals, Scales, Screening
+from .moments import LabelSpread, RelativeWeights, Residuals, Scales, Screening, Steps
 from .regressions import Plain, Regression
+from .whitening import Whitening
 
 
 @dataclasses.dataclass
@@ -21,10 +23,10 @@ class Forecast:
 
     row: Floats  # 1 and then x
     bounded: Floats  # within the columns' clipping limits
-    linear: float  # the experts' mean score for that
-    fit: float  # held near the labels' range
+    carry: float  # what persists of the last error
+    fit: float  # that and the experts' mean score, held near the labels' range
     regressors: Floats  # of the error correction
-    own: float  # the fit and, unless it is on probation, the correction
+    own: float  # the fit and the correction
     belief: float  # in the plain regression's score for the rest of the row
     excess: float  # the part of that score which is used
 
@@ -43,11 +45,15 @@ class Round:
         prior = 1 / 3 if labels.is_logistic else 1 / 30
         # The error correction. Pickles hold it, like every attribute here, under its name.
         self.remainder = Regression(np.zeros(9 if is_nonlinear else 5), prior)
-        self.probation = 0  # the rows that the correction must learn before it is used again
         self.last_residuals, self.last_labels = [0.0, 0.0], [0.0, 0.0, 0.0]  # the latest first
-        self.spread = LabelSpread()
+        self.spread, self.steps, self.whitening = LabelSpread(), Steps(), Whitening(1 + dim)
+        self.jumps = Jumps(self.fits_line and min_window <= 1)
         self.plains, self.combination = [Plain(dim, labels)], Combination(labels)
         self.odds = {"plain": 1.0, "no remainder": 1.0}
+
+    @property
+    def fits_line(self) -> bool:
+        return bool(self.scales.columns) and not self.labels.is_logistic
 
     def expect_late_labels(self) -> None:
         if not self.combination.is_late:
@@ -63,7 +69,7 @@ class Round:
         point, weights = self.blend.coef, self.combination.mixer.weights
         if not self.combination.is_late or self.min_window > 1:
             return point
-        points = [p.regression.coef if self._is_tried(p) else point for p in self.plains]
+        points = [p.regression.coef if p.rows else point for p in self.plains]
         return np.array(point + weights[[1, 4, 5]] @ (np.array(points) - point))
 
     def score(self, x: Floats) -> float:
@@ -78,7 +84,7 @@ class Round:
         """Each row has a first entry for the intercept."""
         blend = self.blend
         return covariance_of(
-            rows, blend.shares, blend.experts, blend.points, self.residuals.variance
+            rows, blend.shares, blend.experts, blend.points, self.residuals.noise.value
         )
 
     def first_changes(self, x: Floats) -> int:
@@ -86,79 +92,132 @@ class Round:
         columns = zip(self.scales.columns, x.tolist(), strict=True)
         return sum(not column.variance and column.bounded(own) != own for column, own in columns)
 
-    def issue(self, x: Floats) -> Issue:
+    def doubt(self, x: Floats) -> float:
+        """Return the fit's variance at x, over the noise, as an interval takes it."""
+        row, noise = np.append(1.0, x), self.residuals.noise.value
+        doubt = 0.1 * self.covariance_of(row[None]).item() / noise if noise else 0.0
+        leverage = self.plains[0].regression.leverage(row) if self.plains[0].rows else 1e6
+        unseen = min(leverage - 1, self._signal * self.scales.distance(row))
+        return min(max(doubt, unseen), 1e12) + 10 * self.first_changes(x)
+
+    def issue(self, x: Floats) -> Issued:
         return self._issue(self._forecast(x))
+
+    @property
+    def _signal(self) -> float:
+        noise = self.residuals.noise.value
+        return 1 + self.spread.variance / noise if noise else 1.0
 
     def _forecast(self, x: Floats) -> Forecast:
         row, (y1, y2, y3) = np.append(1.0, x), self.last_labels
-        bounded = self.scales.bounded(row)
-        plain, noise = self.plains[0], self.residuals.variance
-        linear, whole = float(self.blend.coef @ bounded), plain.regression.score(row)
-        is_witness = plain.belief(row, whole - self.spread.mean, noise) >= 1
-        fit = self.spread.reined_in(linear, whole if is_witness else self.spread.mean, y1)
+        bounded, carry = self.scales.bounded(row), self.whitening.rho * self.whitening.error
+        plain, noise = self.plains[0], self.labels.variance(self.residuals.noise.value)
+        fit = carry + float(self.blend.coef @ bounded)
+        if beyond := self.spread.overreach(fit):
+            leap = plain.regression.score(bounded) - (fit - beyond)
+            leap *= plain.belief(row, leap, leap, noise, 1.0)
+            fit -= beyond * (1 - min(max(leap / beyond, 0), 1))
         last = y1 - 0.5 if self.labels.is_logistic else y2 - y3
         regressors = np.array([*self.last_residuals, y1 - self.labels.link(fit), y1 - y2, last])
         if self.is_nonlinear:
             gaps = self.filters.forecasts(x) - fit if self.filters else np.zeros(4)
             regressors = np.append(regressors, gaps)
-        leap = float(np.median([0.0, plain.regression.score(row - bounded), whole - fit]))
-        belief = plain.belief(row, leap, noise)
-        own = fit + (0.0 if self.probation else self.remainder.score(regressors))
-        return Forecast(row, bounded, linear, fit, regressors, own, belief, belief * leap)
+        leap, rival_leap = plain.regression.score(row - bounded), self.blend.point @ (row - bounded)
+        belief = plain.belief(row, leap, rival_leap, noise, self._signal)
+        own = fit + self.remainder.score(regressors)
+        return Forecast(row, bounded, carry, fit, regressors, own, belief, belief * leap)
 
-    def _issue(self, f: Forecast) -> Issue:
-        centre = f.fit if self.combination.is_late else f.own
+    def _issue(self, f: Forecast) -> Issued:
+        centre = f.fit - f.carry if self.combination.is_late else f.own
         plain, *forgetful = (
-            centre - f.own + each.gap(f.row, centre + f.excess) if self._is_tried(each) else 0.0
+            centre - f.own + each.gap(f.row, centre + f.excess) if each.rows else 0.0
             for each in self.plains
         )
         gaps = [0.0, plain, (0.0 if self.labels.is_logistic else self.last_labels[0]) - f.own]
-        gaps += [f.fit - f.own, *forgetful] if forgetful else []
-        own = f.own + f.excess + self.residuals.persistence * self.residuals.jump
+        gaps += [centre - f.own, *forgetful] if forgetful else []
+        own = f.own + f.excess + self.jumps.lead(f.bounded, f.own)
+        own += (self.combination.horizon - 1) * self.steps.drift
         issue = self.combination.issue(own, np.array(gaps), f.regressors[3:5], self.last_labels[0])
-        return issue._replace(linear=f.linear, counts=self.scales.rows >= 3.5 + len(f.row) / 2)
-
-    def _is_tried(self, plain: Plain) -> bool:
-        return plain.is_tried(self.scales.rows, self.min_window)
+        return issue._replace(counts=self.scales.rows >= 3.5 + len(f.row) / 2)
 
     # Learning
 
-    def learn(self, t: int, x: Floats, y: float, weight: float, issue: Issue | None) -> None:
-        shift = None
-        if weight > 0:
-            shift = self._learn_row(t, self._forecast(x), y, self.weights.add(weight), issue)
-        self.blend.turn_over(t + 1, self.scales, shift)
+    def learn(self, t: int, x: Floats, y: float, weight: float, issue: Issued | None) -> None:
+        f, self.blend.has_leapt = self._forecast(x), False
+        found = self._learn_row(t, f, y, self.weights.add(weight), issue) if weight > 0 else None
+        if drift := self.steps.drift:
+            self.blend.shift(drift)
+            self.last_labels = [label + drift for label in self.last_labels]
+            for plain in self.plains:
+                plain.regression.shift(drift)
+        restarts = found is not None and found.restarts
+        self.blend.turn_over(t + 1, self.scales, self.whitening.rho, restarts)
+        if found and self.fits_line:
+            point = self.blend.steady if self.min_window > 1 else self.blend.experts[-1].coef
+            self._remember_error(f, float(point @ f.bounded), y, found)
 
     def _learn_row(
-        self, t: int, f: Forecast, y: float, weight: float, issue: Issue | None
-    ) -> float | None:
-        """Return what a restart adds to the intercept, if one is due."""
+        self, t: int, f: Forecast, y: float, weight: float, issue: Issued | None
+    ) -> Screening:
         if self.labels.is_logistic:
-            found = Screening(y - self.labels.link(f.fit + f.excess), float(not f.is_far))
+            found = Screening(y - self.labels.link(f.fit + f.excess))
         else:
-            found = self.residuals.screen(
-                y, f.fit + f.excess, f.own - f.fit, f.is_far, len(f.row) > 1
-            )
+            found = self.residuals.screen(y, f.fit + f.excess, f.is_far)
         if issue and issue.counts:
             plain_score = self.plains[0].regression.score(f.bounded) + f.excess
-            self.combination.learn(issue, y, weight, plain_score)
-        if not (found.restarts or f.is_far):
-            self.blend.learn(t, f.row, y, weight, found)
+            self.combination.learn(issue, y, weight, plain_score, found.is_change)
+        jumped = None if found.restarts else self._try_jumps(f, y, found)
+        found = found._replace(restarts=found.restarts or jumped is not None)
+        adopts, last = self._compare(f, y), self.last_labels[0]
+        if found.restarts:
+            self.blend.shift(y - f.fit + f.carry)
+            self.blend.has_leapt = True
+        elif found.trust > 0:
+            self._learn_experts(t, f, y, weight, found)
         self._learn_correction(f, y, weight, found)
-        adopts = self._compare(f, y)
-        self._learn_scales(f, y, issue.linear if issue else 0.0)
+        if self.fits_line:
+            self.spread.add(y)
+        elif not (self.scales.columns or found.restarts):
+            self.steps.add(self.last_labels[0] - last + self.steps.drift)
+        if f.is_far:
+            self._meet_far_values(f, y, weight)
+        self.scales.add(f.row, f.bounded)
         if self.is_nonlinear:
             self._learn_filters(f, y, weight, found)
         errors = self.combination.errors
-        rival = errors.value if errors.count > 3 else math.inf
         for plain in self.plains:
-            plain.learn(
-                f.row, f.bounded, y, weight, scales=self.scales, rival_noise=rival,
-                shifts=found.shifts,
-            )  # fmt: skip
-        if adopts := adopts and self.plains[0].noise.count > 0:
+            if plain.is_lost(errors.value if errors.count > 3 else math.inf):
+                plain.restart(self.blend.point, self.scales)
+            plain.learn(f.row, y, weight, self.scales, found.is_change)
+        if jumped is not None:
+            self._leap_to(jumped, self.jumps.noise)
+        elif adopts and self.plains[0].noise.count > 0:
             self._adopt(self.plains[0])
-        return (0.0 if adopts else y - f.fit) if found.restarts else None
+        return found
+
+    def _try_jumps(self, f: Forecast, y: float, found: Screening) -> Floats | None:
+        if f.is_far:
+            self.jumps.rows = 0
+            return None
+        jumped = self.jumps.learn(f.row, y, f.own, found)
+        if jumped is None and not self.jumps.rows and found.residual**2 > 100 * found.variance > 0:
+            noise = found.variance / (1 - self.whitening.rho**2)
+            self.jumps.open(self.blend.point, self.scales, f.row, y, noise)
+        return jumped
+
+    def _learn_experts(
+        self, t: int, f: Forecast, y: float, weight: float, found: Screening
+    ) -> None:
+        lag = self.whitening
+        self.blend.learn(t, f.bounded - lag.rho * lag.row, y - lag.rho * lag.label, weight, found)
+        if self.fits_line:
+            lag.learn(found, weight)
+
+    def _remember_error(self, f: Forecast, fit: float, y: float, found: Screening) -> None:
+        error = f.carry + min(1e4 * found.trust, 1) * found.residual if found.trust < 1 else y - fit
+        lag = self.whitening
+        lag.row, lag.error = f.bounded, 0.0 if self.blend.has_leapt else error
+        lag.label = fit + lag.error
 
     def _learn_correction(self, f: Forecast, y: float, weight: float, found: Screening) -> None:
         if found.restarts:
@@ -166,7 +225,7 @@ class Round:
             self.last_residuals, self.last_labels = [0.0, 0.0], [y, y, y]
             return
         miss = y - self.labels.link(f.fit + self.remainder.score(f.regressors))
-        weight, self.probation = weight * min(1e4 * found.trust, 1.0), max(self.probation - 1, 0)
+        weight *= min(1e4 * found.trust, 1.0)
         self.remainder.forget(0.998 if self.is_nonlinear else 0.9998)
         self.remainder.learn_error(f.regressors, miss, weight, found.precision, self.labels)
         share, (y1, y2, _) = min(1e4 * found.label_trust, 1.0), self.last_labels
@@ -176,14 +235,14 @@ class Round:
     def _compare(self, f: Forecast, y: float) -> bool:
         """Drop a correction that does harm. Return whether least squares has beaten the experts."""
         plain, own, bare = self.plains[0], f.own + f.excess, f.fit + f.excess
-        ratio = self.labels.ratio(y, own, bare, self.residuals.variance)
+        ratio = self.labels.ratio(y, own, bare, self.residuals.noise.value)
         if self._wins("no remainder", min(ratio, 20.0)):
             self._drop_correction()
-        if f.is_far or plain.noise.count == 0 or not self._is_tried(plain):
+        if f.is_far or plain.noise.count == 0:
             return False
         best = bare if ratio > 1 else own
         ratio = self.labels.ratio(y, best, plain.regression.score(f.row), plain.noise.value)
-        return self._wins("plain", min(ratio, 20.0) if self.labels.is_logistic else ratio)
+        return self._wins("plain", ratio)
 
     def _wins(self, rival: str, ratio: float) -> bool:
         """Page's test."""
@@ -196,89 +255,42 @@ class Round:
         self.remainder.reset_covariance()
 
     def _adopt(self, plain: Plain) -> None:
-        for expert in self.blend.experts:
-            expert.coef, expert.noise = plain.regression.coef, Noise(0.0, 0.0)
-        self.last_residuals, self.blend.has_leapt = [0.0, 0.0], True
-        if self.labels.is_logistic:
-            return
-        residuals, errors, noise = self.residuals, self.combination.errors, plain.noise.value
-        if residuals.variance > 10 * noise:
+        if self.residuals.noise.value > 10 * plain.noise.value:
             self._drop_correction()
-            self.probation = 30
-        if not self.is_nonlinear:
-            residuals.variance = min(residuals.variance, noise)
-        residuals.wild_streak, residuals.quiet_streak, residuals.jump = 0, 0, 0.0
-        errors.value = min(errors.value, noise)
+        self._leap_to(plain.regression.coef, math.inf if self.is_nonlinear else plain.noise.value)
+        self.whitening.rho = self.whitening.information = self.jumps.rows = 0
 
-    def _learn_scales(self, f: Forecast, y: float, issued: float) -> None:
-        if is_far := f.is_far:
-            self._meet_far_values(f, y - f.fit)
-        if self.labels.is_logistic:
-            if abs(f.fit) > 10 and not is_far:
-                self._drop_suspects(math.inf)
-        elif self.scales.columns:
-            if self.spread.refutes(f.linear, y) or self.spread.refutes(issued, y):
-                self._recover(f, y)
-            self.spread.add(y)
-        self.scales.add(f.row, f.bounded)
+    def _leap_to(self, point: Floats, noise: float) -> None:
+        for expert in self.blend.experts:
+            expert.coef, expert.noise = point, Noise(0.0, 0.0)
+        self.last_residuals, self.blend.has_leapt = [0.0, 0.0], True
+        self.residuals.noise.value = min(self.residuals.noise.value, noise)
+        self.residuals.was_outlier = False
 
-    def _recover(self, f: Forecast, y: float) -> None:
-        if self._drop_suspects(9 * self.spread.variance):
-            for expert in self.blend.experts:
-                expert.coef[0] += y - expert.score(f.bounded)
-                expert.noise = Noise(0.0, 0.0)
-            self.last_residuals, self.odds["plain"] = [0.0, 0.0], 1.0
-            self.residuals.variance = min(self.residuals.variance, self.spread.variance)
-
-    def _drop_suspects(self, largest_term: float) -> bool:
-        """Drop each coefficient whose column has grown fast, or whose term is too large."""
-        point = self.blend.point
-        suspects = [
-            (j, column)
-            for j, column in enumerate(self.scales.columns, 1)
-            if column.variance > 25 * column.least or point[j] ** 2 * column.variance > largest_term
-        ]
-        for j, column in suspects:
-            column.least = column.variance
-            self.blend.rescale(j, column, column.mean, 0.0)
-        return bool(suspects)
-
-    def _meet_far_values(self, f: Forecast, miss: float) -> None:
-        share, is_unexplained = 0.0, False
-        rescaled, slopes = self.scales.rescaled(f.row, f.bounded), self.plains[0].regression.coef
-        if not self.labels.is_logistic:
-            self._widen_clip_limits(f, miss)
-            share = f.belief * min(max(miss / f.excess, 0.0), 1.0) if f.excess else 0.0
-            is_large = self.residuals.changes > 8 and miss**2 > 25 * self.residuals.variance
-            is_unexplained = is_large and share < 0.5
-            terms = np.abs(slopes * (f.row - self.scales.means))[rescaled].sum()
-            share = min(share, 2 * abs(miss) / (float(terms) + 1e-300))
-        for j in rescaled:
-            column, slope = self.scales.columns[j - 1], share * slopes[j]
-            centre = column.mean
-            if is_unexplained:
-                slope, is_unexplained = miss / (f.row[j] - centre), False
+    def _meet_far_values(self, f: Forecast, y: float, weight: float) -> None:
+        miss, noise, surprise = y - f.fit, self.residuals.noise, 1.0
+        share = min(max(miss / f.excess, 0.0), 1.0) if self.fits_line and f.excess else 0.0
+        if noise.count > 8:
+            surprise = min(max((miss - share * f.excess) ** 2 / noise.value, 1.0), 1e12)
+        for j in self.scales.rescaled(f.row, f.bounded):
+            column = self.scales.columns[j - 1]
+            centre, slope = column.mean, share * f.belief * self.plains[0].regression.coef[j]
             column.rescale(f.row[j])
-            f.bounded[j] = f.row[j]
-            self.blend.rescale(j, column, centre, slope)
+            f.bounded[j], self.blend.has_leapt = f.row[j], True
+            for expert in self.blend.experts:
+                expert.rescale(j, column, centre, slope, surprise)
             for plain in self.plains:
-                plain.regression.introduce(j, centre, plain.priors[1] / column.variance)
-
-    def _widen_clip_limits(self, f: Forecast, miss: float) -> None:
-        """If the label bore out a telling excess, trust its columns four times as far as this."""
-        point = self.blend.point
-        excess = point @ (f.row - f.bounded)
-        if excess**2 > 9 * self.residuals.variance > 0 and abs(miss - excess) < 0.4 * abs(excess):
-            for j, column in enumerate(self.scales.columns, 1):
-                distance = abs(f.row[j] - column.mean)
-                if f.row[j] != f.bounded[j] and abs(point[j]) * distance > 0.1 * abs(excess):
-                    column.reach = 4 * distance / max(math.sqrt(column.variance), distance / 25)
+                plain.regression.introduce(j, centre, plain.variances[1] / column.variance)
+        if self.fits_line and not f.is_far:
+            noise.value *= max(1.0, surprise / 10)
+            for expert in self.blend.weighted:
+                expert.fit(f.row, y - f.carry, weight, 1.0, self.labels)
 
     def _learn_filters(self, f: Forecast, y: float, weight: float, found: Screening) -> None:
-        usual = self.residuals.variance + np.sum(np.diff(self.last_labels) ** 2)
+        usual = self.residuals.noise.value + np.sum(np.diff(self.last_labels) ** 2)
         misses = y - self.filters.forecasts(f.row[1:])[:2] if self.filters else np.zeros(2)
         are_lost = found.trust == 1 and np.min(misses**2) > 400 * usual
-        if are_lost or (found.restarts and self.residuals.changes <= 3):
+        if are_lost or (found.restarts and self.residuals.noise.count <= 3):
             self.filters, self.settled = None, 0
         elif self.filters:
             self.filters.learn(f.row[1:], y, weight, found, self.scales)

@@ -15,7 +15,7 @@ cdef class Follower(Predictor):
     def __init__(self, Columns leader):
         self.leader, self.shape, self.family = leader, leader.shape, leader.family
         self.store = store = Store(leader.store.limit, "a shorter horizon")
-        self.combinations = [Combination(store, False, f"{j}_") for j in range(leader.count)]
+        self.combinations = [Combination(store, REAL_LABELS, f"{j}_") for j in range(leader.count)]
         for j, combination in enumerate(self.combinations):
             (<Combination>combination).build_late_parts(store, f"{j}_")
         self.borrowed = <void**>PySequence_Fast_ITEMS(self.combinations)
@@ -61,8 +61,7 @@ cdef class Follower(Predictor):
 cdef inline void follow(
     Combination combination, ReadyRound leader, const Issue* issue, double y
 ) noexcept nogil:
-    combination.learn(issue, y, leader.round.weight, leader.plain_score)
-    combination.errors.value = min(combination.errors.value, leader.error_bound)
+    combination.learn(issue, y, leader.round.weight, leader.plain_score, leader.is_change)
 
 
 @cython.final

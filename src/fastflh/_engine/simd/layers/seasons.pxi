@@ -97,7 +97,7 @@ cdef class Season:
         seasonal_regressors(issue, z)
         self.correction.forget(1.0 / LINEAR_FORGET)
         regress_error(
-            self.correction, z, y, issue.mixed + self.correction.score(z), weight, precision, False
+            self.correction, z, y, issue.mixed + self.correction.score(z), weight, precision, REAL_LABELS
         )
         m.past[1], m.past[0] = m.past[0], clipped(miss, sqrt(LARGEST_MISS * m.errors.value))
         m.past[2] += 0.2 * (m.past[0] - m.past[2])

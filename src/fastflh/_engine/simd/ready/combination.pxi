@@ -14,14 +14,16 @@ cdef enum:
     PAST_ERRORS = 5
     LATE_REGRESSORS = LATE_FORECASTS + PAST_ERRORS + 3
 
+cdef int[3] REGRESSION_FORECASTS = [PLAIN, SLOW, FAST]
+
 cdef const double LARGEST_GAP = 5.0  # from OWN, in standard deviations of the error, or in log-odds
 cdef const double LARGEST_REGRESSOR = 2.4  # in standard deviations
-cdef const double LATE_PRIOR_STRENGTH = 15.0  # for each row of the horizon, as late errors overlap
 
 
 cdef struct Candidates:
     # What there is to combine for a row.
     double own
+    double drift  # what each further row of the horizon adds to all forecasts
     double gaps[LATE_FORECASTS]  # each forecast minus OWN
     double label_steps[2]  # the error correction's regressors on the last labels
     double last_label
@@ -31,7 +33,6 @@ cdef struct Candidates:
 cdef struct Issue:
     # What was issued for a row.
     double counts  # whether enough labels were known for its error to mean anything
-    double linear  # the experts' score, before it was reined in
     double mixed  # the weighted mean of the forecasts
     double leads[LATE_FORECASTS]  # each forecast minus that mean
     double regressors[LATE_REGRESSORS - LATE_FORECASTS]
@@ -46,7 +47,8 @@ cdef class Combination:
     A second mixer finds how much of that to use, since overlapping errors are easily overfitted.
     """
 
-    cdef bint is_logistic
+    cdef Likelihood likelihood
+    cdef double horizon
     cdef Py_ssize_t count
     cdef MLPoly mixer, late_mixer
     cdef MeanSquare errors  # or for classes the mean loss
@@ -55,33 +57,34 @@ cdef class Combination:
     cdef double past[PAST_ERRORS]
     cdef Issue issue
 
-    def __init__(self, Store store, is_logistic, str prefix=""):
-        self.is_logistic, self.count = is_logistic, PROMPT_FORECASTS
+    def __init__(self, Store store, Likelihood likelihood, str prefix=""):
+        self.likelihood, self.count, self.horizon = likelihood, PROMPT_FORECASTS, 1.0
         start_ml_poly(&self.mixer, store, f"{prefix}forecast", self.count)
         store.keep(f"{prefix}issued_errors", <double*>&self.errors, sizeof(MeanSquare) // 8)
 
     cdef int build_late_parts(self, Store store, str prefix="") except -1:
         """The further forecasts start without weight."""
         name = f"{prefix}late"
-        self.correction = Rls(store, name, LATE_REGRESSORS, self.late_prior(1.0))
+        self.correction = Rls(store, name, LATE_REGRESSORS, self.late_prior())
         self.count = LATE_FORECASTS
         keep_ml_poly(&self.mixer, store, f"{prefix}forecast", self.count)
         start_ml_poly(&self.late_mixer, store, name, 2)
         return store.keep(f"{name}_errors", self.past, PAST_ERRORS)
 
-    cdef inline double late_prior(self, double horizon) noexcept nogil:
-        cdef double strength = LOGISTIC_PRIOR_STRENGTH if self.is_logistic else LATE_PRIOR_STRENGTH
-        return 1.0 / (strength * horizon)
+    cdef inline double late_prior(self) noexcept nogil:
+        """About a horizon of late errors overlap."""
+        return 1.0 / (self.likelihood.late_prior_rows * self.horizon)
 
     cdef inline void tune(self, double horizon) noexcept nogil:
+        self.horizon = horizon
         if self.correction is not None:
-            self.correction.set_prior(self.late_prior(horizon))
+            self.correction.set_prior(self.late_prior())
 
     cdef inline double forecast(self, const Candidates* given) noexcept nogil:
         """Return the score."""
         cdef Issue* issue = &self.issue
         cdef double gaps[LATE_FORECASTS]
-        cdef double spread = 1.0 if self.is_logistic else sqrt(self.errors.value), lead = 0.0
+        cdef double spread = sqrt(self.likelihood.variance(self.errors.value)), lead = 0.0
         cdef double low = -LARGEST_GAP * spread, high = LARGEST_GAP * spread
         cdef Py_ssize_t i
         if self.correction is not None:
@@ -91,18 +94,19 @@ cdef class Combination:
         gaps[<int>OWN] = 0.0
         for i in range(1, self.count):
             gaps[i] = given.gaps[i]
-            if not (self.is_logistic and i == <int>NAIVE):
+            if not (self.likelihood.of_classes and i == <int>NAIVE):
                 gaps[i] = smaller(high, larger(low, gaps[i]))
             lead += self.mixer.weights[i] * gaps[i]
         for i in range(self.count):
             issue.leads[i] = gaps[i] - lead
-        issue.mixed, issue.counts = given.own + lead, given.counts
+        issue.mixed = given.own + lead + (self.horizon - 1.0) * given.drift
+        issue.counts = given.counts
         if self.correction is None:
             return issue.mixed
         memcpy(issue.regressors, self.past, sizeof(self.past))
         memcpy(issue.regressors + PAST_ERRORS, given.label_steps, sizeof(given.label_steps))
         issue.regressors[PAST_ERRORS + 2] = (
-            given.last_label - sigmoid(issue.mixed) if self.is_logistic else 0.0
+            given.last_label - sigmoid(issue.mixed) if self.likelihood.of_classes else 0.0
         )
         for i in range(LATE_REGRESSORS - <int>LATE_FORECASTS):
             issue.regressors[i] = clipped(issue.regressors[i], LARGEST_REGRESSOR * spread)
@@ -117,49 +121,48 @@ cdef class Combination:
         cdef double limit = LARGEST_REGRESSOR * sqrt(self.errors.value)
         cdef Py_ssize_t i
         for i in range(<int>LATE_FORECASTS):
-            # A quarter of a change in log-odds is the change in a probability near 1/2.
-            z[i] = 0.25 * issue.leads[i] if self.is_logistic else clipped(issue.leads[i], limit)
+            z[i] = clipped(issue.leads[i], limit)
+            if self.likelihood.of_classes:  # A probability near 1/2 moves a quarter as far.
+                z[i] = 0.25 * issue.leads[i]
         memcpy(z + <int>LATE_FORECASTS, issue.regressors, sizeof(issue.regressors))
 
-    cdef inline double miss_of(self, double score, double y) noexcept nogil:
-        return y - (sigmoid(score) if self.is_logistic else score)
-
     cdef inline void learn(
-        self, const Issue* issue, double y, double weight, double plain
+        self, const Issue* issue, double y, double weight, double plain, bint is_change
     ) noexcept nogil:
         """`plain` is the plain regression's score for this row."""
         if not issue.counts:
             return
-        cdef double miss = resolved(self.miss_of(issue.mixed, y), y)
-        add_square(&self.errors, log_loss(issue.mixed, y) if self.is_logistic else miss * miss)
+        cdef double miss = self.likelihood.miss(y, issue.mixed)
+        if is_change:
+            add_square(&self.errors, self.likelihood.loss(y, issue.mixed))
         if not self.errors.value > 0:
             return
-        cdef double precision = 1.0 if self.is_logistic else 1.0 / self.errors.value
+        cdef double precision = 1.0 / self.likelihood.variance(self.errors.value)
         # A constant count unrolls the loops.
         if self.correction is None:
             update_ml_poly(&self.mixer, PROMPT_FORECASTS, issue.leads, weight * precision * miss)
             return
         update_ml_poly(&self.mixer, LATE_FORECASTS, issue.leads, weight * precision * miss)
-        cdef double issued_miss = self.miss_of(issue.mixed - issue.late_leads[0], y)
+        cdef double issued_miss = self.likelihood.miss(y, issue.mixed - issue.late_leads[0])
         update_ml_poly(&self.late_mixer, 2, issue.late_leads, weight * precision * issued_miss)
         cdef double z[LATE_REGRESSORS]
         self.gather_regressors(issue, z)
         self.correction.forget(1.0 / LINEAR_FORGET)
         regress_error(
             self.correction, z, y, issue.mixed + self.correction.score(z), weight, precision,
-            self.is_logistic,
+            self.likelihood,
         )
         cdef double limit = sqrt(LARGEST_MISS / precision)
         self.past[1], self.past[0] = self.past[0], miss
-        self.past[2] = clipped(self.miss_of(plain, y), limit)
+        self.past[2] = clipped(self.likelihood.miss(y, plain), limit)
         self.past[3] += 0.2 * (self.past[2] - self.past[3])
         self.past[4] += 0.03 * (self.past[2] - self.past[4])
 
 
-def late_regressions(Store store, inputs, is_logistic, min_window):
+def late_regressions(Store store, inputs, likelihood, min_window):
     """Return the regressions of the forecasts SLOW and FAST."""
     return [
-        PlainRegression(store, name, inputs, is_logistic, max(forget, 1 - 1 / min_window))
+        PlainRegression(store, name, inputs, likelihood, max(forget, 1 - 1 / min_window))
         for name, forget in (("slow", 0.998), ("fast", 0.98))
     ]
 
@@ -167,8 +170,8 @@ def late_regressions(Store store, inputs, is_logistic, min_window):
 @functools.cache
 def late_parts_bytes(inputs):
     cdef Store store = Store(INFINITY, "")
-    cdef Combination combination = Combination(store, False)
+    cdef Combination combination = Combination(store, REAL_LABELS)
     prompt = store.footprint()
     combination.build_late_parts(store)
-    late_regressions(store, inputs, False, 1)
+    late_regressions(store, inputs, REAL_LABELS, 1)
     return store.footprint() - prompt

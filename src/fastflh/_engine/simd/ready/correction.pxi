@@ -4,24 +4,20 @@ cdef enum:
     LINEAR_REGRESSORS = 5
     MOST_REGRESSORS = LINEAR_REGRESSORS + FILTERS
 
-# The prior is worth this many rows.
-cdef const double SQUARED_PRIOR_STRENGTH = 30.0, LOGISTIC_PRIOR_STRENGTH = 3.0
 # Which Fourier filter to believe changes sooner than how the errors depend on the last ones.
 cdef const double LINEAR_FORGET = 0.9998, NONLINEAR_FORGET = 0.998
-cdef const double PROBATION = 30.0  # rows
-cdef const double LARGEST_MISS = 10.0 ** 2  # in variances; a larger miss makes a row noisier
 
 
 cdef inline void regress_error(
     Rls rls, const double* regressors, double y, double score, double weight, double precision,
-    bint is_logistic,
+    Likelihood likelihood,
 ) noexcept nogil:
     """Learn from the error of a score that includes this regression's own part."""
-    cdef double miss = y - sigmoid(score) if is_logistic else y - score
+    cdef double miss = y - likelihood.mean(score)
     if precision * miss * miss > LARGEST_MISS:
         precision = LARGEST_MISS / (miss * miss)
     weight *= precision
-    rls.absorb(regressors, weight * curvature_at(miss, 0.0, is_logistic), weight * miss)
+    rls.absorb(regressors, weight * likelihood.curvature(miss, 0.0), weight * miss)
 
 
 @cython.final
@@ -34,31 +30,29 @@ cdef class ErrorCorrection:
     """
 
     cdef Rls rls
-    cdef bint is_logistic
+    cdef Likelihood likelihood
     cdef double growth
-    cdef double probation  # the rows that it has yet to learn before it is used again
     cdef double score  # of the last forecast
     cdef double residuals[2]
     cdef double labels[3]  # with outliers passed over
     cdef double regressors[MOST_REGRESSORS]  # the filters write theirs before `forecast`
 
-    def __init__(self, Store store, is_logistic, is_nonlinear):
+    def __init__(self, Store store, Likelihood likelihood, is_nonlinear):
         size = MOST_REGRESSORS if is_nonlinear else LINEAR_REGRESSORS
-        strength = LOGISTIC_PRIOR_STRENGTH if is_logistic else SQUARED_PRIOR_STRENGTH
-        self.rls, self.is_logistic = Rls(store, "remainder", size, 1.0 / strength), is_logistic
+        self.rls = Rls(store, "remainder", size, 1.0 / likelihood.prior_rows)
+        self.likelihood = likelihood
         self.growth = 1.0 / (NONLINEAR_FORGET if is_nonlinear else LINEAR_FORGET)
         store.keep("last_residuals", self.residuals, 2)
         store.keep("last_labels", self.labels, 3)
-        store.keep("remainder_probation", &self.probation)
 
     cdef inline double forecast(self, double fit) noexcept nogil:
         cdef double* z = self.regressors
         z[0], z[1] = self.residuals[0], self.residuals[1]
-        z[2] = self.labels[0] - (sigmoid(fit) if self.is_logistic else fit)
+        z[2] = self.labels[0] - self.likelihood.mean(fit)
         z[3] = self.labels[0] - self.labels[1]
-        z[4] = self.labels[0] - 0.5 if self.is_logistic else self.labels[1] - self.labels[2]
+        z[4] = self.labels[0] - 0.5 if self.likelihood.of_classes else self.labels[1] - self.labels[2]
         self.score = self.rls.score(z)
-        return 0.0 if self.probation > 0 else self.score
+        return self.score
 
     cdef inline void learn(self, const Round* r, const Screening* found, double fit) noexcept nogil:
         cdef double y = r.y[0], share = tolerant(found.label_trust)
@@ -70,19 +64,17 @@ cdef class ErrorCorrection:
         self.rls.forget(self.growth)
         regress_error(
             self.rls, self.regressors, y, fit + self.score, r.weight * tolerant(found.trust),
-            found.precision, self.is_logistic,
+            found.precision, self.likelihood,
         )
-        if self.probation > 0:
-            self.probation -= 1.0
         self.residuals[1], self.residuals[0] = self.residuals[0], share * found.residual
         self.labels[2], self.labels[1] = self.labels[1], self.labels[0]
         self.labels[0] = y if share == 1 else self.labels[0] + share * (y - self.labels[0])
 
-    cdef void start_again(self) noexcept nogil:
-        """On clean data the labels' steps dwarf the noise, so the first few rows are overfitted."""
-        self.rls.reset()
-        self.probation = PROBATION
-
     cdef void forget_filters(self) noexcept nogil:
         self.rls.reset_covariance()
         memset(self.rls.coef + LINEAR_REGRESSORS, 0, FILTERS * sizeof(vec))
+
+    cdef inline void shift(self, double change) noexcept nogil:
+        cdef Py_ssize_t k
+        for k in range(3):
+            self.labels[k] += change

@@ -26,16 +26,16 @@ cdef class ScaledExperts(Pool):
     8 / (d var(x_j)), which suits clean or collinear data.
     """
 
-    cdef bint is_logistic
+    cdef Likelihood likelihood
     cdef LaneFactors factors
     cdef ExpertTable strengths, steps
     cdef ExpertTable noise  # or None
     cdef double* unit_row
 
-    def __init__(self, Store store, is_logistic, inputs, keeps_noise):
+    def __init__(self, Store store, Likelihood likelihood, inputs, keeps_noise):
         size = inputs + 1
-        self.is_logistic, self.factors = is_logistic, LaneFactors(store, size)
-        super().__init__(store, size, None, LARGEST_LOG_ODDS if is_logistic else None)
+        self.likelihood, self.factors = likelihood, LaneFactors(store, size)
+        super().__init__(store, size, None, LARGEST_LOG_ODDS if likelihood.of_classes else None)
         if not inputs:
             self.scores = self.points  # A level is its own score.
         self.strengths, self.steps = new_table(store, None, 1), new_table(store, None, 1)
@@ -48,9 +48,10 @@ cdef class ScaledExperts(Pool):
         return BOLD_VARIANCE / max(self.size - 1, 1)
 
     cdef inline void start(
-        self, Py_ssize_t slot, int64_t born, const double* point, const Scale* columns
+        self, Py_ssize_t slot, int64_t born, const double* point, const Scale* columns, double rho
     ) noexcept nogil:
-        cdef double variance = self.slope_variance(born) if self.size > 1 else 0.0
+        """Persistent errors make a smooth column look like a cause, so rho tightens the slopes."""
+        cdef double variance = (1.0 - rho) * self.slope_variance(born) if self.size > 1 else 0.0
         cdef double* ud = self.factors.table.at(slot)
         self.points.put(slot, point)
         ud[0] = INTERCEPT_VARIANCE / sqrt(<double>lowbit(born))
@@ -66,20 +67,29 @@ cdef class ScaledExperts(Pool):
         cdef const vec* slopes = r.slopes
         cdef vec* c = self.strengths.data
         cdef vec* steps = self.steps.data
-        cdef bint is_logistic = self.is_logistic
         cdef Py_ssize_t b
         for b in range(r.blocks):
             c[b] = where_less(zero, active[b], weight, zero)
-            if is_logistic:
+            if self.likelihood.of_classes:
                 steps[b] = -c[b] * slopes[b]
                 c[b] *= logistic_curvature(vec_abs(slopes[b]), r.scores[b])
             else:
-                steps[b] = -0.5 * c[b] * slopes[b]
+                steps[b] = c[b] * (r.y[0] - r.scores[b])
         self.factors.absorb(r.part, row, c, steps, r.points)
         if self.noise is not None:
             add_errors(
                 r.part, splat(r.y[0]), splat(trust), r.scores, steps, <Noise*>self.noise.data
             )
+
+    cdef void fit_row(
+        self, const Round* r, const double* row, double carry, const vec* active
+    ) noexcept nogil:
+        """Do `regress` after `rescale`. `carry` is the part of the error that is known."""
+        cdef Py_ssize_t b
+        linear_scores(r, row, r.scores)
+        for b in range(r.blocks):
+            r.scores[b] += splat(carry)
+        self.regress(r, row, 1.0, active)
 
     cdef inline void average(self, const Round* r, double trust, const vec* active) noexcept nogil:
         """Do `regress` without features, in one pass and with no gradients."""
@@ -93,9 +103,9 @@ cdef class ScaledExperts(Pool):
 
     cdef void rescale(
         self, const Round* r, ExpertTable born, Py_ssize_t j, const Scale* column, double centre,
-        double slope,
+        double slope, double surprise,
     ) noexcept nogil:
-        """Replace coefficient j by `slope`, with the prior of the column's new scale.
+        """Replace coefficient j by `slope`, with `surprise` times the prior of its new scale.
 
         Each score at x_j = centre stays as it was. The old coefficient may have fitted only noise.
         """
@@ -108,7 +118,8 @@ cdef class ScaledExperts(Pool):
             point = self.points.at(slot)
             point[0] += centre * (point[j * LANES] - slope)
             point[j * LANES] = slope
-            variance = per_variance(self.slope_variance(<int64_t>born.at(slot)[0]), column)
+            variance = surprise * self.slope_variance(<int64_t>born.at(slot)[0])
+            variance = per_variance(variance, column)
             if self.factors.at(slot, j, j)[0] == 0:
                 introduce_column(self.factors, slot, j, centre, variance)
             else:
@@ -122,22 +133,10 @@ cdef class ScaledExperts(Pool):
         cdef Py_ssize_t b
         for b in range(r.blocks):
             memcpy(self.points.block(b), point, r.size * sizeof(vec))
-        self.drop_errors(r)
-
-    cdef void pass_through(self, const Round* r, const double* row, double y) noexcept nogil:
-        """Move each intercept so that the score for this row is y."""
-        cdef Py_ssize_t slot
-        linear_scores(r, row, self.steps.data)
-        for slot in range(r.live):
-            self.points.at(slot)[0] += y - self.steps.at(slot)[0]
-        self.drop_errors(r)
-
-    cdef inline void drop_errors(self, const Round* r) noexcept nogil:
-        """Those of coefficients that have been replaced say nothing of the noise."""
-        if self.noise is not None:
+        if self.noise is not None:  # The old coefficients' errors say nothing of the noise.
             memset(self.noise.data, 0, r.blocks * sizeof(Noise))
 
-    cdef void shift_all(self, const Round* r, double shift) noexcept nogil:
-        cdef Py_ssize_t slot
-        for slot in range(r.live):
-            self.points.at(slot)[0] += shift
+    cdef inline void shift_all(self, const Round* r, double shift) noexcept nogil:
+        cdef Py_ssize_t b
+        for b in range(r.blocks):
+            r.points[b * r.size] += splat(shift)

@@ -1,14 +1,6 @@
 # Filling a row's missing features from its other columns and from the row before.
 
 cdef const double IMPUTATION_FORGET = 0.9995
-cdef const int64_t AUDIT_EVERY = 4  # rows
-
-
-cdef struct Audit:
-    # Of a sample of one column's values in this stretch.
-    double count, mean
-    double squares  # about that mean
-    double misses  # the squared errors that filling them would have made
 
 
 @cython.final
@@ -17,12 +9,12 @@ cdef class Imputing(Wrapper):
 
     With z = (1, the row before, this row) and P the inverse of the sum of z z' so far, that mean
     is the filling that minimises z'Pz. P starts from one row's worth of each column's variance.
-    Values are clipped first, so that an outlier spoils neither P nor a filling.
+    P learns clipped values. Beside an outlier, a hole keeps its column's last value.
     """
 
     cdef FeatureScales scales
     cdef Rls moments  # only its P is used
-    cdef Audit* audits
+    cdef double* variances  # of the columns, before the last row
     cdef double* z
     cdef double* filled
     cdef Py_ssize_t* holes
@@ -40,8 +32,7 @@ cdef class Imputing(Wrapper):
         self.holes, self.loadings = <Py_ssize_t*>self.store.doubles(d), self.store.doubles(d * d)
         self.system = new_vectors(self.store, d * (d + 1) // 2)
         self.steps, self.work = new_vectors(self.store, d), new_vectors(self.store, 2 * d)
-        self.audits = <Audit*>self.store.doubles(d * sizeof(Audit) // sizeof(double))
-        self.store.keep("filling_audits", <double*>self.audits, d * sizeof(Audit) // sizeof(double))
+        self.variances = self.store.doubles(d)
         self.store.keep("last_filled", self.z + 1, d)
 
     cdef int forecast(self, const double* x) except -1 nogil:
@@ -98,7 +89,9 @@ cdef class Imputing(Wrapper):
         cdef double* loading
         cdef double total
         self.scales.bound(self.filled)
-        memcpy(self.z + d + 1, self.scales.bounded + 1, d * sizeof(double))
+        if self.scales.any_far:
+            return
+        memcpy(self.z + d + 1, self.filled, d * sizeof(double))
         self.moments.leverage(self.z)
         # z'Pz is the sum of D_k f_k^2, with f = U'z, and this row's columns move only the last d.
         for a in range(count):
@@ -118,7 +111,7 @@ cdef class Imputing(Wrapper):
             j = self.holes[a]
             total = self.z[d + 1 + j] + first_lane(self.steps[a]) - self.scales.columns[j].mean
             if not isnan(total):
-                total = clipped(total, sqrt(FIRST_CLIP * self.scales.columns[j].variance))
+                total = clipped(total, sqrt(CLIP_SQUARE * self.scales.columns[j].variance))
                 self.filled[j] = clipped(self.scales.columns[j].mean + total, LARGEST_INPUT)
 
     cdef void observe(self, const double* x, const double* given) noexcept nogil:
@@ -131,51 +124,22 @@ cdef class Imputing(Wrapper):
                 self.scales.rescale(j)
                 self.start_column(j, self.scales.columns[j].mean)
         memcpy(row, x if is_first else self.scales.bounded + 1, d * sizeof(double))
-        if <int64_t>self.scales.clock[0] % AUDIT_EVERY == 0:
-            self.audit(given)
-        if self.scales.learn():
-            self.end_stretch()
         for j in range(d):
+            self.variances[j] = self.scales.columns[j].variance
+            if isnan(given[j]) and not is_first:  # A filling says nothing of its column's scale.
+                self.scales.raw[j + 1] = self.scales.bounded[j + 1] = self.scales.columns[j].last
+        self.scales.learn()
+        for j in range(d):
+            if LARGEST_MISS * self.scales.columns[j].variance < self.variances[j]:
+                self.start_column(j, self.scales.columns[j].mean)
             self.moments.priors[1 + j] = per_variance(1.0, self.scales.columns + j)
             self.moments.priors[d + 1 + j] = self.moments.priors[1 + j]
         self.moments.forget(1.0 / IMPUTATION_FORGET)
         self.moments.absorb(self.z, 1.0, 0.0)
         memcpy(self.z + 1, row, d * sizeof(double))
 
-    cdef void audit(self, const double* given) noexcept nogil:
-        """Score each given value as if it alone were missing: the error is (Pz)_j / P_jj."""
-        cdef Py_ssize_t j, k, d = self.shape.inputs
-        cdef const double* f = <double*>self.moments.transformed + d + 1
-        cdef const double* pivots = <double*>self.moments.factors.diagonal + d + 1
-        cdef double loading, pull, precision, deviation
-        cdef Audit* audit
-        self.moments.leverage(self.z)
-        for j in range(d):
-            pull = precision = 0.0
-            for k in range(j, d):
-                loading = self.moments.factors.entry(d + 1 + j, d + 1 + k)[0]
-                pull += pivots[k] * loading * f[k]
-                precision += pivots[k] * loading * loading
-            if precision > 0 and not isnan(given[j]):
-                audit = self.audits + j
-                deviation = self.z[d + 1 + j] - audit.mean
-                audit.count += 1.0
-                audit.mean += deviation / audit.count
-                audit.squares += deviation * (self.z[d + 1 + j] - audit.mean)
-                audit.misses += min((pull / precision) * (pull / precision), LARGEST_LOSS)
-
-    cdef void end_stretch(self) noexcept nogil:
-        """Start afresh each column whose fillings were much worse than its mean would have been."""
-        cdef Audit* audit
-        cdef Py_ssize_t j
-        for j in range(self.shape.inputs):
-            audit = self.audits + j
-            if audit.count >= QUIET_STREAK and audit.misses > 1.5 * audit.squares > 0:
-                self.start_column(j, audit.mean)
-            audit[0] = Audit(0.0, 0.0, 0.0, 0.0)
-
     cdef void start_column(self, Py_ssize_t j, double mean) noexcept nogil:
-        """Forget how a column is related to the others."""
+        """Forget how a column was related to the others at its old scale."""
         cdef Py_ssize_t half, k, at, d = self.shape.inputs
         cdef const Scale* column = self.scales.columns + j
         cdef double* loading

@@ -1,7 +1,6 @@
-# What the labels seen so far say of a fit. Columns that grow fast or nearly cancel can make one
-# absurd although none of them is clipped.
+# What the labels alone say of the next: where it can plausibly lie, and how a series drifts.
 
-cdef const double ABSURD_SQUARE = 2.0 ** 2, OVERSIZED_TERM = 3.0 ** 2  # in the labels' variances
+cdef const double CHANCE_T_SQUARED = 4.0  # A mean within two standard errors of 0 is taken as 0.
 
 
 cdef struct LabelSpread:
@@ -17,30 +16,25 @@ cdef inline void add_label(LabelSpread* labels, double y) noexcept nogil:
     labels.low, labels.high = smaller(labels.low, y), larger(labels.high, y)
 
 
-cdef inline double margin_of(const LabelSpread* labels) noexcept nogil:
-    """Return how far beyond the labels' range a fit is plausible: further, while they are few."""
-    return (0.5 + 20.0 / (labels.count + 1.0)) * (labels.high - labels.low)
+cdef inline double overreach(const LabelSpread* labels, double fit) noexcept nogil:
+    """Return how far a fit is beyond the labels' range and a margin, which shrinks as they come."""
+    if labels.low <= fit <= labels.high or labels.count == 0:
+        return 0.0
+    cdef double margin = (0.5 + 20.0 / (labels.count + 1.0)) * (labels.high - labels.low)
+    return fit - min(max(fit, labels.low - margin), labels.high + margin)
 
 
-cdef inline bint is_implausible(const LabelSpread* labels, double fit) noexcept nogil:
-    cdef double beyond = larger(labels.low - fit, fit - labels.high)
-    return beyond > 0 and labels.count > 0 and beyond > margin_of(labels)
+cdef struct Steps:
+    double count, mean, square
+    double drift
 
 
-cdef inline double reined_in(
-    const LabelSpread* labels, double fit, double witness, double last_label
-) noexcept nogil:
-    """Clip a fit to what is plausible or witnessed. An absurd one gives way to the last label."""
-    cdef double margin = margin_of(labels)
-    cdef double low = min(labels.low - margin, witness), high = max(labels.high + margin, witness)
-    cdef double edge = min(max(fit, low), high)
-    cdef double absurdity = fabs(fit - edge) / (fabs(edge - labels.mean) + 1e-300)
-    return edge + (last_label - edge) * min(absurdity, 1.0)
-
-
-cdef inline bint is_refuted(const LabelSpread* labels, double fit, double y) noexcept nogil:
-    """Return whether a fit is outside the labels' range, and their mean did far better."""
-    if labels.low <= fit <= labels.high:
-        return False
-    cdef double usual = larger(labels.variance, misfit(y, labels.mean, False))
-    return misfit(y, fit, False) > ABSURD_SQUARE * usual and labels.count > SETTLED_ERRORS
+cdef inline void add_step(Steps* steps, double step) noexcept nogil:
+    """The drift is the mean step, shrunk by its t^2 as in the positive-part James-Stein rule."""
+    steps.count = min(steps.count + 1.0, MOMENTS_MEMORY)
+    cdef double rate = 1.0 / steps.count
+    steps.mean += rate * (step - steps.mean)
+    steps.square += rate * (step * step - steps.square)
+    cdef double signal = squared(steps.mean)
+    cdef double chance = CHANCE_T_SQUARED * rate * larger(steps.square - signal, 0.0)
+    steps.drift = steps.mean * (1.0 - chance / signal) if signal > chance and steps.count > 2 else 0

@@ -1,9 +1,16 @@
-# Running means that several stages keep. docs/method.md explains how the stages fit together.
+# The running mean square, which is every stage's estimate of scale. docs/method.md explains how the
+# stages fit together.
 
 cdef const double MOMENTS_MEMORY = 200.0  # rows
 cdef const double QUIET_STREAK = 16.0  # small values in a row that show a variance to be stale
+cdef const double SETTLED_ERRORS = 8.0  # fewer errors than this say little of the noise
+cdef const double LARGEST_MISS = 10.0 ** 2  # in variances; a larger miss is a surprise
 cdef const double OUTLIER_SQUARE = 20.0 ** 2  # an error is an outlier beyond 20 standard deviations
 cdef const double RESOLUTION = 1e-13  # a smaller share of a value may be rounding error
+
+
+cdef inline double squared(double value) noexcept nogil:
+    return value * value
 
 
 cdef inline double resolved(double deviation, double value) noexcept nogil:
@@ -18,14 +25,14 @@ cdef inline double one_if_less(double a, double b) noexcept nogil:
 
 cdef struct MeanSquare:
     double value, count
-    double quiet_rows, quiet_peak  # of the present streak of squares below a 25th of the value
+    double quiet_rows, quiet_peak  # of the present streak of squares to which it is a surprise
 
 
 cdef inline void add_square(MeanSquare* mean, double square) noexcept nogil:
-    """Take in a square. One outlier at most triples the mean, and 0 says nothing of scale."""
+    """Take in a square. An outlier is capped, and 0 says nothing of scale."""
     if not square > 1e-100:
         return
-    cdef double is_quiet = one_if_less(25.0 * square, mean.value)
+    cdef double is_quiet = one_if_less(LARGEST_MISS * square, mean.value)
     mean.quiet_rows = is_quiet * (mean.quiet_rows + 1.0)
     mean.quiet_peak = is_quiet * larger(mean.quiet_peak, square)
     if mean.quiet_rows >= QUIET_STREAK:
@@ -37,65 +44,19 @@ cdef inline void add_square(MeanSquare* mean, double square) noexcept nogil:
         mean.value, mean.count = square, 1.0
 
 
-cdef struct WeightMeans:
-    # Of this stretch of rows and the last: the sum of w, and the sum of w^2 over that.
-    double totals[2]
-    double means[2]
-    double rows
+cdef inline double relative_weight(MeanSquare* recent, double weight) noexcept nogil:
+    """Take in a positive weight, and return it over the root mean square of the recent ones.
 
-
-cdef const double WEIGHT_STRETCH = 256.0
-
-
-cdef inline double relative_weight(WeightMeans* recent, double weight) noexcept nogil:
-    """Take in a positive weight w, and return w sum(w) / sum(w^2) over the last two stretches.
-
-    That has no unit, and its sum is Kish's effective sample size. Stretches forget completely, so
-    a huge weight silences the other rows for a bounded time.
+    That has no unit, and is at most 12. So one huge weight does not silence the other rows.
     """
-    if recent.rows >= WEIGHT_STRETCH:
-        recent.totals[1], recent.means[1] = recent.totals[0], recent.means[0]
-        recent.totals[0] = recent.rows = 0.0
-    recent.rows += 1.0
-    recent.totals[0] += weight
-    if weight == recent.means[0] and weight == recent.means[1]:
+    cdef double square = larger(weight * weight, 1e-99), before = recent.value
+    add_square(recent, square)
+    if square == recent.value:
         return 1.0
-    recent.means[0] = pooled(recent.means[0], weight, weight / recent.totals[0])
-    cdef double share = recent.totals[1] / (recent.totals[0] + recent.totals[1])
-    return weight / pooled(recent.means[0], recent.means[1], share)
-
-
+    return sqrt(smaller(square, OUTLIER_SQUARE * before) / recent.value)
+ctypedef MeanSquare WeightMeans
 cdef inline double pooled(double mean, double other, double share) noexcept nogil:
-    # Not mean + share (other - mean), which can cancel to 0.
     return mean if other == mean else (1.0 - share) * mean + share * other
-
-
-cdef inline double misfit(double y, double score, bint is_logistic) noexcept nogil:
-    """Return the squared error, or the odds against the class."""
-    return exp(min((1.0 - 2.0 * y) * score, 300.0)) if is_logistic else (y - score) * (y - score)
-
-
-cdef inline double likelihood_ratio(
-    double own, double rival, double variance, bint is_logistic
-) noexcept nogil:
-    """Given two misfits, return how much likelier the rival's is. Real errors are Student's."""
-    if is_logistic:
-        return (1.0 + own) / (1.0 + rival)
-    cdef double spread = 10.0 * variance + 1e-100
-    cdef double ratio = min((spread + own) / (spread + rival), 1e9)
-    return (ratio * ratio) * (ratio * ratio) * ratio
-
-
-# Page's test. Odds that decay each row grow only if a rival is better by a margin. That is wide
-# where the experts would lose their diversity, and narrow where only the correction starts again.
-cdef const double WIDE_MARGIN = 0.85, NARROW_MARGIN = 0.97, DECISIVE_ODDS = 1e10
-cdef const double ONE_ROW_ODDS = 20.0  # where one row must not decide
-
-
-cdef inline bint is_beaten(double* odds, double ratio, double decay) noexcept nogil:
-    """Take a row's likelihood ratio into the odds. If they are decisive, start them again."""
-    odds[0] = larger(1.0, odds[0] * decay * ratio)
-    if odds[0] < DECISIVE_ODDS:
-        return False
-    odds[0] = 1.0
-    return True
+cdef inline double curvature_at(double miss, double score, bint is_logistic) noexcept nogil:
+    return first_lane(logistic_curvature(splat(fabs(miss)), splat(score))) if is_logistic else 1.0
+cdef const double OUTLIER_STREAK = 3.0

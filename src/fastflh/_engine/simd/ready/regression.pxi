@@ -1,10 +1,7 @@
 # Plain least squares, or plain logistic regression, as a safety net beside the experts.
 
-# Prior variances of a coefficient, over its column's variance. The first is all but flat.
-cdef const double FLAT_PRIOR = 1e6, LOGISTIC_PRIOR = 4.0, FORGETFUL_PRIOR = 1.0
-# An extrapolation starts to be believed at this t^2, and is wholly believed at twice this.
-cdef const double SIGNIFICANT = 100.0
-cdef const double SETTLED_ERRORS = 8.0  # fewer errors than this say little of the noise
+cdef const double FORGETFUL_PRIOR = 1.0  # a coefficient's variance, over its column's
+cdef const double FARTHEST = 1e4 ** 2  # in variances; nothing is extrapolated further
 
 
 @cython.final
@@ -17,23 +14,24 @@ cdef class PlainRegression:
     """
 
     cdef Rls rls
-    cdef bint is_logistic
+    cdef Likelihood likelihood
     cdef double prior, growth
-    cdef MeanSquare noise  # of e / sqrt(1 + h), or for classes the mean of the loss / (1 + h)
+    cdef MeanSquare noise  # of the loss / (1 + h)
     cdef double rows  # since it last started
+    cdef double untested  # the fading largest loss that it has fitted, and so could not check
 
     # Of the last forecast.
     cdef double score  # for the clipped row
     cdef double excess  # what the rest of the row adds
     cdef double leverage
 
-    def __init__(self, Store store, str name, inputs, is_logistic, forget=1.0):
-        self.rls = Rls(store, name, inputs + 1, 10.0 if is_logistic else FLAT_PRIOR)
-        self.is_logistic, self.growth = is_logistic, 1.0 / forget
-        lasting_prior = LOGISTIC_PRIOR if is_logistic else FLAT_PRIOR
-        self.prior = FORGETFUL_PRIOR if forget < 1 else lasting_prior
+    def __init__(self, Store store, str name, inputs, Likelihood likelihood, forget=1.0):
+        self.rls = Rls(store, name, inputs + 1, likelihood.intercept_prior)
+        self.likelihood, self.growth = likelihood, 1.0 / forget
+        self.prior = FORGETFUL_PRIOR if forget < 1 else likelihood.slope_prior
         store.keep(f"{name}_noise", <double*>&self.noise, sizeof(MeanSquare) // sizeof(double))
         store.keep(f"{name}_rows", &self.rows)
+        store.keep(f"{name}_untested", &self.untested)
 
     cdef inline void forecast(self, FeatureScales scales) noexcept nogil:
         cdef Py_ssize_t j
@@ -47,70 +45,57 @@ cdef class PlainRegression:
         """Return its whole score minus another, shrunk where it knows little, as VAW's is."""
         return (self.score + self.excess - score) / (1.0 + 0.3 * self.leverage)
 
-    cdef double belief(self, double leap, double rival_noise) noexcept nogil:
-        """Return the share to use of a leap in its score: 1 / (1 + h), or more if significant.
+    cdef double belief(
+        self, double leap, double rival_leap, double rival_noise, double signal
+    ) noexcept nogil:
+        """Return the share to use of a leap in its score: 1 / (1 + p(t) h / signal).
 
-        Errors that are larger than a rival's are persistent, which makes chance fits look sure.
+        p is Student's density over its peak, and `signal` a likely effect's square over the noise.
+        As far as a rival has less noise, their disagreement adds to the leap's variance.
         """
-        cdef double noise = 1.0 if self.is_logistic else self.noise.value, t_squared = 0.0
-        if 0 < rival_noise < noise and not self.is_logistic:
-            noise *= (noise / rival_noise) * (noise / rival_noise)
+        cdef double noise = self.likelihood.variance(self.noise.value), t_squared = 0.0
+        cdef double variance = self.leverage * max(noise, rival_noise, 0.03 * self.untested)
+        if self.leverage * self.rows > FARTHEST:
+            return 0.0
+        if 0 < rival_noise < noise:
+            variance += (1.0 - rival_noise / noise) * squared(leap - rival_leap)
         if self.noise.count > SETTLED_ERRORS:
-            t_squared = leap * leap / (noise * self.leverage + 1e-300)
-        return max(1.0 / (1.0 + self.leverage), min(t_squared / SIGNIFICANT - 1.0, 1.0))
+            t_squared = leap * leap / (variance + 1e-300)
+        return 1.0 / (1.0 + exp(-10.0 * log1p(t_squared / 20.0)) * self.leverage / signal)
 
     cdef void rescale(self, FeatureScales scales, Py_ssize_t j, double centre) noexcept nogil:
         if self.rls.factors.at(0, j + 1, j + 1)[0] == 0:
             introduce_column(
                 self.rls.factors, 0, j + 1, centre, per_variance(self.prior, scales.columns + j)
             )
+        self.forecast(scales)
 
-    cdef inline void learn(
-        self, FeatureScales scales, double y, double weight, double rival_noise, bint shifts
-    ) noexcept nogil:
-        if self.rows == 0 or self.is_lost(y, rival_noise, shifts):
-            self.restart(scales, y)
-        cdef double score = self.score + self.excess, h = self.leverage, square, limit
-        cdef double miss = y - sigmoid(score) if self.is_logistic else resolved(y - score, y)
-        if self.is_logistic:
-            add_square(&self.noise, log_loss(score, y) / (1.0 + h))
-        else:
-            square, limit = miss * miss, OUTLIER_SQUARE * self.noise.value
-            if self.noise.count > FIRST_CHANGES and square > limit * (1.0 + h):
-                weight /= square / limit - h
-            # Under the flat prior, the first rows' errors are far smaller than the noise.
-            if h < 1e3 or square > self.noise.value * (1.0 + h) > 0:
-                add_square(&self.noise, square / (1.0 + h))
-        self.rls.update(weight * curvature_at(miss, score, self.is_logistic), weight * miss)
-        self.rows += 1.0
-        if self.growth > 1:
-            self.set_priors(scales)
-            self.rls.forget(self.growth)
+    cdef inline bint is_lost(self, double rival_loss) noexcept nogil:
+        cdef double hopeless = self.likelihood.hopeless(rival_loss)
+        return self.rows == 0 or self.noise.count > SETTLED_ERRORS and self.noise.value > hopeless
 
-    cdef inline bint is_lost(self, double y, double rival_noise, bint shifts) noexcept nogil:
-        """Return whether starting again is better than going on."""
-        cdef double miss = y - self.score, noise = self.noise.value
-        cdef double hopeless = 3.0 if self.is_logistic else 100.0
-        # A coefficient that was fitted to noise at a far smaller scale cannot be unlearned.
-        if self.leverage > (1e4 if self.is_logistic else 1e12):
-            if self.belief(self.excess, rival_noise) < 1:
-                return True
-        if shifts and miss * miss > hopeless * noise * (1.0 + self.leverage):
-            return True
-        return self.noise.count > SETTLED_ERRORS and noise > hopeless * rival_noise
-
-    cdef void restart(self, FeatureScales scales, double y) noexcept nogil:
-        cdef Py_ssize_t j
-        self.set_priors(scales)
-        self.rls.reset()
-        # With -mean in the first row of U, U'(1, x) is (1, x - mean).
-        for j in range(scales.count):
-            self.rls.factors.entry(0, j + 1)[0] = -scales.columns[j].mean
-        self.rls.coef[0] = splat(0.0 if self.is_logistic else y)
+    cdef void restart(self, const double* point, FeatureScales scales) noexcept nogil:
+        """It starts at the experts' point, so that a rare effect is not forgotten."""
+        self.rls.start(point, scales.columns, self.likelihood.intercept_prior, self.prior)
         self.noise, self.rows = MeanSquare(0.0, 0.0, 0.0, 0.0), 0.0
         self.forecast(scales)
 
-    cdef inline void set_priors(self, FeatureScales scales) noexcept nogil:
-        cdef Py_ssize_t j
-        for j in range(scales.count):
-            self.rls.priors[j + 1] = per_variance(self.prior, scales.columns + j)
+    cdef inline void learn(
+        self, FeatureScales scales, double y, double weight, bint is_change
+    ) noexcept nogil:
+        cdef double score = self.score + self.excess, h = self.leverage
+        cdef double loss = self.likelihood.loss(y, score)
+        cdef double limit = OUTLIER_SQUARE * self.likelihood.variance(self.noise.value)
+        self.untested *= 0.8
+        if self.noise.count > FIRST_CHANGES and loss > limit * (1.0 + h):
+            weight /= loss / limit - h
+        else:
+            self.untested = larger(self.untested, loss * h / (1.0 + h))
+        # Under the flat prior, the first rows' errors are far smaller than the noise.
+        if is_change and (h < 1e3 or loss > self.noise.value * (1.0 + h) > 0):
+            add_square(&self.noise, loss / (1.0 + h))
+        self.likelihood.learn(self.rls, y, score, h, weight)
+        self.rows += 1.0
+        if self.growth > 1:
+            self.rls.scale_priors(scales.columns, self.prior)
+            self.rls.forget(self.growth)

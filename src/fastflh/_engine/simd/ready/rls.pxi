@@ -1,19 +1,6 @@
 # Recursive least squares for one regression, which the stages around the experts are made of.
 
-cdef const double CONFIDENT_LOG_ODDS = 10.0
-
-
-cdef inline vec logistic_curvature(vec miss, vec score) noexcept nogil:
-    """Return p (1 - p), given |y - p|.
-
-    After a confident mistake that is near 0. The floor then limits the score's step to the larger
-    of 10 and the score itself, so one row can undo any score.
-    """
-    return miss * vec_max(1.0 - miss, miss / vec_max(splat(CONFIDENT_LOG_ODDS), vec_abs(score)))
-
-
-cdef inline double curvature_at(double miss, double score, bint is_logistic) noexcept nogil:
-    return first_lane(logistic_curvature(splat(fabs(miss)), splat(score))) if is_logistic else 1.0
+cdef const double LARGEST_PRIOR = 1e12  # a variance; beyond it, one row's update would be rounding
 
 
 cdef void introduce_column(
@@ -51,6 +38,9 @@ cdef class Rls:
         self.priors = store.doubles(self.factors.tiles * LANES, prior)
         self.transformed = new_vectors(store, self.factors.tiles)
         self.reset_covariance()
+
+    cdef inline double at(self, Py_ssize_t j) noexcept nogil:
+        return first_lane(self.coef[j])
 
     cdef inline double score(self, const double* a) noexcept nogil:
         return first_lane(dot(self.size, self.coef, a))
@@ -95,3 +85,24 @@ cdef class Rls:
     cdef inline void reset(self) noexcept nogil:
         self.reset_covariance()
         memset(self.coef, 0, self.size * sizeof(vec))
+
+    cdef void start(
+        self, const double* point, const Scale* columns, double intercept, double slope
+    ) noexcept nogil:
+        """Start at this point, with these priors for the standardised columns."""
+        cdef Py_ssize_t j
+        self.priors[0] = intercept
+        self.scale_priors(columns, slope)
+        self.reset_covariance()
+        splat_all(self.size, point, self.coef)
+        # With -mean in the first row of U, U'(1, x) is (1, x - mean).
+        for j in range(1, self.size):
+            self.factors.entry(0, j)[0] = -columns[j - 1].mean
+
+    cdef inline void scale_priors(self, const Scale* columns, double slope) noexcept nogil:
+        cdef Py_ssize_t j
+        for j in range(1, self.size):
+            self.priors[j] = per_variance(slope, columns + j - 1)
+
+    cdef inline void shift(self, double change) noexcept nogil:
+        self.coef[0] += splat(change)

@@ -1,15 +1,12 @@
-# Each feature's running mean and variance, and how far from the mean its coefficient is trusted.
+# Each feature's running mean and variance, and the limits to which it is clipped.
 
-# Clipping limits are squared, and measured in variances.
-cdef const double FIRST_CLIP = 8.0 ** 2, LARGEST_CLIP = 100.0 ** 2, CLIP_DECAY = 0.99
+cdef const double CLIP_SQUARE = 8.0 ** 2  # in variances
 cdef const double LONGEST_STRETCH = 128.0  # rows between two looks at the columns' ranges
 
 
 cdef struct Scale:
     # Only changes of value count, so a constant stretch leaves the mean and variance as they were.
     double last, mean, variance, changes
-    double least  # the variance's recent low
-    double clip_limit
     double was_far  # whether the last value was clipped
     double low, high  # of this stretch
     double span, middle  # of the last stretch
@@ -48,7 +45,7 @@ cdef class FeatureScales:
         for j in range(self.count):
             column = self.columns + j
             self.raw[j + 1] = self.bounded[j + 1] = x[j]
-            deviation, limit = x[j] - column.mean, column.clip_limit * column.variance
+            deviation, limit = x[j] - column.mean, CLIP_SQUARE * column.variance
             if deviation * deviation > limit and resolved(deviation, x[j]) != 0:
                 self.bounded[j + 1] = column.mean + clipped(deviation, sqrt(max(limit, 0.0)))
                 self.any_far = True
@@ -56,7 +53,7 @@ cdef class FeatureScales:
     cdef inline bint is_far(self, Py_ssize_t j) noexcept nogil:
         return self.raw[j + 1] != self.bounded[j + 1]
 
-    cdef inline double excess(self, const double* coef) noexcept nogil:
+    cdef double excess(self, const double* coef) noexcept nogil:
         """Return what the parts of the row that were clipped off would add to a linear score."""
         cdef double total = 0.0
         cdef Py_ssize_t j
@@ -64,19 +61,13 @@ cdef class FeatureScales:
             total += coef[j] * (self.raw[j] - self.bounded[j])
         return total
 
-    cdef void widen_limits(self, const double* coef, double miss, double noise) noexcept nogil:
-        """If the label bore out a telling excess, trust its columns four times as far as this."""
-        cdef double deviation, square, excess = self.excess(coef)
+    cdef double distance(self) noexcept nogil:
+        """Return the sum of the squares of the standardised row."""
+        cdef double total = 0.0
         cdef Py_ssize_t j
-        if not (excess * excess > 9.0 * noise > 0 and fabs(miss - excess) < 0.4 * fabs(excess)):
-            return
         for j in range(self.count):
-            deviation = self.raw[j + 1] - self.columns[j].mean
-            if self.is_far(j) and fabs(coef[j + 1] * deviation) > 0.1 * fabs(excess):
-                self.columns[j].clip_limit = LARGEST_CLIP
-                square = 16.0 * deviation * deviation
-                if square < LARGEST_CLIP * self.columns[j].variance:
-                    self.columns[j].clip_limit = square / self.columns[j].variance
+            total += per_variance(squared(self.raw[j + 1] - self.columns[j].mean), self.columns + j)
+        return total
 
     cdef inline Py_ssize_t first_changes(self) noexcept nogil:
         """Return how many columns that were constant so far differ in the last row."""
@@ -96,7 +87,6 @@ cdef class FeatureScales:
         cdef double half = 0.5 * (self.raw[j + 1] - column.mean)
         column.last = self.bounded[j + 1] = self.raw[j + 1]
         column.mean, column.variance, column.changes = column.mean + half, half * half, 1.0
-        column.least, column.clip_limit = column.variance, FIRST_CLIP
 
     cdef inline bint learn(self) noexcept nogil:
         """Take in the last row, and return whether it ends a stretch."""
@@ -106,20 +96,15 @@ cdef class FeatureScales:
         for j in range(self.count):
             column, x = self.columns + j, self.raw[j + 1]
             if self.clock[0] == 0:
-                column[0] = Scale(x, x, 0.0, 0.0, 0.0, FIRST_CLIP, 0.0, x, x, 0.0, x)
+                column[0] = Scale(x, x, 0.0, 0.0, 0.0, x, x, 0.0, x)
                 continue
             column.was_far = self.is_far(j)
             deviation = resolved(self.bounded[j + 1] - column.mean, x)
             if x != column.last and deviation != 0:
-                rate = 1.0 / MOMENTS_MEMORY
-                if column.changes < MOMENTS_MEMORY:
-                    column.changes += 1.0
-                    # A lone far value may be a mistake, so it gets no more say in a young mean.
-                    if not (column.was_far and column.changes > 5):
-                        rate = 1.0 / column.changes
+                column.changes = smaller(column.changes + 1.0, MOMENTS_MEMORY)
+                rate = 1.0 / column.changes
                 column.mean += rate * deviation
                 column.variance += rate * (deviation * deviation - column.variance)
-                column.least = smaller(column.least * (1 + 1 / MOMENTS_MEMORY), column.variance)
             column.last, column.low, column.high = x, smaller(column.low, x), larger(column.high, x)
         self.clock[0] += 1.0
         # Stretches end at rows 8, 16, 32 and so on, until they are as long as they get.
@@ -147,4 +132,3 @@ cdef class FeatureScales:
             column.changes = QUIET_STREAK
         column.low = column.high = column.last
         column.span, column.middle = span, middle
-        column.clip_limit = min(max(CLIP_DECAY * column.clip_limit, FIRST_CLIP), LARGEST_CLIP)

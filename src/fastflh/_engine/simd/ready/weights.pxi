@@ -4,7 +4,6 @@ cdef const double NEWBORN_WEIGHT = 0.004
 cdef const double SHARE_REVERSION = 0.02
 # Forgetting at 1 - 1/n is called a window of n, but is as steady as 2n rows of equal weight.
 cdef const double MATURITY = 1.5
-cdef const double REGRET_FADE = 0.9998
 # Floors keep both totals positive. The second also outweighs a regret that is only rounding error.
 cdef const double LEAST_BIRTH_WEIGHT = 1e-100, LEAST_SLOT_WEIGHT = 1e-6
 
@@ -16,9 +15,8 @@ cdef class BlendedWeights(Weights):
     By birth, as in FLH: a weight is multiplied by its expert's likelihood, which for the squared
     error is Student's (1 + e^2 / (10 variance))^-5. This finds jumps.
 
-    By slot, as in ML-Poly: with g_i the linearised regret of this weighting against slot i, R_i and
-    V_i are fading sums of g_i and g_i^2, R_i is kept from falling below 0, and the weight is
-    R_i / (1 + V_i). The sums outlive the experts, so this finds the memory that suits a drift.
+    By slot, as in ML-Poly: with g_i the linearised regret of this weighting against slot i, the
+    sums of `add_gains` outlive the experts. This finds the memory that suits a drift.
 
     The share of each weighting follows its own likelihood, and reverts slowly to a half.
     A restart silences every expert but the newborn.
@@ -42,21 +40,19 @@ cdef class BlendedWeights(Weights):
         self.silence_all_but(r.blocks, 0)
 
     cdef inline void reweight(
-        self, const Round* r, const Screening* found, const vec* born, bint is_logistic
+        self, const Round* r, const Screening* found, const vec* born, Likelihood likelihood
     ) noexcept nogil:
         cdef vec* by_birth = self.by_birth.data
         cdef vec* by_slot = self.by_slot.data
         cdef vec* regrets = self.regrets.data
         cdef vec* squares = self.regret_squares.data
         cdef vec* weights = self.weights.data
-        cdef const vec* losses = r.losses
         cdef const vec* scores = r.scores
         cdef double rate = r.weight * found.trust * found.precision, fit
         fit = weighted_sum(r.part, by_slot, scores)
-        cdef double miss = r.y[0] - (sigmoid(fit) if is_logistic else fit), pull = rate * miss
+        cdef double miss = r.y[0] - likelihood.mean(fit), pull = rate * miss
         cdef vec zero = splat(0.0), birth_total = zero, slot_total = zero
-        cdef vec label = splat(r.y[0]), loss, before, after, gain, regret, square
-        cdef double fade = REGRET_FADE
+        cdef vec y = splat(r.y[0]), loss, before, after, gain
         cdef double least_birth = LEAST_BIRTH_WEIGHT, least_slot = LEAST_SLOT_WEIGHT
         cdef Py_ssize_t b, blocks = r.blocks
         cdef bint has_minors = self.min_window > 1
@@ -67,8 +63,8 @@ cdef class BlendedWeights(Weights):
             least_birth = NEWBORN_WEIGHT / self.min_window
         for b in range(blocks):
             before = by_birth[b]
-            loss = losses[b] if is_logistic else (scores[b] - label) * (scores[b] - label)
-            after = before * likelihood(is_logistic, rate * loss) + least_birth
+            loss = r.losses[b] if likelihood.of_classes else (scores[b] - y) * (scores[b] - y)
+            after = before * likelihood.densities(rate * loss) + least_birth
             by_birth[b] = where_less(zero, before, after, zero)
             if has_minors:
                 after = vec_min(by_birth[b], splat(LEAST_BIRTH_WEIGHT))
@@ -76,14 +72,13 @@ cdef class BlendedWeights(Weights):
                 before = zero_where_less(last_birth, born[b], before)
             birth_total += by_birth[b]
             gain = where_less(zero, before, pull * (scores[b] - fit), zero)
-            regrets[b] = regret = vec_max(zero, fade * regrets[b] + gain)
-            squares[b] = square = fade * squares[b] + gain * gain
-            by_slot[b] = where_less(zero, before, regret / (1.0 + square) + least_slot, zero)
+            after = add_gains(regrets + b, squares + b, gain) + least_slot
+            by_slot[b] = where_less(zero, before, after, zero)
             slot_total += by_slot[b]
         cdef double per_birth = 1.0 / lane_sum(birth_total), per_slot = 1.0 / lane_sum(slot_total)
-        cdef double slot_loss = log_loss(fit, r.y[0]) if is_logistic else miss * miss
+        cdef double slot_loss = likelihood.loss(r.y[0], fit)
         cdef double share = self.slot_share
-        cdef double evidence = share * first_lane(likelihood(is_logistic, splat(rate * slot_loss)))
+        cdef double evidence = share * first_lane(likelihood.densities(splat(rate * slot_loss)))
         share = evidence / (evidence + (1.0 - share) * lane_sum(birth_total))
         share += SHARE_REVERSION * (0.5 - share)
         for b in range(blocks):
@@ -117,10 +112,3 @@ cdef class BlendedWeights(Weights):
         self.slot_share, self.totals[0] = 0.5, splat(1.0)
         self.by_slot.set(slot, 1.0)
         self.assign(slot, 1.0)
-
-
-cdef inline vec likelihood(bint is_logistic, vec loss) noexcept nogil:
-    if is_logistic:
-        return vec_exp(-loss, -300.0)
-    cdef vec root = splat(1.0) / (1.0 + 0.1 * loss)
-    return (root * root) * (root * root) * root

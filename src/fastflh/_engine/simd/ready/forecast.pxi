@@ -1,0 +1,209 @@
+# The stages of the ready-made models, and how they make a forecast. round.pxi has them learn.
+
+# The mixture is closer to the truth than its young experts are, whose variances it takes in full.
+cdef const double DOUBT_SHARE = 0.1
+cdef const double LARGEST_DOUBT = 1e12  # which keeps an interval finite
+
+
+cdef class ReadyForecast(Ensemble):
+    """With no inputs it tracks one series."""
+
+    cdef Likelihood likelihood
+    cdef bint finds_doubt  # whether intervals ask for it
+    cdef bint fits_line  # whether it has features and real labels
+    cdef double min_window
+
+    cdef MeanSquare recent_weights
+    cdef FeatureScales scales
+    cdef Residuals residuals
+    cdef LabelSpread labels  # if it fits a line
+    cdef Steps trend  # if it has no features
+    cdef ScaledExperts experts
+    cdef BlendedWeights blend
+    cdef Whitening whitening
+    cdef Jumps jumps
+    cdef FourierFilters filters  # or None
+    cdef ErrorCorrection correction
+    cdef PlainRegression plain
+    cdef list regressions  # the plain one, and once labels come late, two that forget
+    cdef void* borrowed[3]  # the regressions, since a list cannot be indexed without the GIL
+    cdef Combination combination
+    # The odds that the plain regression beats the experts, and that they are better uncorrected.
+    cdef double odds[2]
+    cdef double* steady  # with `min_window`, a running mean of the mixture's point; otherwise NULL
+
+    # Of the last forecast.
+    cdef double carry  # what persists of the last error
+    cdef double fit  # that and the experts' mean score for the clipped row, kept plausible
+    cdef double own  # that and the error correction
+    cdef double belief  # in the plain regression's score for what was clipped off
+    cdef double excess  # the part of that score which is used
+    cdef double doubt  # the fit's variance at this row, in units of the residuals'
+    cdef Candidates candidates
+    cdef double* point
+
+    def __init__(self, Store store, Loss loss, inputs, min_window, is_nonlinear=False):
+        self.likelihood = CLASSES if isinstance(loss, Logistic) else REAL_LABELS
+        self.fits_line = inputs and self.likelihood is REAL_LABELS
+        self.has_covariance = self.fits_line and not is_nonlinear
+        self.min_window, self.record_size = min_window, sizeof(Issue) // sizeof(double)
+        self.scales = FeatureScales(store, "feature", inputs)
+        self.experts = ScaledExperts(store, self.likelihood, inputs, self.has_covariance)
+        self.blend, self.whitening = BlendedWeights(store, min_window), Whitening(store, inputs + 1)
+        self.jumps = Jumps(store, inputs + 1, self.fits_line and min_window <= 1)
+        self.filters = FourierFilters(store, inputs) if is_nonlinear else None
+        self.correction = ErrorCorrection(store, self.likelihood, is_nonlinear)
+        self.plain = PlainRegression(store, "plain", inputs, self.likelihood)
+        self.regressions, self.borrowed[0] = [self.plain], <void*>self.plain
+        self.combination = Combination(store, self.likelihood)
+        self.residuals.noise.count, self.odds[0], self.odds[1] = -1.0, 1.0, 1.0
+        self.labels.low, self.labels.high = LARGEST_INPUT, -LARGEST_INPUT
+        store.keep("recent_weights", <double*>&self.recent_weights, sizeof(MeanSquare) // 8)
+        store.keep("residual_moments", <double*>&self.residuals, sizeof(Residuals) // 8)
+        store.keep("label_spread", <double*>&self.labels, sizeof(LabelSpread) // 8)
+        store.keep("label_steps", <double*>&self.trend, sizeof(Steps) // 8)
+        store.keep("odds", self.odds, 2)
+        if min_window > 1:
+            self.steady = store.doubles(inputs + 1)
+            store.keep("steady_point", self.steady, inputs + 1)
+        self.point, self.has_intercept = store.doubles(inputs + 1), True
+        schedule = PrunedHistory(hand_over=True, overtime=-1)
+        super().__init__(store, schedule, self.experts, loss, self.blend, inputs)
+        self.remedy, self.can_impute = "rescale the data", True
+        self.experts.start(0, 1, self.point, self.scales.columns, 0.0)
+        if self.has_covariance:
+            self.uncertainty = Uncertainty(self, self.experts.factors, self.experts.noise)
+
+    cdef int build_late_parts(self) except -1 with gil:
+        self.store.check(int(self.late_bytes()))
+        late = late_regressions(self.store, self.shape.inputs, self.likelihood, self.min_window)
+        self.regressions += late
+        self.borrowed[1], self.borrowed[2] = <void*>late[0], <void*>late[1]
+        return self.combination.build_late_parts(self.store)
+
+    cdef double late_bytes(self) except -1:
+        return 0.0 if self.is_late else late_parts_bytes(self.shape.inputs)
+
+    cdef int tune(self, double horizon) except -1 nogil:
+        Mixer.tune(self, horizon)
+        self.combination.tune(horizon)
+        return 0
+
+    cdef int load(self, dict state) except -1:
+        if "late_coef" in state:
+            self.expect_late_labels()
+        return Ensemble.load(self, state)
+
+    cdef void write_record(self, double* record) noexcept nogil:
+        (<Issue*>record)[0] = self.combination.issue
+
+    cdef int forecast(self, const double* x) except -1 nogil:
+        cdef Candidates* candidates = &self.candidates
+        cdef double* gaps = candidates.gaps
+        cdef double last = self.correction.labels[0]
+        cdef Py_ssize_t k
+        if self.shape.inputs:
+            self.scales.bound(x)
+            linear_scores(&self.round, self.scales.bounded, self.round.scores)
+        for k in range(self.regression_count()):
+            (<PlainRegression>self.borrowed[k]).forecast(self.scales)
+        self.carry = self.whitening.lag.rho * self.whitening.lag.error
+        if self.steady == NULL:
+            self.fit = self.carry + self.blend.mean_of(&self.round, self.round.scores)
+        else:
+            self.fit = self.carry + scalar_dot(self.round.size, self.steady, self.scales.bounded)
+        if overreach(&self.labels, self.fit) != 0:
+            self.rein_in()
+        if self.finds_doubt:
+            self.find_doubt()
+        if self.filters is not None:
+            self.filters.forecast(x, self.fit, self.correction.regressors + LINEAR_REGRESSORS)
+        self.own, self.excess = self.fit + self.correction.forecast(self.fit), 0.0
+        if self.scales.any_far:
+            self.extrapolate()
+        # A class leaves the odds even.
+        gaps[<int>NAIVE] = (0.0 if self.likelihood.of_classes else last) - self.own
+        gaps[<int>FIT] = self.fit - self.carry - self.own
+        for k in range(self.regression_count()):
+            gaps[REGRESSION_FORECASTS[k]] = self.gap_of(<PlainRegression>self.borrowed[k])
+        memcpy(candidates.label_steps, self.correction.regressors + 3, 2 * sizeof(double))
+        candidates.own = self.own + self.excess + self.jumps.lead(self.scales.bounded, self.own)
+        candidates.last_label, candidates.drift = last, self.trend.drift
+        candidates.counts = self.scales.clock[0] >= 4 + 0.5 * self.shape.inputs
+        return self.play_score(self.combination.forecast(candidates))
+
+    @cython.final
+    cdef inline Py_ssize_t regression_count(self) noexcept nogil:
+        return 3 if self.is_late else 1
+
+    @cython.final
+    cdef inline double gap_of(self, PlainRegression regression) noexcept nogil:
+        cdef double centre = self.fit - self.carry if self.is_late else self.own
+        return centre - self.own + regression.gap(centre + self.excess) if regression.rows else 0.0
+
+    @cython.final
+    cdef inline const double* mean_point(self) noexcept nogil:
+        if self.shape.inputs:
+            self.blend.mean(&self.round, self.round.points, self.round.size, self.point)
+        else:
+            self.point[0] = self.blend.mean_of(&self.round, self.round.points)
+        return self.point
+
+    cdef void rein_in(self) noexcept nogil:
+        """Keep of an implausible fit what the plain regression is sure of.
+
+        Columns that grow fast or nearly cancel can make a fit absurd although none is clipped.
+        """
+        cdef double beyond = overreach(&self.labels, self.fit)
+        cdef double leap = self.plain.score - (self.fit - beyond)
+        leap *= self.plain.belief(leap, leap, self.residuals.noise.value, 1.0)
+        self.fit -= beyond * (1.0 - min(max(leap / beyond, 0.0), 1.0))
+
+    cdef void extrapolate(self) noexcept nogil:
+        cdef double noise = self.likelihood.variance(self.residuals.noise.value)
+        cdef double rival = self.scales.excess(self.mean_point())
+        self.belief = self.plain.belief(self.plain.excess, rival, noise, self.signal())
+        self.excess = self.belief * self.plain.excess
+
+    cdef double signal(self) noexcept nogil:
+        """Return the square of a likely effect over the noise."""
+        cdef double noise = self.residuals.noise.value
+        return 1.0 + self.labels.variance / noise if noise > 0 else 1.0
+
+    cdef void find_doubt(self) noexcept nogil:
+        """A column's first change counts as a new level, and not as infinite.
+
+        The experts' priors understate the doubt in a direction that no row has taken. There the
+        plain regression's leverage counts, up to that of an effect as large as all the others.
+        """
+        cdef double noise = self.residuals.noise.value, doubt = 0.0, unseen
+        if noise > 0:
+            doubt = DOUBT_SHARE * self.uncertainty.variance_at(self.scales.raw, noise) / noise
+        if self.plain.leverage > 1:
+            unseen = smaller(self.plain.leverage - 1.0, self.signal() * self.scales.distance())
+            doubt = larger(doubt, unseen)
+        self.doubt = min(doubt, LARGEST_DOUBT) + INTERCEPT_VARIANCE * self.scales.first_changes()
+
+    cdef void read_coef(self, double* out) noexcept nogil:
+        """With late labels, each regression has the share in them that it has in the forecasts."""
+        cdef const double* point = self.mean_point() if self.steady == NULL else self.steady
+        cdef double share
+        cdef Py_ssize_t j, k
+        memcpy(out, point, self.coef_size * sizeof(double))
+        for k in range(3 if self.is_late and self.steady == NULL else 0):
+            share = self.combination.mixer.weights[REGRESSION_FORECASTS[k]]
+            for j in range(self.coef_size if (<PlainRegression>self.borrowed[k]).rows else 0):
+                out[j] += share * ((<PlainRegression>self.borrowed[k]).rls.at(j) - point[j])
+
+    cdef double variance_at(self, const double* x) noexcept nogil:
+        self.scales.bound(x)
+        if self.scales.first_changes():
+            return INFINITY
+        return self.uncertainty.variance_at(self.scales.raw, self.residuals.noise.value)
+
+    cdef void read_covariance(self, double* out) noexcept nogil:
+        cdef Py_ssize_t j
+        self.uncertainty.read_covariance(out, self.residuals.noise.value)
+        for j in range(self.scales.count):
+            if not self.scales.columns[j].variance > 0:
+                out[(j + 1) * (self.coef_size + 1)] = INFINITY

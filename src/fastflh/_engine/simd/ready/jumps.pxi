@@ -1,0 +1,119 @@
+# Whether a surprising label was a mistake or the first after a jump, and where the relation went.
+
+cdef enum:
+    LEVEL  # Only the intercept has jumped,
+    RELATION  # or every coefficient has.
+    JUMPS
+
+cdef const double FIRST_ODDS = 0.02, DISMISSED_ODDS = 1e-4, ACCEPTED_ODDS = 100.0
+cdef const double KNOWN_LEVERAGE = 0.6  # A filter with less is ready: a level's, at its third row.
+
+
+cdef struct Trial:
+    double rows  # since the surprise, or 0 once the trial has ended
+    double noise, square  # the errors' variance before the surprise, and its own square
+    double held  # the share of the surprise that was still there a row later
+    double weights[JUMPS]
+    double odds[JUMPS]  # against no jump
+    double lasting[JUMPS]  # the fading share of earlier surprises that were such jumps
+    double largest  # the fading largest square of those that lasted
+
+
+@cython.final
+cdef class Jumps:
+    """For each kind of jump, a Kalman filter starts at the experts' point, with a prior as wide as
+    the surprise. Bayes' rule then weighs it against the experts' forecast.
+    """
+
+    cdef Py_ssize_t kinds
+    cdef list filters
+    cdef void** borrowed  # the filters, since a list cannot be indexed without the GIL
+    cdef Trial trial
+
+    def __init__(self, Store store, size, has_slopes):
+        self.kinds = JUMPS if has_slopes else 1
+        self.filters = [Rls(store, f"jump_{k}", size) for k in range(self.kinds)]
+        self.borrowed = <void**>PySequence_Fast_ITEMS(self.filters)
+        store.keep("jump_trial", <double*>&self.trial, sizeof(Trial) // sizeof(double))
+
+    cdef inline double lead(self, const double* row, double own) noexcept nogil:
+        """Return what the chance of a jump adds to the forecast `own`."""
+        cdef double total = 0.0
+        cdef Py_ssize_t k
+        for k in range(self.kinds if self.trial.rows else 0):
+            total += self.trial.weights[k] * ((<Rls>self.borrowed[k]).score(row) - own)
+        return total
+
+    cdef void open(
+        self, const double* point, FeatureScales scales, double y, double noise
+    ) noexcept nogil:
+        cdef Trial* trial = &self.trial
+        cdef double prior, miss = y - scalar_dot(scales.count + 1, point, scales.bounded)
+        cdef Py_ssize_t k
+        trial.rows, trial.noise, trial.square = 1.0, noise, miss * miss + 1e-100
+        for k in range(self.kinds):
+            prior = smaller(trial.square / noise, LARGEST_PRIOR) / (1 + k * scales.count)
+            (<Rls>self.borrowed[k]).start(point, scales.columns, prior, k * prior)
+            (<Rls>self.borrowed[k]).absorb(scales.bounded, 1.0, miss)
+            # One label is followed only as far as surprises of about its size have lasted before.
+            trial.weights[k] = trial.lasting[k] * trial.largest
+            trial.weights[k] /= trial.largest + 0.01 * trial.square
+            trial.odds[k] = FIRST_ODDS + trial.weights[k] / (1.001 - trial.weights[k])
+
+    cdef inline const vec* learn(
+        self, const double* row, double y, double own, const Screening* found
+    ) noexcept nogil:
+        """Return the point of a filter that has won, or NULL."""
+        if self.trial.rows:
+            return self.weigh(row, y, own, found.variance)
+        if self.kinds < JUMPS or self.trial.noise == 0:
+            return NULL
+        # A jump in a rare effect shows again only at its next event, so this filter goes on.
+        cdef double miss = y - (<Rls>self.borrowed[<int>RELATION]).score(row)
+        (<Rls>self.borrowed[<int>RELATION]).absorb(row, 1.0, miss)
+        if found.trust < 1 and 4.0 * fabs(miss) < fabs(found.residual):
+            return (<Rls>self.borrowed[<int>RELATION]).coef
+        return NULL
+
+    cdef const vec* weigh(
+        self, const double* row, double y, double own, double variance
+    ) noexcept nogil:
+        cdef Trial* trial = &self.trial
+        cdef double leverages[JUMPS]
+        cdef double score, evidence, total = 1.0
+        # Without a jump, the error may be ordinary, or as large as the surprise.
+        cdef double none = log_density(y - own, variance)
+        none = larger(none, log_density(y - own, trial.square) - 1.0)
+        cdef Py_ssize_t k, best = 0
+        trial.rows += 1.0
+        for k in range(self.kinds):
+            score = (<Rls>self.borrowed[k]).score(row)
+            if k == LEVEL and trial.rows == 2:
+                trial.held = min(max((y - own) / (score - own), 0.0), 1.0) if score != own else 0.0
+            leverages[k] = (<Rls>self.borrowed[k]).leverage(row)
+            (<Rls>self.borrowed[k]).update(1.0, y - score)
+            evidence = log_density(y - score, trial.noise * (1.0 + leverages[k])) - none
+            trial.odds[k] = min(trial.odds[k] * exp(min(evidence, 100.0)), 1e200)
+            total += trial.odds[k]
+            best = k if trial.odds[k] > trial.odds[best] else best
+        for k in range(self.kinds):
+            trial.weights[k] = trial.odds[k] / total
+        if trial.odds[best] > DISMISSED_ODDS and leverages[best] > KNOWN_LEVERAGE:
+            return NULL
+        return self.close(best, trial.odds[best] > ACCEPTED_ODDS)
+
+    cdef const vec* close(self, Py_ssize_t best, bint has_won) noexcept nogil:
+        cdef Trial* trial = &self.trial
+        cdef Py_ssize_t k
+        trial.rows = 0.0
+        for k in range(self.kinds):
+            trial.lasting[k] *= 0.5
+        trial.lasting[best if has_won else <int>LEVEL] += 0.5 * (1.0 if has_won else trial.held)
+        if has_won or trial.held > 0.5:
+            trial.largest = larger(0.7 * trial.largest, trial.square)
+        return (<Rls>self.borrowed[best]).coef if has_won else NULL
+
+
+cdef inline double log_density(double error, double variance) noexcept nogil:
+    """Student's, with 10 degrees of freedom and without its constant."""
+    return -0.5 * log(variance) - 5.5 * log1p(0.1 * error * error / variance)
