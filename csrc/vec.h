@@ -75,6 +75,18 @@ static ALWAYS_INLINE double last_lane(vec v) { return LANE(v, LANES - 1); }
 
 static ALWAYS_INLINE double lane_of(vec v, int lane) { return LANE(v, lane); }
 
+/* One number of an array of vectors, in every lane. */
+static ALWAYS_INLINE vec splat_entry(const vec *v, ptrdiff_t index) {
+#if defined(X86) && LANES == 4
+    if (__builtin_constant_p(index)) { /* On Zen, two short shuffles beat one across the halves. */
+        vec u = v[index / 4];
+        u = index & 2 ? X86(permute2f128_pd)(u, u, 0x11) : X86(permute2f128_pd)(u, u, 0);
+        return index & 1 ? X86(permute_pd)(u, 15) : X86(permute_pd)(u, 0);
+    }
+#endif
+    return splat(((const double *)v)[index]);
+}
+
 /* `count` numbers, or the first LANES of them, as a vector that is padded with zeros. */
 static ALWAYS_INLINE vec loaded(const double *numbers, ptrdiff_t count) {
     vec v = {0};
@@ -278,6 +290,9 @@ static ALWAYS_INLINE vec sums_before(vec v) {
     v = MOVED_UP(v, 1) + MOVED_UP(v, 2);
     v += MOVED_UP(v, 2);
     return v + MOVED_UP(v, 4);
+#elif defined(X86) && LANES == 4
+    vec pairs = v + _mm256_permute_pd(v, 5);
+    return _mm256_unpacklo_pd(splat(0.0), v) + _mm256_permute2f128_pd(pairs, pairs, 0x08);
 #else
     vec sums = splat(-0.0); /* adding to -0.0 is exact, so the compiler drops the first addition */
     for (int i = 0; i < LANES - 1; i++)

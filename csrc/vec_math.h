@@ -32,13 +32,21 @@ static ALWAYS_INLINE vec vec_exp(vec x, double lowest) {
 
 /* IN_ORDER makes the compiler finish a vector here. It would undo the interleaving of independent
  * chains, which a CPU cannot look far enough ahead to overlap by itself. RELOADED hides what a
- * pointer points at: the compiler would keep a whole table in registers, and spill the chains. */
+ * pointer points at: the compiler would keep a whole table in registers, and spill the chains.
+ * STORED is a constant that an instruction reads from memory, which saves one to broadcast it. */
 #ifdef X86
 #define IN_ORDER(v) __asm__ volatile("" : "+v"(v))
 #define RELOADED(pointer) __asm__ volatile("" : "+r"(pointer))
+#define STORED(c)                                                                                 \
+    ({                                                                                            \
+        static union { double lanes[LANES]; vec all; } stored = {{[0 ... LANES - 1] = c}};        \
+        __asm__ volatile("" : "+m"(stored));                                                      \
+        stored.all;                                                                               \
+    })
 #else
 #define IN_ORDER(v)
 #define RELOADED(pointer)
+#define STORED(c) splat(c)
 #endif
 
 /* With only 16 registers, what is needed last waits in memory. Otherwise a chain would. */
@@ -48,7 +56,7 @@ static ALWAYS_INLINE vec vec_exp(vec x, double lowest) {
 #define PARKED
 #endif
 
-/* A cheaper exp for weights, of up to LARGEST_GROUP vectors in place: exp(x) - 2^-92, which is
+/* A cheaper exp for weights, of up to LONG_GROUP vectors in place: exp(x) - 2^-92, which is
  * exactly 0 from x = -64 down. It is within 6 + |x| ulp, about what rounding x itself has cost. */
 static ALWAYS_INLINE void weight_exps(int count, vec *x) {
     /* 2^r for |r| <= 1/2, from the highest power down, and then the other constants. */
@@ -59,34 +67,35 @@ static ALWAYS_INLINE void weight_exps(int count, vec *x) {
         0.6931471805599462, 1.0, LOG2_E, -92.0, 0x1.8p52 + 1023, 0x1p-92,
     };
     const double *terms = table;
-    vec r[LARGEST_GROUP];
-    PARKED vec powers[LARGEST_GROUP];
+    vec r[LONG_GROUP], sums[LONG_GROUP];
+    PARKED vec powers[LONG_GROUP];
     RELOADED(terms);
     const double log2_e = terms[11], lowest = terms[12], rounder = terms[13], least = terms[14];
     for (int i = 0; i < count; i++) {
         vec exponent = vec_max(splat(lowest), x[i] * log2_e), rounded = exponent + rounder;
         r[i] = exponent - (rounded - rounder);
         powers[i] = from_bits(bits_of(rounded) << 52);
-        x[i] = splat(terms[0]);
+        sums[i] = splat(terms[0]);
     }
     for (int term = 1; term < 11; term++)
         for (int i = 0; i < count; i++) {
-            x[i] = x[i] * r[i] + terms[term];
-            IN_ORDER(x[i]);
+            sums[i] = sums[i] * r[i] + terms[term];
+            IN_ORDER(sums[i]);
         }
-    for (int i = 0; i < count; i++) x[i] = x[i] * powers[i] - least;
+    for (int i = 0; i < count; i++) x[i] = sums[i] * powers[i] - least;
 }
 
 /* The exponent field of a double, as the power of 2 that it stands for. */
 static ALWAYS_INLINE vec unbiased(vec_bits exponent) {
-    return from_bits(exponent | 0x4330000000000000) - (0x1p52 + 1023);
+    return from_bits(exponent | bits_of(STORED(0x1p52))) - STORED(0x1p52 + 1023);
 }
 
 /* (2 atanh(s) - 2 s) / s^3 for z = s^2 and |s| <= 3 - sqrt(8). */
 static ALWAYS_INLINE vec atanh_tail(vec z) {
-    vec z2 = z * z, low = 0.666666666666667 + 0.39999999999899444 * z;
-    vec high = 0.14616585424888623 * z2 + (0.18182889455674947 + 0.15331710618210773 * z);
-    return high * (z2 * z2) + (low + (0.2857142862600327 + 0.22222211130259878 * z) * z2);
+    vec z2 = z * z, low = STORED(0.666666666666667) + STORED(0.39999999999899444) * z;
+    vec middle = STORED(0.2857142862600327) + STORED(0.22222211130259878) * z;
+    vec high = STORED(0.18182889455674947) + STORED(0.15331710618210773) * z;
+    return (high + STORED(0.14616585424888623) * z2) * (z2 * z2) + (low + middle * z2);
 }
 
 /* ln(1 + x) and 1 / (1 + x) for 0 <= x <= 1, from one division. */
@@ -102,14 +111,13 @@ static ALWAYS_INLINE vec vec_log1p(vec x, vec *inverse) {
 /* ln(x) for a positive, normal x. */
 static ALWAYS_INLINE vec vec_log(vec x) {
     /* x = 2^k m with m in [sqrt(1/2), sqrt(2)). */
-    const uint64_t one = 0x3ff0000000000000, root_half = 0x3fe6a09e667f3bcd;
-    vec_bits exponent = (bits_of(x) + (one - root_half)) >> 52;
-    vec k = unbiased(exponent);
-    vec m = from_bits(bits_of(x) - (exponent << 52) + one), f = m - 1.0;
+    vec_bits power = (bits_of(x) - bits_of(STORED(0x1.6a09e667f3bcdp-1))) >> 52 << 52;
+    vec one = splat(1.0), k = unbiased((power + bits_of(one)) >> 52);
+    vec m = from_bits(bits_of(x) - power), f = m - one;
 
-    /* ln(1 + f) = 2 atanh(s) = f - s (f - z tail(z)), with s = f / (2 + f) and z = s^2. */
-    vec s = f / (m + 1.0), z = s * s;
-    return k * LN2_HIGH + (f - (s * (f - z * atanh_tail(z)) - k * LN2_LOW));
+    /* ln(1 + f) = 2 atanh(s) = f - s f + s z tail(z), with s = f / (2 + f) and z = s^2. */
+    vec s = f / (m + one), z = s * s;
+    return (k * STORED(LN2_HIGH) + f) + ((k * STORED(LN2_LOW) - s * f) + s * z * atanh_tail(z));
 }
 
 /* ln(2^k) for the k with 2^k <= x < 2^(k+1): a logarithm good to ln 2, and nearly free. */

@@ -11,6 +11,7 @@ cdef extern from "vec.h" nogil:
     double first_lane(vec v)
     double last_lane(vec v)
     double lane_of(vec v, int lane)
+    vec splat_entry(const vec* v, Py_ssize_t index)
     vec loaded(const double* numbers, Py_ssize_t count)
     vec where_less(vec a, vec b, vec yes, vec no)
     vec where_equal(vec a, vec b, vec yes, vec no)
@@ -39,6 +40,7 @@ cdef extern from "vec_math.h" nogil:
     vec vec_exp(vec x, double lowest)
     void weight_exps(int count, vec* x)
     vec vec_log(vec x)
+    void RELOADED(...)
     vec vec_log1p(vec x, vec* inverse)
     vec vec_coarse_log(vec x)
 
@@ -61,13 +63,15 @@ cdef extern from "dense.h" nogil:
 
 cdef extern from "compiler.h" nogil:
     enum: IS_FALLBACK
+    bint unlikely(bint condition)  # Cython's own. Registers are then saved only on that path.
 
 cdef extern from "unroll.h" nogil:
-    enum: LARGEST_CONSTANT_SIZE, LARGEST_GROUP
+    enum: LARGEST_CONSTANT_SIZE, LARGEST_GROUP, LONG_GROUP
     void with_constant_size(...)
     vec vec_with_constant_size "with_constant_size" (...)
     int try_with_constant_size "with_constant_size" (...) except -1
     int try_with_constant_blocks "with_constant_blocks" (...) except -1
     void with_constant_tiles(...)
     void in_groups(...)
+    void in_long_groups(...)
     void on_blocks(...)

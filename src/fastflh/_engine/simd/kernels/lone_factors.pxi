@@ -23,23 +23,27 @@ cdef inline void transform_tiles(
 
 cdef inline vec gain_tiles(
     Py_ssize_t tiles, Py_ssize_t size, own_vecs upper, own_vecs diagonal, const vec* f, double c,
-    own_vecs work
+    vec* step, own_vecs work
 ) noexcept nogil:
-    """Update the factors, leave k in the third row of `work`, and return alpha."""
+    """Update the factors, leave k in the third row of `work`, and return alpha.
+
+    The next row waits for `pull` and for step /= alpha, so those divisions come before D's.
+    """
     cdef vec* v = work
     cdef vec* pull = work + tiles
     cdef vec* k = work + 2 * tiles
     cdef vec alpha = splat(1.0)
-    cdef vec growth, before, entry, gain
+    cdef vec entry, gain
     cdef Py_ssize_t across, down, j
+    RELOADED(upper)
     for across in range(tiles):
         v[across] = diagonal[across] * f[across]
-        growth = c * f[across] * v[across]
-        before = alpha + sums_before(growth)
-        pull[across] = c * f[across] / before
-        diagonal[across] *= before / (before + growth)
-        alpha = splat(last_lane(before + growth))
+        k[across] = alpha + sums_before(c * f[across] * v[across])  # each column's alpha, for now
+        pull[across] = c * f[across] / k[across]
+        alpha += lane_totals(c * f[across] * v[across])
+    step[0] /= alpha
     for across in range(tiles):
+        diagonal[across] *= k[across] / (k[across] + c * f[across] * v[across])
         k[across] = splat(0.0)
         for down in range(across + 1):
             gain = k[down]
@@ -47,8 +51,9 @@ cdef inline vec gain_tiles(
                 if across == tiles - 1 and across * LANES + j == size:
                     break  # The rest is padding.
                 entry = upper[j]
-                upper[j] = entry - (<double*>pull)[across * LANES + j] * gain
-                gain += entry * (<double*>v)[across * LANES + j]
+                if j or down < across:  # Otherwise the gain is 0.
+                    upper[j] = entry - splat_entry(pull, across * LANES + j) * gain
+                gain += entry * splat_entry(v, across * LANES + j)
             k[down] = gain
             upper += LANES
     return alpha
@@ -58,10 +63,11 @@ cdef inline void update_tiles(
     Py_ssize_t tiles, Py_ssize_t size, own_vecs upper, own_vecs diagonal, const vec* f, double c,
     vec* step, own_vecs w, own_vecs work
 ) noexcept nogil:
-    cdef vec stride = step[0] / gain_tiles(tiles, size, upper, diagonal, f, c, work)
+    cdef vec stride = step[0]
+    gain_tiles(tiles, size, upper, diagonal, f, c, &stride, work)
     cdef Py_ssize_t j
     for j in range(size):
-        w[j] += stride * (<double*>(work + 2 * tiles))[j]
+        w[j] += stride * splat_entry(work + 2 * tiles, j)
     step[0] = stride
 
 
@@ -127,7 +133,8 @@ cdef class LoneFactors(Factors):
 
     cdef vec update_alone(self, const vec* f, double c) noexcept nogil:
         """Do `update` to the factors alone, and return alpha. `gain` then has k."""
-        return gain_tiles(self.tiles, self.size, self.upper, self.diagonal, f, c, self.work)
+        cdef vec step = splat(0.0)
+        return gain_tiles(self.tiles, self.size, self.upper, self.diagonal, f, c, &step, self.work)
 
     cdef inline vec* gain(self) noexcept nogil:
         return self.work + 2 * self.tiles

@@ -37,30 +37,25 @@ cdef inline void descend(
 ) noexcept nogil:
     """With the form AWAY, also write the squared distances, which need the same differences."""
     cdef vec rates[LARGEST_GROUP]
-    cdef vec distance
     cdef vec* w
     cdef Py_ssize_t k, j
     find_rates(count, first, descent, form, r, ages, rates)
     for k in range(count):
         w = points + (first + k) * size
-        if form == AWAY and size > LARGEST_CONSTANT_SIZE:
+        if form == AWAY:
             distances[first + k] = approach(size, w, r.direction, rates[k])
-            continue
-        if form == AWAY:
-            distance = squared_distance(size, w, r.direction)
-        for j in range(size):
-            w[j] = minus_product(w[j], rates[k], heading(r, form, first + k, j, w[j]))
-        if form == AWAY:
-            distances[first + k] = distance
+        else:
+            for j in range(size):
+                w[j] = minus_product(w[j], rates[k], heading(r, form, first + k, j, w[j]))
 
 
-cdef vec approach(Py_ssize_t size, own_vecs w, const double* y, vec rate) noexcept nogil:
-    """Move a block of long points towards y, and return their squared distances, in one pass."""
+cdef inline vec approach(Py_ssize_t size, own_vecs w, const double* y, vec rate) noexcept nogil:
+    """Move a block of points towards y, and return their squared distances, in one pass."""
     cdef vec sums[GROUP]
     cdef vec gap
     cdef Py_ssize_t group, j, k
     for k in range(GROUP):
-        sums[k] = splat(0.0)
+        sums[k] = splat(-0.0)  # The compiler drops an addition of this.
     for group in range(size // GROUP):
         for k in range(GROUP):
             j = group * GROUP + k
@@ -119,9 +114,10 @@ cdef class OGD(Pool):
         While rate c <= 1, a step leaves a point no further from y than it was. Inputs are at most
         1e30, so no count of such steps can take a distance to LARGEST_LOSS.
         """
-        if weight > self.safe_weight:
+        if unlikely(weight > self.safe_weight):
             self.safe_weight = -1.0
-        return self.safe_weight >= 0
+            return False
+        return True
 
     cdef int inspect_loaded(self, Py_ssize_t live) except -1:
         if np.abs(self.points.dump(live)).max() > 1e60:
@@ -139,7 +135,7 @@ cdef class OGD(Pool):
         if r.part.stop == r.blocks:
             for j in range(r.size):
                 last[j] = where_less(splat(0.0), live, last[j], splat(self.origin[j]))
-        if self.domain is not None:
+        if unlikely(self.domain is not None):
             for b in range(r.part.first, r.part.stop):
                 self.domain.project(r.points + b * r.size)
 
@@ -152,4 +148,9 @@ cdef inline void descend_all(
     cdef vec* points = r.points
     cdef vec* ages = pool.ages.data
     cdef vec* losses = r.losses
-    on_blocks(descend, r.part, size, &descent, form, r, points, ages, losses)
+    cdef Round own = r[0]
+    cdef double in_registers[LARGEST_CONSTANT_SIZE]
+    if size <= LARGEST_CONSTANT_SIZE:
+        copy_few(size, r.direction, in_registers)
+        own.direction = in_registers
+    on_blocks(descend, r.part, size, &descent, form, &own, points, ages, losses)

@@ -64,7 +64,7 @@ cdef inline void clip_fits(Round* r, double limit) noexcept nogil:
     cdef Py_ssize_t b
     if r.fits != r.scores:
         for b in range(r.part.first, r.part.stop):
-            r.scores[b] = vec_clip(r.fits[b], -limit, limit)
+            r.scores[b] = vec_clip(r.fits[b], -limit, limit) if limit < INFINITY else r.fits[b]
 
 
 # With forgetting, D may grow to this many times its start, which bounds P where no data excite it.

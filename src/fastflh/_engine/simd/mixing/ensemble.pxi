@@ -33,10 +33,11 @@ cdef class Ensemble(Mixer):
 
     @cython.final
     cdef inline int play_score(self, double score) except -1 nogil:
-        # A mean of scores within the limit can round to just beyond it.
-        self.round.play[0] = clipped(score, self.pool.limit)
-        if not fabs(self.round.play[0]) < INFINITY:
+        if not fabs(score) < self.pool.limit:  # A mean of scores within it can round to beyond it.
+            score = clipped(score, self.pool.limit)
+        if not fabs(score) < INFINITY:
             raise_diverged(self.round.number, "its prediction is not finite; rescale the features")
+        self.round.play[0] = score
         return 0
 
     @cython.final

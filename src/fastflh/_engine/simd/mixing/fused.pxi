@@ -81,10 +81,13 @@ cdef inline int fused_rounds(
     cdef Round r = m.round
     cdef Py_ssize_t index
     cdef vec fit, score, loss, steepness, strength, step
+    cdef double play
     r.size, r.blocks, r.part = size, blocks, Span(0, blocks)
     if fusion & LONE:  # Registers take the place of its tables.
         r.fits, r.scores, r.losses, r.slopes = &fit, &score, &loss, &steepness
         r.strengths, r.steps = &strength, &step
+    if fusion & REGRESSION:
+        r.play = &play
     for index in range(rows.done, stop):
         if fusion & PRUNED and m.grows_after(r.number):
             break

@@ -62,7 +62,9 @@ cdef inline int mix(Mixture m, Round* r, int fusion) except -1 nogil:
             mix_points(m, r, fusion, r.play)
         return 0
     propose(m, r, fusion)
-    return m.play_score(mix_scores(m, r, fusion))
+    m.play_score(mix_scores(m, r, fusion))
+    r.play[0] = m.round.play[0]  # A fused round has its own, in a register.
+    return 0
 
 
 cdef inline int learn_round(Mixture m, Round* r, int fusion, double* loss) except -1 nogil:

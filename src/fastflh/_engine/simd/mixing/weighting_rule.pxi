@@ -124,7 +124,7 @@ cdef inline void reweight_blocks(
     int count, Py_ssize_t first, const vec* losses, vec shift, vec rate, bint finds_most,
     own_vecs log_weights, own_vecs weights, Tally* tally
 ) noexcept nogil:
-    cdef vec numbers[LARGEST_GROUP]
+    cdef vec numbers[LONG_GROUP]
     cdef vec most
     cdef int k
     for k in range(count):
@@ -152,10 +152,11 @@ cdef inline void reweight_few(
     No weight can then overflow and few are 0, so their largest is not worth finding.
     """
     cdef vec shift = vec_coarse_log(ledger.total)
-    cdef vec* log_weights = ledger.log_weights
+    cdef vec* logs = ledger.log_weights
     cdef vec* weights = ledger.weights
     cdef Tally tally = empty_tally()
-    in_groups(reweight_blocks, part, losses, shift, rate, False, log_weights, weights, &tally)
+    cdef int most = 5 if ledger.is_one_model else 4  # Lanes need whole pairs.
+    in_long_groups(most, reweight_blocks, part, losses, shift, rate, False, logs, weights, &tally)
     take_total(ledger, tally.total)
 
 
@@ -166,7 +167,7 @@ cdef inline void take_total(Ledger* ledger, vec total) noexcept nogil:
 
 cdef inline vec recentre(Ledger* ledger, vec low, vec high) noexcept nogil:
     """Where low < high, subtract the largest log-weight from all. Return what was subtracted."""
-    if not any_less(low, high):
+    if not unlikely(any_less(low, high)):
         return splat(0.0)
     cdef Tally before = recentred(ledger[0], low, high)
     ledger.total = where_less(low, high, before.total, ledger.total)
@@ -218,7 +219,7 @@ cdef inline void hand_over(Ledger* ledger, Py_ssize_t slot, Py_ssize_t heir) noe
     cdef Weight own = weight_of(ledger, heir), legacy = weight_of(ledger, slot)
     cdef vec joint = own.linear + legacy.linear, resolved = splat(RESOLVED_WEIGHT)
     cdef vec base = splat(0.0), factor = joint  # the joint weight is exp(base) factor
-    if any_less(joint, resolved):
+    if unlikely(any_less(joint, resolved)):
         base = where_less(joint, resolved, vec_max(own.log, legacy.log), base)
         factor = 1.0 + vec_exp(-vec_abs(own.log - legacy.log), NEGLIGIBLE)
         factor = where_less(joint, resolved, factor, joint)
@@ -228,7 +229,7 @@ cdef inline void hand_over(Ledger* ledger, Py_ssize_t slot, Py_ssize_t heir) noe
 cdef inline void drop(Ledger* ledger, Py_ssize_t slot, Weight* newborn) noexcept nogil:
     cdef vec weight = weight_of(ledger, slot).linear, rest = ledger.total - weight, regrown
     ledger.total = rest
-    if any_less(rest, weight):
+    if unlikely(any_less(rest, weight)):
         # There the subtraction has cancelled, and the survivors may all count as 0.
         write_slot(ledger, ledger.log_weights, slot, splat(-INFINITY))
         newborn.log -= recentre(ledger, rest, weight)
