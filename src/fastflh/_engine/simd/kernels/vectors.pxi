@@ -44,11 +44,15 @@ cdef inline vec dot(Py_ssize_t size, const vec* point, const double* x) noexcept
 
 
 cdef inline vec lane_dot(Py_ssize_t size, const vec* a, const vec* b) noexcept nogil:
-    cdef vec total = splat(0.0)
-    cdef Py_ssize_t j
-    for j in range(size):
-        total = plus_product(total, a[j], b[j])
-    return total
+    cdef vec sums[4]
+    cdef Py_ssize_t j, k, groups = size // 4 if size >= 8 else 0  # Four sums shorten a long chain.
+    sums[0] = sums[1] = sums[2] = sums[3] = splat(-0.0)
+    for j in range(groups):
+        for k in range(4):
+            sums[k] = plus_product(sums[k], a[4 * j + k], b[4 * j + k])
+    for j in range(4 * groups, size):
+        sums[0] = plus_product(sums[0], a[j], b[j])
+    return (sums[0] + sums[1]) + (sums[2] + sums[3])
 
 
 cdef inline vec lane_distance(Py_ssize_t size, const vec* a, const vec* b) noexcept nogil:

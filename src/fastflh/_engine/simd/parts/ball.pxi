@@ -98,7 +98,7 @@ cdef inline void extend_basis(
     """Turn P times the last column, which follows it, into the next column and a step."""
     cdef const vec* q = basis + last * size
     cdef vec* z = basis + (last + 1) * size
-    cdef vec diagonal = quick_dot(size, z, q)
+    cdef vec diagonal = lane_dot(size, z, q)
     cdef Span coordinates = Span(0, size)
     cdef Py_ssize_t i, j
     if last == 0:
@@ -109,9 +109,9 @@ cdef inline void extend_basis(
             z[j] = minus_product(z[j], steps[last - 1].below, q[j - size])
     # Rounding would soon undo the orthogonality, and d columns would then not be enough.
     for i in range(last + 1):
-        steps[i].overlap = quick_dot(size, z, basis + i * size)
+        steps[i].overlap = lane_dot(size, z, basis + i * size)
     in_groups(subtract_overlaps, coordinates, size, last + 1, basis, steps, z)
-    cdef vec length = vec_sqrt(quick_dot(size, z, z) + 1e-200)
+    cdef vec length = vec_sqrt(lane_dot(size, z, z) + 1e-200)
     cdef vec scale = if_weighted(is_open, splat(1.0) / length)
     for j in range(size):
         z[j] *= scale
@@ -132,18 +132,6 @@ cdef inline void subtract_overlaps(
             rest[k] = minus_product(rest[k], steps[i].overlap, basis[i * size + first + k])
     for k in range(count):
         z[first + k] = rest[k]
-
-
-cdef inline vec quick_dot(Py_ssize_t size, const vec* a, const vec* b) noexcept nogil:
-    """Do `lane_dot` in four sums, which shortens the chain of dependent additions."""
-    cdef vec sums[GROUP]
-    cdef Py_ssize_t group, k, odd = size % GROUP
-    for k in range(GROUP):
-        sums[k] = a[k] * b[k] if k < odd else splat(0.0)
-    for group in range(size // GROUP):
-        for k in range(GROUP):
-            sums[k] = plus_product(sums[k], a[odd + group * GROUP + k], b[odd + group * GROUP + k])
-    return (sums[0] + sums[1]) + (sums[2] + sums[3])
 
 
 cdef inline vec solve_tridiagonal(

@@ -40,7 +40,7 @@ cdef class Box(Domain):
     cdef vec* work
     cdef vec* sides  # -1 where a coordinate is held at `low`, 1 at `high`, and 0 where it is free
     cdef vec* feasible
-    cdef Py_ssize_t* held  # for each lane, the coordinates that it holds
+    cdef Py_ssize_t* held  # in each lane, the coordinates that it holds, and then any others
 
     def __init__(self, Store store, size, low, high):
         super().__init__(size)
@@ -170,35 +170,32 @@ cdef class Box(Domain):
     @cython.final
     cdef void solve_multipliers(self, vec* mu) noexcept nogil:
         """Solve P[held, held] mu = limits - outside. A lane with fewer rows adds the identity's."""
-        cdef Py_ssize_t counts[LANES]
-        cdef Py_ssize_t i, j, lane, count, size = self.size, most = 0
-        cdef Py_ssize_t* held
-        cdef const double* row
-        cdef double* entries
+        cdef Py_ssize_t i, j, at, lane, count, size = self.size, most = 0
+        cdef Py_ssize_t* held = self.held
+        cdef vec entry = splat(0.0), counts = splat(0.0)
+        # No loop's length depends on the lane, since its end would be mispredicted.
         for lane in range(LANES):
-            held, count = self.held + lane * size, 0
-            for j in range(size):  # A branch here would be mispredicted.
-                held[count] = j
+            count = 0
+            for j in range(size):
+                held[count * LANES + lane] = j
                 count += (<double*>(self.sides + j))[lane] != 0
-            counts[lane], most = count, max(most, count)
+            counts, most = with_lane(counts, lane, count), max(most, count)
         for j in range(size):
             mu[j] = self.limit_or(j, self.outside[j]) - self.outside[j]
-        set_to_zero(triangle(most), self.system)
         for i in range(most):
-            self.system[triangle(i) + i], self.solution[i] = splat(1.0), splat(0.0)
-        for lane in range(LANES):
-            held, entries = self.held + lane * size, <double*>self.system + lane
-            for i in range(counts[lane]):
-                row = <double*>(self.inverse + triangle(held[i])) + lane
-                for j in range(i + 1):
-                    entries[j * LANES] = row[held[j] * LANES]
-                entries += (i + 1) * LANES
-                (<double*>(self.solution + i))[lane] = (<double*>(mu + held[i]))[lane]
+            for j in range(i + 1):
+                for lane in range(LANES):
+                    at = triangle(held[i * LANES + lane]) + held[j * LANES + lane]
+                    (<double*>&entry)[lane] = (<double*>(self.inverse + at))[lane]
+                self.system[triangle(i) + j] = where_less(splat(i), counts, entry, splat(i == j))
+            for lane in range(LANES):
+                (<double*>&entry)[lane] = (<double*>(mu + held[i * LANES + lane]))[lane]
+            self.solution[i] = where_less(splat(i), counts, entry, splat(0.0))
         ldl_factor(self.system, most, self.work + 2 * size)
         ldl_solve(self.system, most, self.solution)
-        for lane in range(LANES):
-            for i in range(counts[lane]):
-                j = self.held[lane * size + i]
+        for i in range(most):
+            for lane in range(LANES):
+                j = held[i * LANES + lane] if i < lane_of(counts, lane) else size  # spare room
                 (<double*>(mu + j))[lane] = (<double*>(self.solution + i))[lane]
 
     @cython.final
