@@ -50,16 +50,16 @@
         if (b_ < stop_) kernel(1, b_, __VA_ARGS__);                                               \
     } while (0)
 
-/* The same in as few calls as can be, with at most 4 or 5 blocks in each. It suits a kernel that
- * lasts as long as its chain of dependent steps, however few blocks it has. */
+/* The same five at a time, for a few blocks and a kernel that lasts as long as its chain of
+ * dependent steps. The short group comes first, so that the next overlaps it. */
 #define LONG_GROUP 5
-#define in_long_groups(most, kernel, span, ...)                                                   \
-    for (ptrdiff_t b_ = (span).first, stop_ = (span).stop; b_ < stop_; b_ += most)                \
-        most > 4 && stop_ - b_ > 4 ? kernel(5, b_, __VA_ARGS__)                                   \
-        : stop_ - b_ > 3           ? kernel(4, b_, __VA_ARGS__)                                   \
-        : stop_ - b_ > 2           ? kernel(3, b_, __VA_ARGS__)                                   \
-        : stop_ - b_ > 1           ? kernel(2, b_, __VA_ARGS__)                                   \
-                                   : kernel(1, b_, __VA_ARGS__)
+#define in_long_groups(kernel, span, ...)                                                         \
+    do {                                                                                          \
+        ptrdiff_t b_ = (span).first, stop_ = (span).stop, odd_ = (size_t)(stop_ - b_) % 5;        \
+        if (odd_ > 2) odd_ == 4 ? kernel(4, b_, __VA_ARGS__) : kernel(3, b_, __VA_ARGS__);        \
+        else if (odd_) odd_ == 2 ? kernel(2, b_, __VA_ARGS__) : kernel(1, b_, __VA_ARGS__);       \
+        for (b_ += odd_; b_ < stop_; b_ += 5) kernel(5, b_, __VA_ARGS__);                         \
+    } while (0)
 
 /* Call kernel(count, first, size, ...) on all the blocks of a span: in groups if `size` is 1, and
  * otherwise one by one. The caller should have `size` as a constant where it is small. */

@@ -33,14 +33,14 @@ static ALWAYS_INLINE vec vec_exp(vec x, double lowest) {
 /* IN_ORDER makes the compiler finish a vector here. It would undo the interleaving of independent
  * chains, which a CPU cannot look far enough ahead to overlap by itself. RELOADED hides what a
  * pointer points at: the compiler would keep a whole table in registers, and spill the chains.
- * STORED is a constant that an instruction reads from memory, which saves one to broadcast it. */
+ * STORED hides a constant, so that an instruction reads it from memory with no broadcast. */
 #ifdef X86
 #define IN_ORDER(v) __asm__ volatile("" : "+v"(v))
 #define RELOADED(pointer) __asm__ volatile("" : "+r"(pointer))
 #define STORED(c)                                                                                 \
     ({                                                                                            \
-        static union { double lanes[LANES]; vec all; } stored = {{[0 ... LANES - 1] = c}};        \
-        __asm__ volatile("" : "+m"(stored));                                                      \
+        static union { double lanes[LANES]; vec all; } stored                                     \
+            __attribute__((used)) = {{[0 ... LANES - 1] = c}};                                    \
         stored.all;                                                                               \
     })
 #else
@@ -108,16 +108,13 @@ static ALWAYS_INLINE vec vec_log1p(vec x, vec *inverse) {
     return halves * (LN2_HIGH + LN2_LOW) + s * (2.0 + z * atanh_tail(z));
 }
 
-/* ln(x) for a positive, normal x. */
+/* ln(x) for a positive, normal x below 1e307. */
 static ALWAYS_INLINE vec vec_log(vec x) {
-    /* x = 2^k m with m in [sqrt(1/2), sqrt(2)). */
-    vec_bits power = (bits_of(x) - bits_of(STORED(0x1.6a09e667f3bcdp-1))) >> 52 << 52;
-    vec one = splat(1.0), k = unbiased((power + bits_of(one)) >> 52);
-    vec m = from_bits(bits_of(x) - power), f = m - one;
-
-    /* ln(1 + f) = 2 atanh(s) = f - s f + s z tail(z), with s = f / (2 + f) and z = s^2. */
-    vec s = f / (m + one), z = s * s;
-    return (k * STORED(LN2_HIGH) + f) + ((k * STORED(LN2_LOW) - s * f) + s * z * atanh_tail(z));
+    /* With 2^k within a factor of sqrt(2) of x, it is k ln 2 + 2 atanh((x - 2^k) / (x + 2^k)). */
+    vec_bits rounded = bits_of(x * STORED(1.4142135623730951));
+    vec k = unbiased(rounded >> 52), power = from_bits(rounded & bits_of(STORED(INFINITY)));
+    vec s = (x - power) / (x + power), z = s * s;
+    return k * STORED(LN2_HIGH) + (k * STORED(LN2_LOW) + (s + s)) + s * z * atanh_tail(z);
 }
 
 /* ln(2^k) for the k with 2^k <= x < 2^(k+1): a logarithm good to ln 2, and nearly free. */

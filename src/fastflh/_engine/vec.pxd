@@ -63,7 +63,7 @@ cdef extern from "dense.h" nogil:
 
 cdef extern from "compiler.h" nogil:
     enum: IS_FALLBACK
-    bint unlikely(bint condition)  # Cython's own. Registers are then saved only on that path.
+    bint unlikely(bint condition)  # Cython's macro. A rare call then costs no spills elsewhere.
 
 cdef extern from "unroll.h" nogil:
     enum: LARGEST_CONSTANT_SIZE, LARGEST_GROUP, LONG_GROUP

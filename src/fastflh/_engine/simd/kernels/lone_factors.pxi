@@ -22,7 +22,7 @@ cdef inline void transform_tiles(
 
 
 cdef inline vec gain_tiles(
-    Py_ssize_t tiles, Py_ssize_t size, own_vecs upper, own_vecs diagonal, const vec* f, double c,
+    Py_ssize_t tiles, Py_ssize_t size, vec* upper, own_vecs diagonal, const vec* f, double c,
     vec* step, own_vecs work
 ) noexcept nogil:
     """Update the factors, leave k in the third row of `work`, and return alpha.
@@ -60,7 +60,7 @@ cdef inline vec gain_tiles(
 
 
 cdef inline void update_tiles(
-    Py_ssize_t tiles, Py_ssize_t size, own_vecs upper, own_vecs diagonal, const vec* f, double c,
+    Py_ssize_t tiles, Py_ssize_t size, vec* upper, own_vecs diagonal, const vec* f, double c,
     vec* step, own_vecs w, own_vecs work
 ) noexcept nogil:
     cdef vec stride = step[0]
@@ -72,7 +72,7 @@ cdef inline void update_tiles(
 
 
 cdef inline void absorb_tiles(
-    Py_ssize_t tiles, Py_ssize_t size, own_vecs upper, own_vecs diagonal, const double* given,
+    Py_ssize_t tiles, Py_ssize_t size, vec* upper, own_vecs diagonal, const double* given,
     double c, vec* step, own_vecs w, own_vecs work
 ) noexcept nogil:
     transform_tiles(tiles, size, upper, given, work, work + 3 * tiles)

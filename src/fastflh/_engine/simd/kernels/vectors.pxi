@@ -97,6 +97,19 @@ cdef inline void block_scores(
         out[first + k] = dot(size, points + (first + k) * size, x)
 
 
+cdef bint many_in_range(const double* numbers, Py_ssize_t count) noexcept nogil:
+    """Do `all_in_range` on both halves at once, since memory serves two streams faster than one."""
+    cdef Py_ssize_t j, k, half = count // (4 * LANES) * 2 * LANES
+    cdef vec total = splat(0.0), four
+    for j in range(half // (2 * LANES)):
+        four = splat(-0.0)
+        for k in range(4):
+            four += vec_abs(loaded(numbers + k // 2 * half + (2 * j + k % 2) * LANES, LANES))
+        total += four
+    j = 2 * half if all_at_most(total, splat(LARGEST_INPUT)) else 0
+    return all_in_range(numbers + j, count - j)
+
+
 cdef inline double clipped(double value, double limit) noexcept nogil:
     return limit if value > limit else -limit if value < -limit else value
 

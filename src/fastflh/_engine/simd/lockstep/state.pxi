@@ -230,7 +230,7 @@ cdef class Lockstep(Mixer):
     # As a Mixer
 
     cdef bint are_in_range(self, const double* numbers, Py_ssize_t count) noexcept nogil:
-        return all_in_range(numbers, count)
+        return many_in_range(numbers, count)
 
     cdef int64_t rounds(self) noexcept nogil:
         return self.latest_round(Span(0, self.blocks), self.clock) - 1

@@ -33,7 +33,7 @@ cdef class Ensemble(Mixer):
 
     @cython.final
     cdef inline int play_score(self, double score) except -1 nogil:
-        if not fabs(score) < self.pool.limit:  # A mean of scores within it can round to beyond it.
+        if not fabs(score) < self.pool.limit:  # A mean can round to just beyond the limit.
             score = clipped(score, self.pool.limit)
         if not fabs(score) < INFINITY:
             raise_diverged(self.round.number, "its prediction is not finite; rescale the features")
@@ -72,7 +72,7 @@ cdef class Ensemble(Mixer):
         )
 
     cdef bint are_in_range(self, const double* numbers, Py_ssize_t count) noexcept nogil:
-        return all_in_range(numbers, count)
+        return many_in_range(numbers, count)
 
     cdef int score(self, const double* y, double* loss) except -1 nogil:
         self.round.y = y

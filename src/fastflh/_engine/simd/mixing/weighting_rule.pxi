@@ -155,8 +155,10 @@ cdef inline void reweight_few(
     cdef vec* logs = ledger.log_weights
     cdef vec* weights = ledger.weights
     cdef Tally tally = empty_tally()
-    cdef int most = 5 if ledger.is_one_model else 4  # Lanes need whole pairs.
-    in_long_groups(most, reweight_blocks, part, losses, shift, rate, False, logs, weights, &tally)
+    if ledger.is_one_model:
+        in_long_groups(reweight_blocks, part, losses, shift, rate, False, logs, weights, &tally)
+    else:  # A copy's pairs must not depend on how many experts its neighbours have.
+        in_groups(reweight_blocks, part, losses, shift, rate, False, logs, weights, &tally)
     take_total(ledger, tally.total)
 
 
@@ -241,4 +243,4 @@ cdef inline void admit(Ledger* ledger, Py_ssize_t slot, Weight newborn) noexcept
     """The ledger's spans must include the newborn."""
     set_weight(ledger, slot, newborn)
     ledger.total += newborn.linear
-    recentre(ledger, splat(LOG_DRIFT), newborn.log)
+    recentre(ledger, splat(exp(LOG_DRIFT)), newborn.linear)

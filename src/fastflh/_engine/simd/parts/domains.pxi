@@ -195,7 +195,7 @@ cdef class Box(Domain):
         ldl_solve(self.system, most, self.solution)
         for i in range(most):
             for lane in range(LANES):
-                j = held[i * LANES + lane] if i < lane_of(counts, lane) else size  # spare room
+                j = held[i * LANES + lane] if i < lane_of(counts, lane) else size  # past mu
                 (<double*>(mu + j))[lane] = (<double*>(self.solution + i))[lane]
 
     @cython.final

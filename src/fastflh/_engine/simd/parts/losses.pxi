@@ -117,7 +117,7 @@ cdef class ScoreLoss(Loss):
     cdef inline vec of_scores(
         self, Span part, const vec* scores, vec label, vec* losses, vec* slopes
     ) noexcept nogil:
-        cdef vec total = splat(0.0)
+        cdef vec total = splat(-0.0)
         cdef Py_ssize_t b
         if self.is_squared:
             in_groups(squared_errors, part, scores, label, losses, slopes, &total)
