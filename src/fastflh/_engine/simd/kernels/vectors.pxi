@@ -44,11 +44,15 @@ cdef inline vec dot(Py_ssize_t size, const vec* point, const double* x) noexcept
 
 
 cdef inline vec lane_dot(Py_ssize_t size, const vec* a, const vec* b) noexcept nogil:
-    cdef vec total = splat(0.0)
-    cdef Py_ssize_t j
-    for j in range(size):
-        total = plus_product(total, a[j], b[j])
-    return total
+    cdef vec sums[4]
+    cdef Py_ssize_t j, k, groups = size // 4 if size >= 8 else 0  # Four sums shorten a long chain.
+    sums[0] = sums[1] = sums[2] = sums[3] = splat(-0.0)
+    for j in range(groups):
+        for k in range(4):
+            sums[k] = plus_product(sums[k], a[4 * j + k], b[4 * j + k])
+    for j in range(4 * groups, size):
+        sums[0] = plus_product(sums[0], a[j], b[j])
+    return (sums[0] + sums[1]) + (sums[2] + sums[3])
 
 
 cdef inline vec lane_distance(Py_ssize_t size, const vec* a, const vec* b) noexcept nogil:
@@ -91,6 +95,19 @@ cdef inline void block_scores(
     cdef int k
     for k in range(count):
         out[first + k] = dot(size, points + (first + k) * size, x)
+
+
+cdef bint many_in_range(const double* numbers, Py_ssize_t count) noexcept nogil:
+    """Do `all_in_range` on both halves at once, since memory serves two streams faster than one."""
+    cdef Py_ssize_t j, k, half = count // (4 * LANES) * 2 * LANES
+    cdef vec total = splat(0.0), four
+    for j in range(half // (2 * LANES)):
+        four = splat(-0.0)
+        for k in range(4):
+            four += vec_abs(loaded(numbers + k // 2 * half + (2 * j + k % 2) * LANES, LANES))
+        total += four
+    j = 2 * half if all_at_most(total, splat(LARGEST_INPUT)) else 0
+    return all_in_range(numbers + j, count - j)
 
 
 cdef inline double clipped(double value, double limit) noexcept nogil:
