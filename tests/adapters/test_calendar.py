@@ -13,6 +13,7 @@ DAYS = np.arange("2024-01-01", "2024-07-01", dtype="M8[D]")  # from a Monday
 HOURS = np.arange("2024-01-01", "2024-02-12", dtype="M8[h]")
 HOUR, WEEKDAY = np.arange(len(HOURS)) % 24, np.arange(len(HOURS)) // 24 % 7
 MONTHS = np.arange("2001-02", "2012-02", dtype="M8[M]")
+ENDS = np.arange("1990-02", "2020", dtype="M8[M]") - np.timedelta64(1, "D")
 # The slots that exist, and the rows of a season.
 SCHEDULES = {
     "days": (DAYS, 7),
@@ -27,6 +28,8 @@ SCHEDULES = {
         np.arange("1990-04", "2020", 3, dtype="M8[M]") - np.timedelta64(1, "D"),
         4,
     ),
+    "business ends of months": (np.busday_offset(ENDS, 0, "backward"), 12),
+    "business starts of quarters": (np.busday_offset(ENDS[::3] + 1, 0, "forward"), 4),
     "summers": (MONTHS[np.isin(MONTHS.astype(int) % 12, range(3, 9))], 6),
 }
 
@@ -66,10 +69,19 @@ def test_a_season_of_trading_days_that_is_a_multiple_of_seven_counts_no_weekends
     assert (Calendar(True, season).advances(ticks(SCHEDULES["business days"][0])) == 1).all()
 
 
-@pytest.mark.parametrize("jitter", [0.08, 0.1, 0.12])
-def test_a_logger_that_is_a_little_early_or_late_loses_no_row(jitter):
-    minutes = np.arange(1500) + np.random.default_rng(0).uniform(-jitter, jitter, 1500)
-    assert (Calendar(True, 60).advances((minutes * 60e6).astype(np.int64)) == 1).all()
+@pytest.mark.parametrize("jitter", [0.08, 0.12, 0.16, 0.2, 0.25, 0.3])
+def test_a_logger_that_is_early_or_late_loses_no_row(jitter):
+    for errors in np.random.default_rng(0).uniform(-jitter, jitter, (30, 200)):
+        minutes = np.arange(len(errors)) + errors
+        assert (Calendar(True, 60).advances((minutes * 60e6).astype(np.int64)) == 1).all()
+
+
+@pytest.mark.parametrize(("hours", "season"), [(24, 365), (6, 1460)])
+def test_years_without_29_february_lack_no_row(hours, season):
+    times = np.arange("2003", "2010", hours, dtype="M8[h]")
+    times = times[["-02-29" not in text for text in times.astype(str)]]
+    slots = np.delete(np.arange(len(times)), [900, 2000])
+    assert_array_equal(Calendar(True, season).advances(ticks(times[slots]))[1:], np.diff(slots))
 
 
 @pytest.mark.parametrize(

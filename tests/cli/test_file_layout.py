@@ -137,13 +137,13 @@ def messy_file(seed):
 @pytest.mark.parametrize("seed", range(12))
 def test_the_compiled_reader_agrees_with_the_general_one(read, monkeypatch, seed):
     options = {"keep": ["note"], "on_missing": "skip", "missing": ["-999"]}
-    parse_batch, parsed = text_reader.parse_batch, []
+    parse, parsed = text_reader.Text._parse, []
     monkeypatch.setattr(
-        text_reader, "parse_batch", lambda *given: parsed.append(parse_batch(*given)) or parsed[-1]
+        text_reader.Text, "_parse", lambda *given: parsed.append(parse(*given)) or parsed[-1]
     )
     fast = read(messy_file(seed), **options)
     assert any(parsed)
-    monkeypatch.setattr(text_reader, "parse_batch", lambda *given: None)
+    monkeypatch.setattr(text_reader.Text, "_parse", lambda *given: None)
     monkeypatch.setattr("fastflh._cli.files.dates.read_iso_column", lambda cells: None)
     general = read(messy_file(seed), **options)
     assert fast.y.tolist() == [*range(150)]

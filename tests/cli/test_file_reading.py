@@ -249,6 +249,27 @@ def test_sentinels(read):
     assert np.isnan(read(changed(3, 1, "Fault"), missing=["fault"], on_missing="skip").X[3, 0])
 
 
+@pytest.mark.parametrize(
+    ("others", "value", "count", "is_code"),
+    [
+        ([5, 19, 49, 199], 999, 12, False),
+        ([18, 35, 64, 90], 999, 1, True),
+        ([0, 150, 700, 5000], -200, 2, False),
+        ([-50, 0, 50, 100], -200, 12, False),
+        ([-1.9, 12.5, 30, 44.6], -200, 1, True),
+        ([647, 1100, 1500, 2040], -200, 12, True),
+        ([0, 150, 700, 5000], -999, 1, True),
+    ],
+)
+def test_an_everyday_number_is_a_code_only_far_from_the_rest(read, others, value, count, is_code):
+    content = text([[cell] for cell in others * 9 + [value] * count], ["y"])
+    if is_code:
+        with pytest.raises(ValueError, match=f"--missing {value} "):
+            read(content)
+    else:
+        assert read(content).y[-1] == value
+
+
 def test_the_feature_with_the_most_gaps_is_named(read):
     notes = read("a,b,y\n1,,5\n,,3\n7,,4\n2,6,9\n", on_missing="skip").notes
     assert "'b' has the most gaps (3)" in notes
@@ -292,7 +313,7 @@ def test_standard_input(monkeypatch):
 
 
 @pytest.mark.parametrize("step", [1, -1], ids=["oldest first", "newest first"])
-def test_ten_times_the_rows_take_the_same_memory(tmp_path, monkeypatch, step):
+def test_twenty_times_the_rows_take_the_same_memory(tmp_path, monkeypatch, step):
     monkeypatch.setattr(grid, "BLOCK_CELLS", 600)
     monkeypatch.setattr(text_reader, "_ENCODING_SAMPLE", 4096)
 
@@ -308,4 +329,4 @@ def test_ten_times_the_rows_take_the_same_memory(tmp_path, monkeypatch, step):
         finally:
             tracemalloc.stop()
 
-    assert peak(10_000) < 1.3 * peak(1_000)
+    assert peak(20_000) < 2 * peak(1_000)

@@ -55,9 +55,13 @@ def test_times(read, cell, time):
     assert read(f'time,y\n"{cell}",1.5\n').times == [time]
 
 
-def test_the_fast_reading_of_iso_times_agrees_with_the_general_one():
-    clocks = ["", "T10:00", " 10:20:30", "T10:20:30.000Z", "T10:20:30.0500", "T10:20:30.123456789"]
-    cells = [f"{year}-10-20{clock}" for year in (1600, 2020) for clock in clocks]
+SECONDS = [" 10:20:30", "T10:20:30.000", "T10:20:30.0500", "T10:20:30.123456789"]
+
+
+@pytest.mark.parametrize("zone", ["", "Z", "+00", "-05:30"])
+@pytest.mark.parametrize("clocks", [["T10:00"], SECONDS])
+def test_the_fast_reading_of_iso_times_agrees_with_the_general_one(zone, clocks):
+    cells = [f"{year}-10-20{clock}{zone}" for year in (1600, 2020) for clock in clocks]
     expected = []
     for day, clock in map(dates.split, cells):
         start, text = dates.read_day(day, "%Y %m %d")
@@ -70,6 +74,7 @@ def test_times_in_several_columns(read):
     expected = ["2024-01-31T09:00:00", "2024-01-31T10:00:00"]
     assert read("Date;Time;y\n31/01/2024;10.00.00;1\n31/01/2024;09.00.00;2\n").times == expected
     assert read("year,month,day,hour,y\n2024,1,31,9,1\n2024,1,31,10,2\n").times == expected
+    assert read("year,month,y\n2.024e3,1e0,1\n2.024e3,2e0,2\n").times == ["2024-01", "2024-02"]
     packed = "d,h,y\n20240131,9:00,1\n20240131,10:00,2\n"
     assert read(packed, time=["d", "h"]).times == expected
 
@@ -327,7 +332,7 @@ def test_order_is_found_and_checked_within_each_key(read):
 @pytest.mark.parametrize("zone", ["", "Z", "+05:30", "-0100", "+00:00"])
 def test_a_column_of_iso_times_has_pythons_instants(zone):
     cells = [
-        f"{year}-10-20{clock}" for year in (1600, 2020) for clock in ("T10:00", " 10:20:30.050")
+        f"{year}-10-20{clock}" for year in (1600, 2020) for clock in ("T10:00:00", " 10:20:30.050")
     ]
     offset = zone.replace("Z", "+00:00").replace("-0100", "-01:00") or "+00:00"
     start = datetime.datetime(1, 1, 1, tzinfo=datetime.timezone.utc)
@@ -335,3 +340,66 @@ def test_a_column_of_iso_times_has_pythons_instants(zone):
     instants, _ = dates.read_iso_column([cell + zone for cell in cells])
     assert instants.tolist() == [span // datetime.timedelta(microseconds=1) for span in spans]
     assert dates.read_iso_column([cells[0] + zone, cells[1] + "+02:00"]) is None
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("names", ["year", "year,month", "response_time", "time"])
+def test_numbers_near_2000_in_no_order_are_features(tmp_path, names, seed):
+    cells = np.random.default_rng(seed).integers([1995, 1], [2020, 13], (200, 2))
+    rows = [[*row[: names.count(",") + 1], n % 7] for n, row in enumerate(cells)]
+    (path := tmp_path / "cars.csv").write_text(text(rows, [names, "y"]))
+    assert read_path(path).features == names.split(",")
+
+
+@pytest.mark.parametrize("names", ["year", "year,month"])
+def test_a_shuffled_series_is_refused(tmp_path, names):
+    rows = [[1900 + n] if names == "year" else [1900 + n // 12, 1 + n % 12] for n in range(60)]
+    rows = [[*row, n] for n, row in enumerate(rows)]
+    (path := tmp_path / "years.csv").write_text(
+        text(random.Random(0).sample(rows, 60), [names, "y"])
+    )
+    with pytest.raises(ValueError, match="--order sort"):
+        read_path(path)
+    assert read_path(path, order="sort").y.tolist() == [*range(60)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ticks_that_sweep_whole_prices_are_one_series(tmp_path, seed):
+    pick, price, rows = random.Random(seed).randint, 100, []
+    for time in range(300):
+        price += pick(-2, 2)
+        rows += [[time, price + k, 2 * (price + k) + pick(0, 1)] for k in range(pick(1, 4))]
+    (path := tmp_path / "ticks.csv").write_text(text(rows, ["time", "price", "y"]))
+    assert read_path(path).features == ["price"]
+
+
+@pytest.mark.parametrize("per_day", [3, 10])
+def test_a_list_of_matches_is_one_series(tmp_path, per_day):
+    chance, rows = random.Random(0), []
+    for day in DAYS:
+        teams = chance.sample("ABCDEFGHIJKLMNOPQRST", 2 * per_day)
+        rows += [[day, *teams[2 * n : 2 * n + 2], chance.randint(0, 4)] for n in range(per_day)]
+    (path := tmp_path / "matches.csv").write_text(text(rows, ["date", "home", "away", "y"]))
+    assert len(read_path(path).y) == len(rows)
+
+
+@pytest.mark.parametrize("name", ["{}", "shop {}"])
+def test_a_sparse_table_of_series_at_their_own_levels_is_refused(tmp_path, name):
+    chance = random.Random(0)
+    shops = ((day, n) for day in DAYS for n in range(20) if chance.random() < 0.3)
+    rows = [[day, name.format(n), 100 * n + chance.random()] for day, n in shops]
+    (path := tmp_path / "sparse.csv").write_text(text(rows, ["date", "shop", "y"]))
+    with pytest.raises(ValueError, match="--by 'shop'"):
+        read_path(path)
+
+
+@pytest.mark.parametrize("first", ["2015-01-05", "2015-06-29"])
+def test_weeks_may_be_written_like_months(read, first):
+    mondays = np.datetime64(first) + 7 * np.arange(70)
+    rows = [[f"{day:%G-%V}", n] for n, day in enumerate(mondays.tolist())]
+    assert read(text(rows, ["period", "y"])).times == mondays.astype(str).tolist()
+
+
+def test_fiscal_years_are_no_weeks(read):
+    rows = [[f"{2000 + n}-{n + 1:02}", n] for n in range(8, 20)]
+    assert read(text(rows, ["period", "y"])).left_out == {"period": "text"}

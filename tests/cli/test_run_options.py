@@ -67,6 +67,7 @@ def test_a_horizon_adds_rows_for_each_key(run):
             "2024-01-04 2024-01-05 2024-01-08 2024-01-09 2024-01-10 2024-01-11 2024-01-12",
             "2024-01-15",
         ),
+        ("2024-03-29 2024-04-30 2024-05-31", "2024-06-28"),
         ("202411 202412", "202501"),
         ("20240227 20240228", "20240229"),
         ("202051 202052", "202053"),
@@ -100,7 +101,7 @@ KEPT = np.r_[:31, 32:50, 52 : len(OPEN)]
     [DAYS, np.char.replace(DAYS, "-", ""), DAYS.astype("M8[s]").astype(int)],
     ids=["dates", "digits", "seconds"],
 )
-@pytest.mark.parametrize("options", ["--season 5 --horizon 4", "--delay 2"])
+@pytest.mark.parametrize("options", ["--season 5 --horizon 4", "--season 5 --delay 2"])
 def test_an_absent_row_counts_as_an_empty_one_in_one_run_or_many(run, days, options):
     columns = {name: COLUMNS[name][OPEN] for name in "ay"} | {"time": days[OPEN]}
     is_kept = np.isin(np.arange(len(OPEN)), KEPT)
@@ -116,6 +117,62 @@ def test_an_absent_row_counts_as_an_empty_one_in_one_run_or_many(run, days, opti
         write(columns, KEPT[rows])
         run(f"{options} --state state")
         assert_array_equal(predictions()[: len(rows)], expected[rows])
+
+
+def test_a_holiday_brings_no_label_sooner(run):
+    write({name: cells[OPEN] for name, cells in COLUMNS.items()}, KEPT)
+    run("--delay 2")
+    expected = ff.Regressor(delay=2).run(X[OPEN][KEPT], Y[OPEN][KEPT])
+    assert_array_equal(predictions(), expected.predictions)
+
+
+def test_keys_with_the_same_days_or_with_others_each_keep_their_season(run):
+    days = {"a": OPEN[KEPT], "b": OPEN[KEPT], "c": np.delete(OPEN, 40)}
+    expected = []
+    for rows in days.values():
+        write({"day": DAYS, "y": Y}, rows)
+        run("--season 5")
+        expected += predictions().tolist()
+    rows, keys = np.concatenate([*days.values()]), [key for key in days for _ in days[key]]
+    write({"day": DAYS[rows], "key": keys, "y": Y[rows]})
+    run("--season 5 --by key")
+    assert_array_equal(predictions(), expected)
+
+
+BORN = (np.datetime64("1980-01-01") + np.arange(ROWS) * 4391 % 9001).astype(str)
+HOURS = np.arange(ROWS) + 23
+OPENINGS = {
+    "a second date": ({"born": BORN, "day": DAYS}, ["day"]),
+    "a duration": ({"time": np.arange(ROWS) * 7 % 11 + 0.5}, []),
+    "a counter": ({"t": np.arange(ROWS)}, ["t"]),
+    "a measured hour": ({"day": DAYS, "hr": np.arange(ROWS) * 7 % 24}, ["day"]),
+    "hours over midnight": ({"day": DAYS[HOURS // 24], "hour": HOURS % 24}, ["day", "hour"]),
+}
+
+
+@pytest.mark.parametrize("kind", OPENINGS)
+def test_a_first_file_of_two_rows_does_not_fix_the_wrong_time(run, kind):
+    columns, time = OPENINGS[kind]
+    for rows in (slice(2), slice(2, ROWS - 1), slice(ROWS - 1, None)):
+        write(columns | {"a": X[:, 0], "y": Y}, rows)
+        summary = run("--state state")
+    assert (summary["time"], summary["rows"]) == (time, 1)
+    assert not {*time} & {*summary["features"]}
+
+
+def test_a_time_that_was_named_stays(run):
+    write({"day": DAYS, "y": Y}, slice(2))
+    run("--state state --time none")
+    write({"day": DAYS, "y": Y}, slice(2, None))
+    assert run("--state state")["time"] == []
+
+
+def test_weeks_that_began_like_months_go_on(run):
+    weeks = [f"{year}-{week:02}" for year in (2018, 2019) for week in range(1, 53)]
+    for rows in (slice(11), slice(9, 52), slice(50, 58)):
+        write({"week": weeks, "y": Y[:104]}, rows)
+        run("--state state --on-repeat skip --horizon 1")
+    assert (ff.load("state").rounds, output()["week"][-1]) == (58, "2019-02-11")
 
 
 @pytest.mark.parametrize("has_offsets", [False, True])

@@ -4,7 +4,8 @@ import argparse
 import dataclasses
 from typing import Any
 
-from .files import Settings, TableStream, is_number
+from .files import Settings, TableStream
+from .files.numbers import is_number
 
 FILE_HELP = (
     "a table as delimited text, Parquet (with the extra 'parquet') or xlsx (with 'excel'), which "

@@ -15,7 +15,7 @@ SECOND, HOUR, DAY = 10**6, 3600 * 10**6, 86_400 * 10**6
 _WEEK, _MONTH = 7 * DAY, 2_629_746 * SECOND  # A mean Gregorian month.
 _PAUSE = 50
 _JITTER, _EARLY = 0.15, 0.35  # Of a step: the error of a regular gap, and of a row in its slot.
-_QUORUM, _MOST_VOTES = 12, 200
+_QUORUM, _MOST_VOTES, _RECENT = 12, 200, 12
 
 
 @dataclass
@@ -34,6 +34,7 @@ class Calendar:
     first: Any = None  # The time at which the series began.
     passed: int = 0  # The sum of the advances since then.
     gaps: int = 0  # How many have been seen between rows.
+    uneven: int = 0  # How many of those were no whole number of steps.
     step: Any = 0
     votes: int = 0  # The step's lead over the gaps that speak against it.
     pause: int = 0  # The rows to pass before the next vote, which spares ticks the work.
@@ -41,6 +42,7 @@ class Calendar:
     slot: int = 0  # That of `last`, open or not, since the step was chosen.
     fraction: float = 0.0  # How far into its slot `last` lies.
     missed: dict[int, int] = field(default_factory=dict)  # How often each phase had no row.
+    recent: list[Any] = field(default_factory=list)  # The last times, which show a month's day.
 
     def __post_init__(self) -> None:
         self.missed = {int(phase): count for phase, count in self.missed.items()}
@@ -48,9 +50,9 @@ class Calendar:
     def advances(self, times: NDArray[Any]) -> Ints:
         """Learn these times, and return by how many open slots each row moves the series on.
 
-        That is 1 plus the absent rows before it. With a season, it is 0 for a row that has no
-        slot of its own, as on a doubled day.
+        That is 1 plus the absent rows before it, or 0 if it has no slot, as on a doubled day.
         """
+        self.recent = [*self.recent, *times[-_RECENT:].tolist()][-_RECENT:]
         advances = np.ones(len(times), np.int64)
         if len(times) and self.votes >= _QUORUM and not (self.missed or self.pause):
             slots, rest = np.divmod(np.diff(times, prepend=self.last), self.step)
@@ -60,16 +62,20 @@ class Calendar:
                 self.slot, self.last = self.slot + int(slots.sum()), times[-1].item()
                 return np.array(slots, np.int64)
         for row, time in enumerate(times.tolist()):
-            is_next = self.step and time - self.last == self.step
+            gap, slot = self.step and time - self.last, self.slot + 1
+            while gap > self.step >= DAY and self._is_closed(slot):
+                gap, slot = gap - self.step, slot + 1
+            missed = self.missed.get(slot % self.period, 0)
             if self.pause:
                 self.last, self.pause = time, self.pause - 1
-            elif is_next and (self.slot + 1) % self.period not in self.missed:
-                self.last, self.slot, self.gaps = time, self.slot + 1, self.gaps + 1
+            elif gap == self.step != 0 and 2 * missed * self.period <= self.slot:  # The usual row.
+                for closed in range(self.slot + 1, slot):
+                    self.missed[closed % self.period] += 1
+                self.last, self.slot, self.gaps = time, slot, self.gaps + 1
                 self.votes += self.votes < _MOST_VOTES
             else:
-                advances[row] = advance = self._advance(time)
-                self.passed += advance - 1
-            self.passed += 1
+                advances[row] = self._advance(time)
+            self.passed += advances.item(row)
         return advances
 
     def following(self, count: int) -> list[Any]:
@@ -81,13 +87,15 @@ class Calendar:
         steps = list(itertools.islice(itertools.compress(ahead, is_open), count))
         if not self.is_dated or self.step % _MONTH:
             return [self.last + k * self.step for k in steps]
-        last, day = np.datetime64(self.last, "us"), np.timedelta64(1, "D")
-        month = last.astype("M8[M]")
-        months = month + np.array(steps, np.int64) * (self.step // _MONTH)
-        is_month_end = last + day >= month + 1
-        days = (last - month) // day + 31 * is_month_end
-        dates = np.minimum(months + days * day, months + 1 - day)
-        return list((dates + (last - month) % day).astype(np.int64).tolist())
+        # Months go on by the rule that fits most of the recent rows.
+        days = np.array(self.recent, "M8[us]").astype("M8[D]")
+        months = days.astype("M8[M]")
+        months = np.append(months, months[-1] + np.array(steps, int) * (self.step // _MONTH))
+        first, last = months.astype("M8[D]"), (months + 1).astype("M8[D]") - 1
+        rules = [last, np.minimum(first + (days[-1] - first[len(days) - 1]), last)]
+        rules += [np.busday_offset(last, 0, "backward"), np.busday_offset(first, 0, "forward")]
+        best = max(rules, key=lambda rule: np.sum(rule[: len(days)] == days))[len(days) :]
+        return [day * DAY + self.last % DAY for day in best.astype(np.int64).tolist()]
 
     @property
     def _quorum(self) -> int:
@@ -107,29 +115,31 @@ class Calendar:
         return self.slot < self.period if self.period > 1 else self.is_dated and self.step < HOUR
 
     def _advance(self, time: Any) -> int:
-        gap, has_season = 0 if self.last is None else time - self.last, self.season > 1
-        # Ticks may have a few even gaps by chance, and padding would bring their labels early.
-        is_regular = self.votes >= (self._quorum if has_season else _QUORUM)
+        gap = 0 if self.last is None else time - self.last
+        is_regular = self.votes >= self._quorum
         if self.last is not None and (gap == 0 or (self.is_dated and -HOUR < gap < 0)):
-            self.votes = max(self.votes - (1 if has_season else 4), 0)
-            return 0 if has_season and is_regular else 1
+            self.votes = max(self.votes - (1 if self.season > 1 else 4), 0)
+            return int(not is_regular)
+        if self.is_dated and self.season * self.step == 365 * DAY:  # Its years lack 29 February.
+            days = np.arange(self.last // DAY + 1, time // DAY).astype("M8[D]").tolist()
+            gap -= DAY * sum((day.month, day.day) == (2, 29) for day in days)
         self.last = time
         if gap <= 0:  # The first row, or a series that starts again.
             self.step, self.votes, self.gaps, self.missed = 0, 0, 0, {}
-            self.first, self.passed = time, 0
+            self.first, self.passed, self.uneven = time, 0, 0
             return 1
         slots, absent, vote = self._cross(gap)
         if absent and self._begins_year(time):
             absent = 0
         self.slot += slots
         was_missed = self.slot % self.period in self.missed
-        if has_season and was_missed and not absent and self._is_closed(self.slot, share=0.75):
+        if self.season > 1 and was_missed and not absent and self._is_closed(self.slot, share=0.75):
             slots, vote = 0, -3
         self.votes, self.gaps = min(self.votes + vote, _MOST_VOTES), self.gaps + 1
         if self.votes < 0 or not self.step:
             self._choose_step(gap)
             self.pause = _PAUSE * (self.gaps > _MOST_VOTES)
-        return 1 if not is_regular else absent + (slots > 0 or not has_season)
+        return absent + (slots > 0) if is_regular else 1
 
     def _begins_year(self, time: Any) -> bool:
         """Whether each year so far has had one whole season, as of 52 weeks or a summer's days."""
@@ -143,7 +153,11 @@ class Calendar:
             return 1, 0, 0
         slots = round(ratio := gap / self.step)
         fits = slots > 0 and abs(ratio - slots) <= _JITTER
-        if not fits:
+        is_loose = 8 * self.uneven > self.gaps
+        self.uneven += abs(ratio - slots) > _JITTER / 5
+        if not fits and is_loose:  # Where most rows are a little off, none is between slots.
+            slots = max(math.floor(ratio + _JITTER), 1)
+        elif not fits:
             slots = math.floor(self.fraction + ratio + _EARLY)
             self.fraction += ratio - slots
         elif slots == 1 and self.is_dated and self.step % _WEEK == 0 == _rounded(gap) % _MONTH:
@@ -158,8 +172,7 @@ class Calendar:
             periods, rest = divmod(absent, self.period)  # An outage says nothing of closures.
             skipped = range(self.slot + 1, self.slot + 1 + rest)
             absent = periods and periods * (self.period - sum(map(self._is_closed, self.missed)))
-            for slot in skipped:
-                absent += not self._is_closed(slot, is_brief=is_brief)
+            absent += sum(not self._is_closed(slot, is_brief=is_brief) for slot in skipped)
             for slot in skipped:
                 self.missed[slot % self.period] = self.missed.get(slot % self.period, 0) + 1
             slots, is_night = rest + 1, is_night and not periods

@@ -19,7 +19,8 @@ from ..._models.composed import AFLH, FLH, updates_made
 from ..._parts.learners import Learner
 from ..._parts.losses import SquaredDistance, SquaredError
 from ..file_options import FILE_HELP, add_file_options, describe, description_lines, file_settings
-from ..files import TableStream, counted, open_table
+from ..files import TableStream, open_table
+from ..files.table import counted
 from ..pictures import Canvas
 from . import tasks
 from .tasks import LEARNERS, Task

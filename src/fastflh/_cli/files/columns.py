@@ -3,95 +3,68 @@
 import itertools
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
 from . import dates
-from .header import is_blank
-from .numbers import is_missing, is_number, values_of
-from .order import is_one_way
-from .table import Block, Selection, Settings, Table, name_key, shown
-
-Kind = Literal["numbers", "dates", "times of day", "text", "empty"]
+from .numbers import is_blank, is_missing, is_number, values_of
+from .order import is_one_way, never_repeats
+from .table import Block, Settings, Table, name_key, shown
 
 _ROW_NUMBER_NAMES = {"", "#", "no", "no.", "nr", "nr.", "n", "id", "index", "idx", "obs", "row"}
 _ROW_NUMBER_NAMES |= {"rowid", "rownames", "rownumber", "unnamed:0", "instant"}
-_SAMPLE_CELLS = 100
+_SAMPLE = 100
 
 
-@dataclass(frozen=True)
 class Roles:
     """Positions of columns, from 0. `left_out` gives the reason for each column not in use."""
 
-    target: int
-    features: list[int]
-    time: list[int]
-    known_at: list[int]
-    by: list[int]
-    keep: list[int]
-    left_out: dict[int, str]
-    kinds: list[Kind]
-    samples: list[list[str]]  # Each column's first values.
-    free: list[int]  # The columns that may be the time, or tell series apart.
+    def __init__(self, table: Table, settings: Settings) -> None:
+        self.target = target = find_column(table, settings.target, "--target")
+        excluded = find_columns(table, settings.exclude, "--exclude")
+        chosen = find_columns(table, settings.features or (), "--features")
+        self.by = find_columns(table, settings.by, "--by")
+        self.keep = [j for j in find_columns(table, settings.keep, "--keep") if j not in self.by]
+        self.time = find_columns(table, settings.time or (), "--time")
+        asked = settings.known_at
+        self.known_at = [] if asked is None else [find_column(table, asked, "--known-at")]
+        samples = _samples(table, [table.first_block], range(len(table.names)))
+        short = [j for j in samples if not samples[j] or len(table.first_block.lines) < _SAMPLE]
+        self.samples = samples | _samples(table, table.blocks(short) if short else (), short)
+        self.kinds = list(map(_kind, self.samples.values()))
+        rest = [j for j in samples if j not in (target, *self.time, *self.by)]
+        # Those that may be the time, or tell series apart.
+        self.free = [j for j in rest if j not in (*excluded, *self.known_at)]
+        reasons = {j: "excluded" if j in excluded else self._unfit(table, j) for j in rest}
+        self.features = [j for j in chosen if j not in excluded]
+        if settings.features is None:
+            self.features = [j for j in rest if not reasons[j]]
+        self.left_out = {j: reasons[j] or "not chosen" for j in rest if j not in self.features}
+        for column in {target, *self.features, *self.by, *self.time}:
+            name, role = shown(table.labels[column]), "a key" if column in self.by else "a feature"
+            if column == target and column in (*chosen, *self.by):
+                raise ValueError(f"the target {name} cannot also be {role}")
+            if column in self.known_at:
+                others = "the target, the time, a key or a feature"
+                raise ValueError(f"the known-at column {name} cannot also be {others}")
+            if column in table.unreadable:
+                raise ValueError(f"{table.source}: {table.unreadable[column].format(name)}")
 
-    def with_time(self, time: list[int], *, are_features_chosen: bool) -> "Roles":
-        features = [j for j in self.features if are_features_chosen or j not in time]
-        left_out = {j: reason for j, reason in self.left_out.items() if j not in time}
-        return replace(self, time=time, features=features, left_out=left_out)
-
-
-def assign_roles(table: Table, settings: Settings) -> Roles:
-    target = find_column(table, settings.target, "--target")
-    excluded = find_columns(table, settings.exclude, "--exclude")
-    chosen = find_columns(table, settings.features or (), "--features")
-    by = find_columns(table, settings.by, "--by")
-    keep = [j for j in find_columns(table, settings.keep, "--keep") if j not in by]
-    asked = settings.known_at
-    known_at = [] if asked is None else [find_column(table, asked, "--known-at")]
-    samples = _samples(table, settings.missing)
-    kinds = [_kind(cells) for cells in samples]
-    if target in (*chosen, *by):
-        role = "a key" if target in by else "a feature"
-        raise ValueError(f"the target {shown(table.labels[target])} cannot also be {role}")
-    for column in table.nested.intersection(by):
-        raise ValueError(f"--by takes plain values, and {shown(table.labels[column])} is nested")
-    time = find_columns(table, settings.time or (), "--time")
-    if {target, *time, *by, *set(chosen).difference(excluded)}.intersection(known_at):
-        raise ValueError(
-            f"the known-at column {shown(table.labels[known_at[0]])} cannot also be the target, "
-            "the time, a key or a feature"
-        )
-
-    def reason_to_leave_out(column: int) -> str | None:
-        if column in known_at:
+    def _unfit(self, table: Table, column: int) -> str:
+        """Why the column is no feature unless it is chosen, if there is a reason."""
+        if column in self.known_at:
             return "when the label is known"
-        if column in excluded:
-            return "excluded"
-        if kinds[column] != "numbers" and column not in table.formulas:
-            return kinds[column]
-        if _is_row_number(table.names[column], samples[column]):
+        # Formulas without values look empty, but may be meant as a feature.
+        if (kind := self.kinds[column]) != "numbers":
+            return "" if kind == "empty" and column in table.unreadable else kind
+        name = table.names[column]
+        may_count = column in table.index or name_key(name) in _ROW_NUMBER_NAMES
+        steps = np.diff(values_of(self.samples[column] if may_count else []))
+        # Row numbers move one way, mostly by 1: filtering leaves gaps.
+        is_count = len(steps) > 1 and never_repeats(steps) and not (steps % 1).any()
+        if is_count and name_key(name) in _ROW_NUMBER_NAMES and np.median(abs(steps)) == 1:
             return "row number"
-        steps = np.sign(np.diff(values_of(samples[column]))) if column in table.index else None
-        if steps is not None and (not table.names[column] or is_one_way(steps)):
-            return "index"
-        return None if settings.features is None else "not chosen"
-
-    rest = [j for j in range(len(kinds)) if j not in (target, *time, *by)]
-    reasons = {column: reason_to_leave_out(column) for column in rest}
-    if settings.features is None:
-        features = [column for column in rest if reasons[column] is None]
-    else:
-        features = [column for column in chosen if column not in excluded]
-    for column in table.formulas.intersection([target, *features]):
-        raise ValueError(
-            f"{table.source}: the formulas of {shown(table.labels[column])} were saved without "
-            "values; save the workbook from a spreadsheet, or leave a feature out with --exclude"
-        )
-    left_out = {j: reason for j, reason in reasons.items() if reason and j not in features}
-    free = [j for j in rest if j not in (*excluded, *known_at)]
-    return Roles(target, features, time, known_at, by, keep, left_out, kinds, samples, free)
+        return "index" if column in table.index and (not name or is_one_way(steps)) else ""
 
 
 def find_columns(table: Table, requests: Sequence[str], option: str) -> list[int]:
@@ -111,21 +84,16 @@ def find_columns(table: Table, requests: Sequence[str], option: str) -> list[int
 def find_column(table: Table, request: str, option: str) -> int:
     """The column with this name, or else with this number, counted from 1."""
     matches = _named(table, request)
-    if len(matches) == 1:
-        return matches[0]
+    if matches[1:]:
+        numbers = " and ".join(str(column + 1) for column in matches)
+        problem = f"{table.source}: columns {numbers} are each named {shown(request)}"
+        raise ValueError(f"{problem}; choose by number, as in {option} {matches[0] + 1}")
     if matches:
-        numbers = [str(column + 1) for column in matches]
-        raise ValueError(
-            f"{table.source}: columns {' and '.join(numbers)} are each named {shown(request)}; "
-            f"choose by number, as in {option} {numbers[0]}"
-        )
+        return matches[0]
     if request.strip().isdecimal() and 1 <= int(request) <= len(table.names):
         return int(request) - 1
-    if any(table.names):
-        listed = ", ".join(shown(label) for label in table.labels[:20])
-        listed += f" and {len(table.names) - 20:,} more" if len(table.names) > 20 else ""
-    else:
-        listed = f"numbered 1 to {len(table.names)}"
+    listed = ", ".join(shown(label) for label in table.labels[:20])
+    listed += f" and {len(table.names) - 20:,} more" if len(table.names) > 20 else ""
     advice = [table.header_advice] if table.header_advice else []
     if table.separator and len(table.names) == 1:
         advice.append("if it has more than one column, pass --separator")
@@ -143,34 +111,26 @@ def _named(table: Table, request: str) -> list[int]:
     return [column for column, name in enumerate(table.names) if key and name_key(name) == key]
 
 
-def _samples(table: Table, sentinels: Sequence[str]) -> list[list[str]]:
+def _samples(table: Table, blocks: Iterable[Block], columns: Sequence[int]) -> dict[int, list[str]]:
     """Each column's first values, however far down they begin."""
-    absent = {sentinel.strip().lower() for sentinel in sentinels}
-
-    def is_present(cell: str) -> bool:
-        return not (is_missing(cell) or is_blank(cell) or cell.strip().lower() in absent)
-
-    def sampled(blocks: Iterable[Block], columns: Sequence[int]) -> dict[int, list[str]]:
-        samples: dict[int, list[str]] = {column: [] for column in columns}
-        rows = 0
-        for block in blocks:
-            for column, sample in samples.items():
-                present = filter(is_present, filter(None, block.columns[column]))
-                sample += itertools.islice(present, _SAMPLE_CELLS - len(sample))
-            rows += len(block.lines)
-            if rows >= _SAMPLE_CELLS and all(samples.values()):
-                break
-        return samples
-
-    first = sampled([table.first_block], range(len(table.names)))
-    short = [j for j in first if not first[j] or len(table.first_block.lines) < _SAMPLE_CELLS]
-    return list((first | sampled(table.blocks(Selection(short)) if short else (), short)).values())
+    samples, rows = {column: list[str]() for column in columns}, 0
+    for block in blocks:
+        for column, sample in samples.items():
+            filled = (c for c in block.columns[column] if c and not (is_missing(c) or is_blank(c)))
+            present = itertools.filterfalse(table.settings.is_code, filled)
+            sample += itertools.islice(present, _SAMPLE - len(sample))
+        if (rows := rows + len(block.lines)) >= _SAMPLE and all(samples.values()):
+            break
+    return samples
 
 
-def _kind(cells: list[str]) -> Kind:
+def _kind(cells: list[str]) -> str:
     """Other cells are refused when read, which is safer than leaving the column out."""
     if not cells:
         return "empty"
+    spans = (re.fullmatch(r"\d\d(\d\d)-(\d\d)", cell.strip()) for cell in cells)
+    if len(set(cells)) > 1 and all(each and int(each[1]) + 1 == int(each[2]) for each in spans):
+        return "text"  # 2014-15 and 2015-16 are fiscal years, and no weeks.
     others = [cell for cell in cells if not dates.DECIMAL_YEAR.fullmatch(cell.strip())]
     if others and all(dates.is_date(cell) and not is_number(cell) for cell in others):
         return "dates"  # Years among them are of another frequency, and will be refused.
@@ -181,11 +141,3 @@ def _kind(cells: list[str]) -> Kind:
     if 2 * max(days, clocks) < len(cells):
         return "text"
     return "dates" if days >= clocks else "times of day"
-
-
-def _is_row_number(name: str, cells: list[str]) -> bool:
-    """Whether the values are whole and move one way, mostly by 1: filtering leaves gaps."""
-    values = values_of(cells if name_key(name) in _ROW_NUMBER_NAMES else [])
-    steps = np.diff(values)
-    one_way = len(steps) > 1 and abs(np.sign(steps).sum()) == len(steps)
-    return bool(one_way and (values % 1 == 0).all() and np.median(np.abs(steps)) == 1)

@@ -2,44 +2,38 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from functools import lru_cache
 
 import numpy as np
 
 from ..._base.typing import Ints
+from ..._io.calendar import DAY
+from .numbers import parse
 
 YEAR_ONE = np.datetime64("0001-01-01", "us")
 UNIX_EPOCH = -int(YEAR_ONE.astype(np.int64))
 
 _YEAR = r"(?:1[6-9]|20)\d\d"
 DECIMAL_YEAR = re.compile(rf"{_YEAR}(\.\d+)?")
-PACKED = re.compile(
-    rf"(?P<year>{_YEAR})(?P<month>0[1-9]|1[0-2])"
-    r"(?:(?P<day>[0-3]\d)(?P<clock>[0-2]\d(?:[0-5]\d){0,2})?)?"
-)
-"""A time in digits alone, from 202401 to 20240131183000."""
-PACKED_WEEK = re.compile(rf"{_YEAR}([0-4]\d|5[0-3])")
-EPOCH = re.compile(r"([6-9]|[12]\d)\d{8}(\d{3}){0,3}(\.\d+)?")
-"""A count from 1970 in s, ms, µs or ns."""
+# A time in digits alone, from 202401 to 20240131183000.
+PACKED = re.compile(rf"{_YEAR}(0[1-9]|1[0-2])([0-3]\d([0-2]\d([0-5]\d){{0,2}})?)?")
+WEEK = re.compile(rf"\s*{_YEAR}-?([0-4]\d|5[0-3])\s*")
+EPOCH = re.compile(r"([6-9]|[12]\d)\d{8}(\d{3}){0,3}(\.\d+)?")  # From 1970, in s to ns.
 
 _CLOCK = re.compile(
-    r"(?P<hour>\d\d?)(?:(?P<mark>[:.])(?P<minute>\d\d)(?:(?P=mark)(?P<second>\d\d)"
+    r"(?ia)(?P<hour>\d\d?)(?:(?P<mark>[:.])(?P<minute>\d\d)(?:(?P=mark)(?P<second>\d\d)"
     r"(?:[.,](?P<fraction>\d{1,9}))?)?)? ?(?:(?P<half>[ap])\.?m\.?)?"
     r" ?\(?(?:(?P<zone>z|utc|gmt)|[a-z]{1,3}t)?\)?"
-    r" ?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?",
-    re.IGNORECASE | re.ASCII,
+    r" ?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?"
 )
 _CLOCK_START = re.compile(
-    r"(?:(?<=\d)[T_]|(?<=\d{4}):|,? )"
-    r"(?=\d\d?(?::\d\d|\.\d\d(?:\.\d\d)?(?![.\d])| ?[ap]\.?m))",
-    re.IGNORECASE,
+    r"(?i)(?:(?<=\d)[T_]|(?<=\d{4}):|,? )"
+    r"(?=\d\d?(?::\d\d|\.\d\d(?:\.\d\d)?(?![.\d])| ?[ap]\.?m))"
 )
 _RANGE = re.compile(r"(.{5,}?)(?: [-\N{EN DASH}] | to |/(?=\d{4}-\d\d))(\d.{4,})")
-_ZEROED = str.maketrans("123456789 ", "000000000T")
-_OFFSET = re.compile(r"Z|[+-]\d\d:\d\d$")
-_PLAIN_ISO = re.compile(r"0000-00-00(T00:00(:00(\.0{1,9})?)?(Z|[+-]00:?00)?)?")
-_NO_SECONDS = re.compile(r"(?<=T\d\d:\d\d)(?!:)")
+_ZEROED = str.maketrans("123456789", "000000000")
+_PLAIN_ISO = re.compile(r"0000-00-00(T00:00:00(\.0{1,9})?)?")
 _TRAILING_ZEROS = re.compile(r"\.\d*0(?!\d)")
 _BASIC_ISO = re.compile(r"(\d{8})[T_ ](\d\d)(\d\d)(\d\d)?(.*)")  # Such as 20240131T183000Z.
 _YEAR_LAST = re.compile(r"([A-Za-z ]+ \d\d?) (\d\d:.*) (\d{4})")  # As C's ctime writes it.
@@ -48,17 +42,12 @@ _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _MONTH_NAME = re.compile(rf"({'|'.join(_MONTHS)})[a-z]*")
 
 # The fields of a date, in the order written, with a space between them.
-SHORT_YEAR_FIRST = "%y %m %d"
+SHORT_YEAR_FIRST, WEEKS = "%y %m %d", "%G w%V"
 CONFUSABLE = ("%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", SHORT_YEAR_FIRST)
-_SPELLINGS = (
-    *("%Y %m %d", *CONFUSABLE),
-    *("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y"),
-    *("%Y %m", "%m %Y", "%b %Y", "%Y %b", "%b %y", "%Y%m%d", "%Y %q", "%q %Y", "%G w%V"),
-)
-_DAY = 86_400_000_000
+_NAMED = ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y", "%b %Y", "%Y %b", "%b %y")
+_SPELLINGS = ("%Y %m %d", *CONFUSABLE, *_NAMED, "%Y %m", "%m %Y", "%Y%m%d", "%Y %q", "%q %Y", WEEKS)
 
-Moment = tuple[int, str]
-"""Microseconds since 0001-01-01, in UTC if a zone is given, and the ISO 8601 text."""
+Moment = tuple[int, str]  # Microseconds since 0001-01-01, in UTC if it has a zone, and ISO text.
 
 
 def split(cell: str) -> tuple[str, str]:
@@ -87,13 +76,13 @@ def is_date(cell: str) -> bool:
     if len(cell) > 80 or not re.search(r"\d\d", cell):
         return False
     day, clock = split(cell)
-    return bool(spellings(day)) and (not clock or read_clock(clock) is not None)
+    is_day = spellings(day) or ("-" in cell and WEEK.fullmatch(cell))
+    return bool(is_day and (not clock or read_clock(clock)))
 
 
 def spellings(day: str) -> list[str]:
     """Every spelling under which `day` is a date."""
-    spaces = _fields(day).count(" ")
-    return [each for each in _SPELLINGS if each.count(" ") == spaces and read_day(day, each)]
+    return [each for each in _SPELLINGS if read_day(day, each)]
 
 
 def field_order(spelling: str) -> str:
@@ -115,24 +104,24 @@ def read_day(day: str, spelling: str) -> Moment | None:
     text = _fields(day)
     if text.count(" ") != spelling.count(" ") or (spelling == "%Y%m%d" and len(text) != 8):
         return None
-    if "%q" in spelling:
-        text, found = re.subn(r"q([1-4])\b", lambda match: str(3 * int(match[1]) - 2), text)
-        if not found:
-            return None
+    text, quarters = re.subn(r"q([1-4])\b", lambda match: str(3 * int(match[1]) - 2), text)
+    if quarters != spelling.count("%q"):
+        return None
     try:
         if week := "%V" in spelling and re.fullmatch(r"(\d{4}) w([0-4]?\d|5[0-3])", text):
-            return _day_moment(week_start(int(week[1]), int(week[2])))
-        start = datetime.strptime(text, spelling.replace("%q", "%m")).date()
+            start = week_start(int(week[1]), int(week[2]))
+        else:
+            start = datetime.strptime(text, spelling.replace("%q", "%m")).date()
     except ValueError:
         return None
-    return _day_moment(start, whole_month="%d" not in spelling and "%j" not in spelling)
+    has_day = re.search("%[djV]", spelling)
+    return (start.toordinal() - 1) * DAY, start.isoformat()[: 10 if has_day else 7]
 
 
 def week_start(year: int, week: int) -> date:
     """Its Monday. A week 0 or 53 that ISO 8601 lacks starts on a Sunday, to keep its order."""
-    first, following = (date.fromisocalendar(each, 1, 1) for each in (year, year + 1))
-    day = timedelta(1)
-    return min(max(first + 7 * (week - 1) * day, first - day), following - day)
+    first, following = (date.fromisocalendar(each, 1, 1).toordinal() for each in (year, year + 1))
+    return date.fromordinal(min(max(first + 7 * (week - 1), first - 1), following - 1))
 
 
 @lru_cache(maxsize=1024)
@@ -141,63 +130,52 @@ def part_number(cell: str) -> int | None:
     text = cell.strip().lower()
     if month := _MONTH_NAME.fullmatch(text):
         return _MONTHS.index(month[1]) + 1
-    found = re.fullmatch(r"[qmw]?([0-9]{1,4})(\.0+)?", text)
-    return int(found[1]) if found else None
-
-
-def _day_moment(day: date, *, whole_month: bool = False) -> Moment:
-    return (day.toordinal() - 1) * _DAY, day.isoformat()[: 7 if whole_month else 10]
+    value = parse(re.sub("^[qmw]", "", text), ".")
+    return int(value) if value is not None and value.is_integer() else None
 
 
 @lru_cache(maxsize=2048)
 def read_clock(clock: str) -> Moment | None:
     """A time of day, counted from midnight, or None if `clock` is not one."""
-    match = _CLOCK.fullmatch(_start(clock)) if len(clock) <= 80 else None
-    if match is None:
+    if len(clock) > 80 or not (match := _CLOCK.fullmatch(_start(clock))):
         return None
     hour, minute, second = (int(match[field] or 0) for field in ("hour", "minute", "second"))
-    if match["half"]:
-        if not 1 <= hour <= 12:
-            return None
-        hour = hour % 12 + 12 * (match["half"].lower() == "p")
-    if minute > 59 or second > 60 or (hour, minute, second) > (24, 0, 0):
+    is_hour = 1 <= hour <= 12 if match["half"] else (hour, minute, second) <= (24, 0, 0)
+    if not is_hour or minute > 59 or second > 60:
         return None
+    if match["half"]:
+        hour = hour % 12 + 12 * (match["half"].lower() == "p")
     fraction = (match["fraction"] or "").rstrip("0")
     text = f"{hour:02}:{minute:02}:{second:02}" + (f".{fraction}" if fraction else "")
     offset = 60 * int(match["hours"] or 0) + int(match["minutes"] or 0)
-    if offset:
-        text += f"{match['sign']}{offset // 60:02}:{offset % 60:02}"
-    elif match["zone"] or match["sign"]:
-        text += "Z"
+    if match["zone"] or match["sign"]:
+        text += f"{match['sign']}{offset // 60:02}:{offset % 60:02}" if offset else "Z"
     minutes = 60 * hour + minute - (-offset if match["sign"] == "-" else offset)
     return (60 * minutes + second) * 1_000_000 + int(fraction[:6].ljust(6, "0")), text
 
 
 def has_offset(text: str) -> bool:
     """Whether the text of a moment ends in Z or in an offset from UTC."""
-    return _OFFSET.search(text[-6:]) is not None
+    return re.search(r"Z|[+-]\d\d:\d\d$", text[-6:]) is not None
 
 
 def read_iso_column(cells: Sequence[str]) -> tuple[Ints, list[str]] | None:
     """The moments of a column at once, or None unless all are plain ISO 8601 with one offset."""
     text = "\n".join(cells).replace(" ", "T") + "\n"
-    shapes = set(text.translate(_ZEROED).split("\n", len(cells))[:-1])
-    if not all(map(_PLAIN_ISO.fullmatch, shapes)) or text.count("\n") != len(cells):
-        return None
-    zone = "".join(re.findall(r"T.*([+-].*)", text[: len(cells[0])]))
+    zone = "".join(re.findall(r"T[\d:.]+(Z|[+-][\d:]+)$", text[: len(cells[0])]))
     midnight = read_clock(f"00:00{zone}")
-    if not midnight or text.count(f"{zone}\n") != len(cells):
+    if not midnight or not text.count(f"{zone}\n") == text.count("\n") == len(cells):
         return None
-    if not zone and any(re.search("T.*[+-]", shape) for shape in shapes):
+    text = text.replace(f"{zone}\n", "\n")
+    shapes = set(text[:-1].translate(_ZEROED).split("\n"))
+    if shapes == {"0000-00-00T00:00"}:
+        text = text.replace("\n", ":00\n")
+    elif not all(map(_PLAIN_ISO.fullmatch, shapes)):
         return None
-    text = text.replace(f"{zone}\n", "\n") if zone else text
     try:
-        moments = np.array(text.replace("Z", "").split(), "datetime64[us]")
+        moments = np.array(text.split(), "datetime64[us]")
     except ValueError:
         return None
-    if any("T00:00:" not in shape for shape in shapes):
-        is_uniform = len(shapes) == 1 and "T" in text and "Z" not in text
-        text = text.replace("\n", ":00\n") if is_uniform else _NO_SECONDS.sub(":00", text)
     if "." in text:
         text = _TRAILING_ZEROS.sub(lambda fraction: fraction[0].rstrip("0").rstrip("."), text)
     text = text.replace("\n", f"{midnight[1][8:]}\n")

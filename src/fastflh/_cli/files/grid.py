@@ -2,231 +2,180 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import partial
-from typing import TypeVar
+from abc import abstractmethod
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
+from . import header
 from .dates import is_date
-from .header import (
-    COMMENT_MARK,
-    Layout,
-    Row,
-    find_layout,
-    find_second_table,
-    first_table,
-    has_values,
-    is_blank,
-    is_value,
-    row_key,
-)
-from .numbers import is_missing, is_number
-from .table import BLOCK_CELLS, Block, Selection, Settings, Table, check_width, counted, shown
+from .header import Row, counts_up, has_name, has_values, is_value, row_key
+from .numbers import is_blank, is_missing, is_number
+from .table import BLOCK_CELLS, Block, Table, counted, shown
 
-FOOTER_ROWS = 20
-_Item = TypeVar("_Item")
-_YEARS = range(1900, 2100)
+SAMPLE_ROWS, FOOTER_ROWS, _HEADING_ROWS = 400, 20, 10
 _SUMMARY = re.compile(
-    r"((grand )?totals?\b.*|sum|summe|gesamt|average|avg|mean|median|min(imum)?|max(imum)?|count"
-    r"|std|st(d|andard)?\.? ?dev(iation|\.)?|variance)\s*:?",
-    re.IGNORECASE,
+    r"(?i)\s*((grand )?totals?\b.*|sum|summe|gesamt|average|avg|mean|median|min(imum)?|max(imum)?"
+    r"|count|std|st(d|andard)?\.? ?dev(iation|\.)?|variance)[\s:]*"
 )
-
-
-@dataclass(frozen=True)
-class Plan:
-    """What a source needs to know to hand over ordinary rows as blocks, so many `rows` each."""
-
-    selection: Selection
-    rows: int
-    width: int
-    cells: int  # In a usual row, which may end with empty ones.
-    header: list[str]
-    rough: set[int]  # The columns of numbers that have shown other cells, and so come as text.
-
-
-def sample_of(items: Iterable[_Item], characters: Callable[[_Item], int]) -> list[_Item]:
-    """The first lines or rows: enough to get past long titles, fewer if they are wide."""
-    sample, size = [], 0
-    for item in items:
-        sample.append(item)
-        size += characters(item)
-        if len(sample) >= 400 or (size > 100_000 and len(sample) >= 8):
-            break
-    return sample
 
 
 class Grid(Table):
-    """`top` yields the rows from the first on, and `rows_from` those from a line on."""
+    _possible_header = 0  # The line of a first row that was taken for data.
 
-    def __init__(
-        self,
-        source: str,
-        top: Iterable[Row],
-        rows_from: Callable[[int, Plan], Iterable[Row | Block]],
-        settings: Settings,
-        *,
-        separator: str | None,
-    ) -> None:
-        from_sheet = separator is None
-        self.source, self.line_word = source, "row" if from_sheet else "line"
-        self._rows_from, self._settings = rows_from, settings
-        self._possible_header: int | None = None
-        lines, rows = self._sample(top, settings)
-        if from_sheet:  # Its cells cannot slip into another column, so a short row is no fault.
+    @abstractmethod
+    def _body(self, columns: Collection[int], numbers: Collection[int]) -> Iterator[Row | Block]:
+        """The rows from `_first_line` on. Ordinary ones may come as blocks of `_block_rows`."""
+
+    def _find_table(self, top: Iterable[Row]) -> list[str]:
+        """Return the names of the columns, from the file's first rows."""
+        lines, rows = map(list, zip(*self._sample(top), strict=True))
+        if not self.separator:  # A sheet's cells cannot slip, so a short row is no fault.
             widest = max(map(len, rows))
             rows = [row + [""] * (widest - len(row)) for row in rows]
-        self._layout = layout = find_layout(rows, settings, is_spaced=separator == " ")
-        if layout.start >= len(rows):
-            raise ValueError(f"{source} has no data rows")
-        self._header = None if layout.header is None else rows[layout.header]
+        self._layout = layout = header.Layout(rows, self.settings, is_spaced=self.separator == " ")
+        if not (data := rows[layout.start :]):
+            raise ValueError(f"{self.source} has no data rows")
+        self._header = [] if layout.header is None else rows[layout.header]
         self._header_line, self._first_line = lines[layout.header or 0], lines[layout.start]
-        self._fewest_cells = 0 if from_sheet else layout.shape.values_end
-        self._above = {row_key(row) for row in rows[: layout.start] if not has_values(row)}
-        self._above |= {row_key(self._header or ())}
+        titles = [row for row in rows[: layout.start] if not has_values(row)]
+        self._above = set(map(row_key, [*titles, self._header]))
+        self._words = {cell for row in data[:-3] for cell in row if _SUMMARY.fullmatch(cell)}
         # In a lone column an empty line is an empty cell, unless the file is double-spaced.
-        self._keeps_empty = layout.shape.width == 1 and 1 in np.diff(lines[layout.start :])
-        self._second_table = partial(find_second_table, settings=settings, known=self._above)
-        data = rows[layout.start :]
-        super().__init__(source, _names(self._header, data, layout.shape.width))
-        self.separator = separator
-        self._words = {cell for row in data[:-3] for cell in row if _is_summary(cell)}
-        if titles := layout.start if layout.header is None else layout.header:
-            self.note(f"left out {counted(titles, self.line_word)} above the table")
-        if layout.header is None:
-            self._explain_no_header(lines, rows, layout, is_guess=settings.header is None)
-        else:
-            above = lines[layout.header : layout.start]
-            self._explain_header(above, data, is_guess=settings.header is None)
-
-    def _sample(self, top: Iterable[Row], settings: Settings) -> tuple[list[int], list[list[str]]]:
-        def filled() -> Iterator[Row]:
-            for line, cells, progress in top:
-                check_width(len(cells), f"{self.source}, {self.line_word} {line}")
-                if line >= (settings.header or 1) and not all(map(is_blank, cells)):
-                    yield line, cells, progress
-
-        sample = sample_of(filled(), lambda row: sum(map(len, row[1])) + len(row[1]))
-        if settings.header and (not sample or sample[0][0] != settings.header):
-            raise self.error(settings.header, None, "--header names it, but it is empty")
-        if not sample:
-            raise ValueError(f"{self.source} is empty")
-        sample = first_table(sample, settings)
-        return [row[0] for row in sample], [row[1] for row in sample]
-
-    def _explain_header(self, lines: list[int], data: list[list[str]], *, is_guess: bool) -> None:
-        """`lines` are the header's, and those between it and the data."""
-        word, (header, *units) = self.line_word, lines
-        if len(self.names) > (widest := max(map(len, data))):
-            problem = (
-                f"the header has {len(self.names)} cells, but the rows have {widest}; "
-                "quote any name that holds the separator"
-            )
-            if is_guess:
-                advice = f"or pass --header {header} if the last columns are empty"
-                raise self.error(header, None, f"{problem}, {advice}")
+        self._keeps_empty = layout.width == 1 and 1 in np.diff(lines[layout.start :])
+        if count := layout.start - bool(self._header):
+            self.note(f"left out {counted(count, self.line_word)} of titles or units at the top")
+        names = self._names(data) if self._header else self._no_names(lines, rows)
+        filled = (j for row in [names, *data] for j, cell in enumerate(row) if not is_blank(cell))
+        del names[max((j for j in filled if j < len(names)), default=0) + 1 :]
+        if len(names) > (widest := max(map(len, data))):
+            problem = f"the header has {len(names)} cells, but the rows have {widest}"
+            if self.settings.header is None:
+                advice = "quote any name that holds the separator, or pass --header"
+                advice += f" {self._header_line} if the last columns are empty"
+                raise self.error(self._header_line, None, f"{problem}; {advice}")
             self.note(problem)
-        if len(self.names) > len(self._header or ()):
-            self.note("the header is a cell short, so column 1 was taken for row numbers")
-        if units:
-            span = f"{word} {units[0]}" if len(units) == 1 else f"{word}s {units[0]} to {units[-1]}"
-            self.note(f"left out {span} below the header, as units or remarks")
-        cells = self._header or [""]
-        if self._layout.shape.is_comment(cells) and (self.separator == " " or ": " in cells[0]):
-            self.note(f"took the names from the comment in {word} {header}")
-        self.header_advice = f"if {word} {header} is not the header, pass --header"
+        self._block_rows = max(BLOCK_CELLS // len(names), 1)
+        return names
 
-    def _explain_no_header(
-        self, lines: list[int], rows: list[list[str]], layout: Layout, *, is_guess: bool
-    ) -> None:
-        word, start = self.line_word, layout.start
-        self.header_advice = (
-            f"no header was found, so choose by number or pass --header {word.upper()}"
-        )
+    def _sample(self, top: Iterable[Row]) -> list[Row]:
+        """The first rows, down to any second table. A few details above the target are titles."""
+        asked, rows, size = self.settings, list[Row](), 0
+        for line, cells in top:
+            self._check_width(len(cells), line)
+            if line >= (asked.header or 1) and not all(map(is_blank, cells)):
+                rows.append((line, cells))
+                size += len(",".join(cells))
+            if len(rows) == SAMPLE_ROWS or (size > 100_000 and len(rows) >= 8):
+                break
+        if asked.header and (not rows or rows[0][0] != asked.header):
+            raise self.error(asked.header, None, "--header names it, but it is empty")
+        if not rows:
+            raise ValueError(f"{self.source} is empty")
+        full = (n for n, (_, cells) in enumerate(rows, 1) if sum(map(is_value, cells[:20])) > 1)
+        named = (n for n, (_, cells) in enumerate(rows, 1) if has_name(cells, asked.target))
+        start = max(next(itertools.islice(full, 7, None), len(rows)), next(named, 0))
+        for n in range(start, len(rows)):
+            is_apart = rows[n][0] > rows[n - 1][0] + 1 or not any(rows[n][1][1:])
+            if is_apart and header.begins_table(rows[n : n + _HEADING_ROWS], asked):
+                return rows[:n]
+        return rows
+
+    def _names(self, data: list[list[str]]) -> list[str]:
+        names, width = ["" if is_blank(cell) else cell for cell in self._header], self._layout.width
+        is_numbered = [row[0] for row in data[:3]] in (["0", "1", "2"], ["1", "2", "3"])
+        if header.COMMENT_MARK.fullmatch(names[0].strip()) and len(names) == width + 1:
+            del names[0]
+        elif names[0].startswith("# "):  # As numpy.savetxt writes it.
+            names[0] = names[0][2:]
+        # R and pandas print row numbers without a name. A last separator explains a cell as well.
+        elif len(names) == width - 1 and is_numbered and not all(is_blank(r[-1]) for r in data):
+            names.insert(0, "")
+            self.note("the header is a cell short, so column 1 was taken for row numbers")
+        place = f"{self.line_word} {self._header_line}"
+        self.header_advice = f"if {place} is not the header, pass --header"
+        return names
+
+    def _no_names(self, lines: list[int], rows: list[list[str]]) -> list[str]:
+        word, start, width = self.line_word, self._layout.start, self._layout.width
+        self.header_advice = "no header was found, so choose by number or pass --header"
         if start:
-            self.header_advice += (
-                f" ({word} {lines[start - 1]} has {counted(len(rows[start - 1]), 'cell')}, "
-                f"and the rows below it have {layout.shape.width})"
-            )
-        if not is_guess:
-            return
-        first, *later = ([cell.strip() for cell in row] for row in rows[start : start + 2])
-        if _numbers_columns(first, later):
-            problem = f"may be a header (pass --header {self._first_line}) or data (--header none)"
-            raise self.error(self._first_line, None, f"{shown(', '.join(first))} {problem}")
-        self._possible_header = self._first_line
+            above = f"{word} {lines[start - 1]} has {counted(len(rows[start - 1]), 'cell')}"
+            self.header_advice += f" ({above}, and the rows below it have {width})"
+        if self.settings.header is None:
+            if _numbers_columns(rows[start], rows[start + 1 : start + 2]):
+                problem = f"may be a header (pass --header {lines[start]}) or data (--header none)"
+                raise self.error(lines[start], None, f"{shown(', '.join(rows[start]))} {problem}")
+            self._possible_header = lines[start]
+        return [""] * width
 
     def error(self, line: int, column: int | None, problem: str) -> ValueError:
         if line == self._possible_header:
             problem += f"; if this is the header, pass --header {line}"
         return super().error(line, column, problem)
 
-    def blocks(self, selection: Selection) -> Iterator[Block]:
-        """The last few rows are held back, for they may be a footer or head another table."""
-        width, shape = len(self.names), self._layout.shape
-        size = max(BLOCK_CELLS // width, 1)
-        plan = Plan(selection, size, width, shape.width, self._header or [], set())
+    def blocks(self, columns: Collection[int], numbers: Collection[int] = ()) -> Iterator[Block]:
+        """The last few rows are held back, for they may be a footer."""
         held: list[Row] = []
-        last_line, empty = self._first_line - 1, 0
-        for part in self._rows_from(self._first_line, plan):
-            if isinstance(part, tuple):
-                cells = part[1]
-                # In a table of one column, "" is how a missing value is written.
-                if is_blank("".join(cells)) and not len(cells) == width == 1:
-                    empty = empty or part[0]
-                    continue
-                if empty and self._keeps_empty and (has_values(cells) or is_missing(cells[0])):
-                    held += [(line, [""], part[2]) for line in range(empty, part[0])]
-                elif empty and has_values(cells):
-                    self.note("left out empty rows inside the table")
-                empty = 0
-                if shape.is_comment(cells):
-                    self.note("left out comments")
-                    continue
-                held.append(part)
-                if len(held) < size + FOOTER_ROWS:
-                    continue
-            if self._second_table(held, last_line) is not None:
-                break
-            done = size if isinstance(part, tuple) else len(held)
-            yield from self._as_blocks(self._without_repeats(held[:done]))
-            last_line, held = held[done - 1][0] if done else last_line, held[done:]
+        for part in self._first_table(self._body(columns, numbers)):
             if isinstance(part, Block):
-                yield part
-                last_line = part.lines[-1]
-        if (start := self._second_table(held, last_line)) is not None:
-            self._leave_out(held[start:])
-            del held[start:]
-        held = self._without_repeats(held)
+                yield from [*self._as_blocks(held), part]
+                held = []
+            elif row_key(part[1]) in self._above:
+                self.note("left out repeats of the header")
+            else:
+                held.append(part)
+            if len(held) == self._block_rows + FOOTER_ROWS:
+                yield from self._as_blocks(held[:-FOOTER_ROWS])
+                del held[:-FOOTER_ROWS]
         for _ in range(FOOTER_ROWS):
             if held and self._is_footer(held):
-                line, cells, _ = held.pop()
+                line, cells = held.pop()
                 self.note(f"left out {self.line_word} {line}, a footer: {shown(' '.join(cells))}")
         yield from self._as_blocks(held)
 
+    def _first_table(self, parts: Iterator[Row | Block]) -> Iterator[Row | Block]:
+        """Without empty rows and comments. Words after a gap or a title may head another table."""
+        empty, heading = 0, list[Row]()  # `empty` is the line at which a gap began.
+        for part in parts:
+            if isinstance(part, Block):
+                yield from itertools.chain(heading, [part])
+                empty, heading = 0, []
+                continue
+            line, cells = part
+            # In a table of one column, "" is how a missing value is written.
+            if is_blank("".join(cells)) and not len(cells) == len(self.names) == 1:
+                empty = empty or line
+                continue
+            if empty and self._keeps_empty and (has_values(cells) or is_missing(cells[0])):
+                heading += [(each, [""]) for each in range(empty, line)]
+            elif empty and has_values(cells):
+                self.note("left out empty rows inside the table")
+            is_apart, empty = heading or empty or not any(cells[1:]), 0
+            if self._layout.is_comment(cells):
+                self.note("left out comments")
+            elif is_apart and len(heading) < _HEADING_ROWS and not has_values(cells):
+                heading.append(part)
+            elif heading and header.begins_table([*heading, part], self.settings, self._above):
+                return self._leave_out([*heading, part])
+            else:
+                yield from [*heading, part]
+                heading = []
+        yield from heading
+
     def _leave_out(self, second: list[Row]) -> None:
         """A second table that could go on with the first is left out only if the user says so."""
-        line, target = second[0][0], row_key([self._settings.target])[0]
-        widths = [len(cells) for _, cells, _ in second[:10] if has_values(cells)]
-        has_target = any(target in row_key(cells) for _, cells, _ in second[:10])
-        if (has_target or len(self.names) in widths) and self._settings.header is None:
-            first = "none" if self._header is None else self._header_line
+        has_target = any(has_name(cells, self.settings.target) for _, cells in second)
+        if (has_target or len(second[-1][1]) == len(self.names)) and self.settings.header is None:
+            first = self._header_line if self._header else "none"
             advice = f"give it the same header, or pass --header {first} to read only the first"
-            raise self.error(line, None, f"a second table begins; {advice}")
-        self.note(f"left out a second table, from {self.line_word} {line}")
-
-    def _without_repeats(self, rows: list[Row]) -> list[Row]:
-        data = [row for row in rows if row_key(row[1]) not in self._above]
-        if len(data) < len(rows):
-            self.note("left out repeats of the header")
-        return data
+            raise self.error(second[0][0], None, f"a second table begins; {advice}")
+        self.note(f"left out a second table, from {self.line_word} {second[0][0]}")
 
     def _as_blocks(self, rows: list[Row]) -> Iterator[Block]:
         if rows:
-            lines, cells, progress = zip(*map(self._fitted, rows), strict=True)
-            yield Block(lines, dict(enumerate(zip(*cells, strict=True))), progress[-1])
+            columns = zip(*itertools.starmap(self._fitted, rows), strict=True)
+            yield Block([line for line, _ in rows], dict(enumerate(columns)))
 
     def _is_footer(self, rows: list[Row]) -> bool:
         """Whether the last row is one."""
@@ -236,78 +185,41 @@ class Grid(Table):
             return bool(filled)
         if len(self.names) == 1:
             return False  # A word here is as likely to be a faulty value.
-        if _is_summary(filled[0]):  # It may be a name, such as Max.
-            is_keyed = bool(self._settings.by) and len(filled) == len(self.names) > 2
+        if _SUMMARY.fullmatch(filled[0]):  # It may be a name, such as Max.
+            is_keyed = bool(self.settings.by) and len(filled) == len(self.names) > 2
             recurs = filled[0] in self._words or any(filled[0] in row[1] for row in rows[-4:-1])
             is_dated = any(is_date(cell) and not is_number(cell) for cell in filled)
-            return not (recurs or is_dated or (is_keyed and self._layout.shape.is_data(cells)))
+            return not (recurs or is_dated or (is_keyed and self._layout.is_data(cells)))
         is_prose = not any(is_value(cell) or is_missing(cell) for cell in filled)
         has_words = re.search(r"[^\W\d]{3}", filled[0]) is not None
         return is_prose and has_words and (len(filled) == 1 or len(cells) != len(self.names))
 
-    def _fitted(self, row: Row) -> Row:
+    def _fitted(self, line: int, cells: list[str]) -> list[str]:
         """Drop empty cells beyond the last column, or add them for text columns at the end."""
-        (line, cells, progress), width = row, len(self.names)
-        if len(cells) == width:
-            return row
-        check_width(len(cells), f"{self.source}, {self.line_word} {line}")
-        is_remark = self._fewest_cells == width and not has_values(cells[width:])
-        if self.separator == " " and len(cells) > width and is_remark:
+        if len(cells) == (width := len(self.names)):
+            return cells
+        self._check_width(len(cells), line)
+        fewest = self._layout.values_end if self.separator else 0
+        if self.separator == " " and len(cells) > width == fewest and not has_values(cells[width:]):
             self.note("left out words at the end of rows")
-            return line, cells[:width], progress
+            return cells[:width]
         # A stray separator pushes the last number into the text columns that follow it.
-        has_slipped = len(cells) > max(width, self._layout.shape.width) and any(
-            map(is_value, cells[self._fewest_cells :])
-        )
-        if len(cells) < self._fewest_cells or has_slipped or not all(map(is_blank, cells[width:])):
+        has_slipped = len(cells) > max(width, self._layout.width) and has_values(cells[fewest:])
+        if len(cells) < fewest or has_slipped or not all(map(is_blank, cells[width:])):
             problem = f"the row has {counted(len(cells), 'cell')}, but the table has {width}"
             advice = "mend the row" + (", or pass --separator" if self.separator else "")
             raise self.error(line, None, f"{problem}; {advice}")
-        return line, cells[:width] + [""] * (width - len(cells)), progress
-
-
-def _is_summary(cell: str) -> bool:
-    return bool(_SUMMARY.fullmatch(cell.strip()))
+        return cells[:width] + [""] * (width - len(cells))
 
 
 def _numbers_columns(first: list[str], later: list[list[str]]) -> bool:
     """Whether a row such as 0,1,2 or name,2019,2020 counts up, as a header of numbers does."""
-
-    def run_in(row: list[str]) -> list[int]:
-        cells = row if is_value(row[0]) else row[1:]
-        if not all(re.fullmatch(r"[0-9]{1,9}", cell) for cell in cells):
-            return []
-        run = list(map(int, cells))
-        return run if all(b == a + 1 for a, b in itertools.pairwise(run)) else []
-
-    run = run_in(first)
-    if len(first) > 1 and run[:1] == [0] and first[0] in ("", "0"):  # As pandas names columns.
+    run, *later_runs = (row if is_value(row[0]) else row[1:] for row in [first, *later])
+    if not counts_up(run) or len(first) < 2:
+        return False
+    if int(run[0]) == 0 and first[0].strip() in ("", "0"):  # As pandas names columns.
         return True
     # Whole numbers may count up by chance, but hardly in the first row of fractions alone.
     has_fractions = any(re.search(r"\d[.,]\d", cell) for row in later for cell in row[1:])
-    return len(run) > 1 and (has_fractions or run[0] in _YEARS) and not any(map(run_in, later))
-
-
-def _names(header: list[str] | None, data: list[list[str]], width: int) -> list[str]:
-    """A name for each column up to the last that has a name or content."""
-    if header is None:
-        names = [""] * width
-    else:
-        names = ["" if is_blank(cell) else cell for cell in header]
-        if COMMENT_MARK.fullmatch(names[0].strip()) and len(names) == width + 1:
-            del names[0]
-        elif names[0].startswith("# "):  # As numpy.savetxt writes it.
-            names[0] = names[0][2:]
-        elif len(names) == width - 1 and _starts_with_row_numbers(data):
-            names.insert(0, "")  # R and pandas print row numbers without a header cell.
-    while len(names) > 1 and not names[-1]:
-        if not all(is_blank(row[len(names) - 1]) for row in data if len(row) >= len(names)):
-            break
-        names.pop()
-    return names
-
-
-def _starts_with_row_numbers(data: list[list[str]]) -> bool:
-    """Not if rows end with a separator, which explains their extra cell as well."""
-    counts = [row[0] for row in data[:3]] in (["0", "1", "2"], ["1", "2", "3"])
-    return counts and not all(is_blank(row[-1]) for row in data)
+    is_odd = has_fractions or 1900 <= int(run[0]) < 2100
+    return len(run) > 1 and is_odd and not any(map(counts_up, later_runs))

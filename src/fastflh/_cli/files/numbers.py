@@ -3,47 +3,37 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from typing import overload
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from ..._base.typing import Floats
-from .table import Selection, Table, shown
+from .table import Block, Table, shown
 
-_MISSING = frozenset(
-    {"", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "?"}
-    | {"na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing", "\\n"}
-    | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
-)
+_MISSING = {"", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "?", "\\n"}
+_MISSING |= {"na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing"}
+_MISSING |= {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 _GAPS = {spelled: "nan" for word in _MISSING for spelled in (word, word.upper())}
+_CODES = [-99, -99.9, -99.99, -999, -999.25, -999.9, -999.99, -9999, -9999.9, -32768, -99999]
+_CODES += [-999999, 999.9, 9999.9, 32767]
+# Prices and payments have these values too, so they must lie so many spans from the others.
+_EVERYDAY = {-200.0: 2, 999.0: 7, 9999.0: 7, 99999.0: 7, 999999.0: 7}
 _POWERS = {"%": -2, "k": 3, "m": 6, "b": 9}
 _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _WORDS |= {text: float(text) for text in ("inf", "+inf", "-inf", "infinity", "-infinity")}
-_CURRENCIES = "$€£¥₹"
-_OTHER_MARK = {".": ",", ",": "."}
-_MARK_NAMES = {".": "point", ",": "comma"}
-
-
-def _pattern(mark: str) -> re.Pattern[str]:
-    group = f"[{_OTHER_MARK[mark]} '\N{RIGHT SINGLE QUOTATION MARK}]"
-    # Groups of two are the Indian way: 12,34,567.
-    grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
-    return re.compile(
-        rf"(?P<sign>[+-]?)[{_CURRENCIES}]? ?(?=[{mark}]?\d)(?P<whole>\d*|{grouped})"
-        rf"(?:[{mark}](?P<fraction>\d{'*' if mark == '.' else '+'}))?"
-        rf"(?:[ed](?P<exponent>[+-]?\d{{1,4}}))?(?P<unit>[kmb]?) ?(?P<symbol>[%{_CURRENCIES}]?)",
-        re.ASCII,
-    )
-
-
-_PATTERNS = {mark: _pattern(mark) for mark in ".,"}
+OTHER_MARK = str.maketrans(".,", ",.")
+_NUMBER = re.compile(  # With a decimal point. Groups of two are the Indian way: 12,34,567.
+    r"(?a)(?P<sign>[+-]?)[$€£¥₹]? ?(?=\.?\d)"
+    r"(?P<whole>\d*|[1-9]\d{0,2}(?:[, '\u2019]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})"
+    r"(?:\.(?P<fraction>\d*))?(?:[ed](?P<exponent>[+-]?\d{1,4}))?"
+    r"(?P<unit>[kmb]?) ?(?P<symbol>[%$€£¥₹]?)"
+)
 
 
 class TypedNumber(str):
     """A cell that its file stores as a number, so that no decimal mark applies to it."""
-
-    __slots__ = ()
 
 
 class TypedNumbers(Sequence[str]):
@@ -55,11 +45,7 @@ class TypedNumbers(Sequence[str]):
     def __len__(self) -> int:
         return len(self.values)
 
-    @overload
-    def __getitem__(self, index: int) -> str: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[str]: ...
-    def __getitem__(self, index: int | slice) -> str | Sequence[str]:
+    def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
             return TypedNumbers(self.values[index])
         return TypedNumber(spell(float(self.values[index])))
@@ -77,6 +63,11 @@ def spell_all(values: Floats) -> list[str]:
 
 def is_missing(cell: str) -> bool:
     return cell.strip().lower() in _MISSING
+
+
+def is_blank(cell: str) -> bool:
+    """Separators count as blank: a spreadsheet pads rows with those of another language."""
+    return not cell.strip().strip(",;")
 
 
 def is_number(cell: str) -> bool:
@@ -101,8 +92,8 @@ def parse(cell: str, mark: str) -> float | None:
         text = "-" + text[1:-1]
     elif text.endswith("-"):
         text = "-" + text[:-1]
-    match = _PATTERNS[mark].fullmatch(text)
-    if match is None or "m" in cell or "b" in cell:  # Metres or bytes, and not millions.
+    match = _NUMBER.fullmatch(text if mark == "." else text.translate(OTHER_MARK))
+    if not match or re.search(r"[mb]|,(?!\d)", cell):  # Metres, bytes, or the comma of a list.
         return None
     whole = re.sub(r"\D", "", match["whole"])
     exponent = int(match["exponent"] or 0) + _POWERS.get(match["unit"] or match["symbol"], 0)
@@ -110,121 +101,81 @@ def parse(cell: str, mark: str) -> float | None:
 
 
 def values_of(cells: Sequence[str]) -> Floats:
-    """The finite numbers among the cells, under the decimal mark that reads more of them."""
+    """The cells under the decimal mark that reads more of them, or NaN if not finite numbers."""
     readings = ([parse(cell, mark) for cell in cells] for mark in ".,")
-    values: Floats = np.array(min(readings, key=lambda each: each.count(None)), float)
-    return values[np.isfinite(values)]
+    values = np.array(min(readings, key=lambda each: each.count(None)), float)
+    return np.where(np.isinf(values), np.nan, values)
 
 
-class NumberReader:
-    """Reads columns of a table with one decimal mark. Missing values become NaN."""
+def read_numbers(table: Table, block: Block, column: int, codes: Sequence[str] = ()) -> Floats:
+    """A column under the table's decimal mark. Missing values and their `codes` become NaN."""
+    cells, mark = block.columns[column], table.spelling.decimal or "."
 
-    def __init__(self, table: Table, mark: str, sentinels: Sequence[str]) -> None:
-        self._table = table
-        self._mark = mark
-        self._words = {sentinel.strip().lower() for sentinel in sentinels}
-        # On a command line -999.25 has a point, whatever the file has.
-        readings = (parse(text, "," if "," in text and mark == "," else ".") for text in sentinels)
-        self._sentinels = [value for value in readings if value is not None]
-
-    def read(self, cells: Sequence[str], lines: Sequence[int], column: int) -> Floats:
-        values = self._read_plain(cells)
-        if values is None:
-            pairs = zip(cells, lines, strict=True)
-            values = np.array([self._read_cell(cell, line, column) for cell, line in pairs])
-        if self._sentinels:
-            with np.errstate(over="ignore"):  # In float32, -99.9 is -99.900002.
-                codes = np.array(self._sentinels, values.dtype)
-            values = np.where(np.isin(values, codes), np.nan, values)
-        return values.astype(float, copy=False)
-
-    def _read_plain(self, cells: Sequence[str]) -> Floats | None:
-        """Convert a whole column at once, unless some cell needs care."""
-        if isinstance(cells, TypedNumbers):
-            return cells.values
-        joined = "\0".join(cells)
-        # float() takes 1_000 and the digits of any script.
-        if "_" in joined or _OTHER_MARK[self._mark] in joined or not joined.isascii():
-            return None
-        if self._mark == ",":
-            cells = joined.replace(",", ".").split("\0", len(cells) - 1)
-        try:
-            return np.array(list(map(float, map(_GAPS.get, cells, cells))))
-        except ValueError:
-            return None
-
-    def _read_cell(self, cell: str, line: int, column: int) -> float:
-        if is_missing(cell) or cell.strip().lower() in self._words:
+    def read(cell: str, line: int) -> float:
+        if is_missing(cell) or (codes and table.settings.is_code(cell)):
             return math.nan
-        value = parse(cell, self._mark)
-        if value is not None:
-            if re.search("[KMBk]", cell):
-                self._table.note(
-                    "read K, M and B after a number as thousands, millions and billions"
-                )
-            return value
-        if is_number(cell):
-            problem = (
-                f"{shown(cell)} does not fit the decimal {_MARK_NAMES[self._mark]} that the file "
-                f"is read with; mend the cell, or pass --decimal '{_OTHER_MARK[self._mark]}'"
-            )
-        else:
-            problem = (
-                f"{shown(cell)} is not a number; mend it, name it with --missing, "
-                "or leave the column out with --exclude"
-            )
-        raise self._table.error(line, column, problem)
+        if (value := parse(cell, mark)) is None:
+            problem = "is not a number; mend it, name it with --missing, or --exclude the column"
+            if is_number(cell):
+                problem = f"lacks the file's decimal mark '{mark}'; mend it, or pass --decimal"
+            raise table.error(line, column, f"{shown(cell)} {problem}")
+        if re.search("[KMBk]", cell):
+            table.note("read K, M and B after a number as thousands, millions and billions")
+        return value
+
+    if (values := _read_plain(cells, mark)) is None:
+        values = np.array(list(map(read, cells, block.lines)))
+    for code in codes:  # On a command line -999.25 has a point, whatever the file has.
+        with np.errstate(over="ignore"):  # In float32, -99.9 is -99.900002.
+            is_code = values == np.array(parse(code, mark if "," in code else "."), values.dtype)
+        values = np.where(is_code, np.nan, values)
+    return values.astype(float, copy=False)
 
 
-def find_decimal_mark(
-    table: Table, used: Sequence[int], others: Sequence[int], *, earlier: str | None
-) -> str | None:
-    """The decimal mark that the file shows, or else `earlier`. None if no cell needs one.
+def _read_plain(cells: Sequence[str], mark: str) -> Floats | None:
+    """Convert a whole column at once, unless some cell needs care."""
+    if isinstance(cells, TypedNumbers):
+        return cells.values
+    joined = "\0".join(cells)
+    # float() takes 1_000 and the digits of any script.
+    if "_" in joined or mark.translate(OTHER_MARK) in joined or not joined.isascii():
+        return None
+    if mark == ",":
+        cells = joined.replace(",", ".").split("\0", len(cells) - 1)
+    try:
+        return np.array(list(map(float, map(_GAPS.get, cells, cells))))
+    except ValueError:
+        return None
+
+
+def find_decimal_mark(table: Table, used: list[int], others: list[int]) -> str | None:
+    """The decimal mark that the file shows, or else an earlier file's. None if no cell needs one.
 
     The first cells that only one mark can read decide. Other number columns are asked only when
-    those in use hold nothing but cells such as 1,234, which either mark can read.
+    those in use have none, as where either mark can read their 1,234.
     """
-    mark, doubt = _first_evidence(table, used)
-    if mark is None and doubt is not None and others:
-        mark, _ = _first_evidence(table, others)
-    if mark is not None or doubt is None or earlier is not None:
-        return mark or earlier
-    line, column, cell = doubt
-    if "." in cell and table.separator != ";":
+    doubts: list[tuple[int, int, str]] = []
+    mark = _first_evidence(table, used, doubts) if table.has_marks else None
+    if mark is None and others and table.has_marks:
+        mark = _first_evidence(table, others, [])
+    if table.spelling.decimal or not (mark or doubts):
+        return mark or table.spelling.decimal
+    if mark is None:
+        line, column, cell = doubts[0]
+        if "," in cell or table.separator == ";":
+            readings = [f"{parse(cell, mark):g} (pass --decimal '{mark}')" for mark in ".,"]
+            raise table.error(line, column, f"{shown(cell)} may mean {' or '.join(readings)}")
         if table.separator != ",":
             table.note(f"read {shown(cell)} with a decimal point; if it is not, pass --decimal ','")
-        return "."
-    readings = [f"{parse(cell, mark):g} (pass --decimal '{mark}')" for mark in ".,"]
-    raise table.error(line, column, f"{shown(cell)} may mean {' or '.join(readings)}")
+    for column in used:
+        _refuse_hidden_thousands(table, column, mark or ".")
+    return mark or "."
 
 
-def refuse_hidden_thousands(table: Table, columns: Iterable[int], mark: str) -> None:
-    """Refuse a column such as 950, 1,020, 987, though other columns have decimal commas."""
-    block = table.first_block
-    for column in (j for j in columns if not isinstance(block.columns[j], TypedNumbers)):
-        cells = [cell.strip() for cell in block.columns[column] if type(cell) is str]
-        marked = [cell for cell in cells if mark in cell]
-        if not marked or not all(re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", cell) for cell in marked):
-            continue
-        plain = [cell for cell in cells if re.fullmatch(r"-?[1-9]\d*", cell)]
-        sizes = [[abs(parse(cell, mark) or 0) for cell in each] for each in (plain, marked)]
-        if plain and max(sizes[0]) < 1000 and np.median(sizes[0]) > 20 * np.median(sizes[1]):
-            line = block.lines[[cell.strip() for cell in block.columns[column]].index(marked[0])]
-            raise table.error(
-                line,
-                column,
-                f"beside {shown(plain[0])}, {shown(marked[0])} looks like thousands; "
-                f"if it has a decimal {_MARK_NAMES[mark]}, pass --decimal '{mark}', "
-                f"and if not, --decimal '{_OTHER_MARK[mark]}'",
-            )
-
-
-def _first_evidence(
-    table: Table, columns: Sequence[int]
-) -> tuple[str | None, tuple[int, int, str] | None]:
-    doubt = None
-    for block in table.search(Selection(columns, mark=None)):
-        votes = {".": 0, ",": 0}
+def _first_evidence(table: Table, columns: list[int], doubts: list[Any]) -> str | None:
+    """`doubts` gets the line, the column and the text of the first cell with two readings."""
+    for block in table.search(columns):
+        votes: list[str] = []
         for column in columns:
             cells = block.columns[column]
             if isinstance(cells, TypedNumbers) or not re.search("[.,]", "".join(cells)):
@@ -232,12 +183,53 @@ def _first_evidence(
             for line, cell in zip(block.lines, cells, strict=True):
                 point, comma = parse(cell, "."), parse(cell, ",")
                 if (point is None) != (comma is None):
-                    votes["," if point is None else "."] += 1
-                    # A few votes, so that a stray cell is blamed, and not all the others.
-                    if sum(votes.values()) >= 25:
+                    votes.append("," if point is None else ".")
+                    if len(votes) >= 25:  # A few, so that a stray cell is blamed, and not the rest.
                         break
-                elif point != comma and doubt is None:
-                    doubt = line, column, cell
-        if any(votes.values()):
-            return max(votes, key=votes.__getitem__), doubt
-    return None, doubt
+                elif point != comma and not doubts:
+                    doubts.append((line, column, cell))
+        if votes:
+            return max(".,", key=votes.count)
+    return None
+
+
+def _refuse_hidden_thousands(table: Table, column: int, mark: str) -> None:
+    """Refuse a column such as 950, 1,020, 987, though other columns have decimal commas."""
+    cells = table.first_block.columns[column]
+    texts = [] if isinstance(cells, TypedNumbers) else [c for c in cells if type(c) is str]
+    marked = [cell for cell in texts if mark in cell]
+    if marked and all(re.fullmatch(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*", cell) for cell in marked):
+        plain = [abs(float(cell)) for cell in texts if re.fullmatch(r"\s*-?[1-9]\d*\s*", cell)]
+        sizes = [abs(parse(cell, mark) or 0) for cell in marked]
+        if plain and max(plain) < 1000 and np.median(plain) > 20 * np.median(sizes):
+            problem = f"beside {plain[0]:g}, {shown(marked[0])} looks like thousands; pass "
+            problem += f"--decimal '{mark.translate(OTHER_MARK)}' if it is, and else '{mark}'"
+            raise table.error(table.first_block.lines[cells.index(marked[0])], column, problem)
+
+
+class SentinelWatch:
+    """A usual code for missing values is suspect where it lies far from the rest of its column."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._names, self._seen = names, Counter[tuple[int, float]]()
+        self._low, self._high = np.full(len(names), np.inf), np.full(len(names), -np.inf)
+
+    def see(self, values: Floats) -> None:
+        rounded = values.astype(np.float32)  # As a file may store them.
+        is_code = np.isin(rounded, np.array([*_CODES, *_EVERYDAY], np.float32))
+        positions, codes = is_code.nonzero()[0].tolist(), rounded[is_code].tolist()
+        self._seen.update(zip(positions, codes, strict=True))
+        self._low = np.fmin(self._low, np.fmin.reduce(values, 1, where=~is_code, initial=np.inf))
+        self._high = np.fmax(self._high, np.fmax.reduce(values, 1, where=~is_code, initial=-np.inf))
+
+    def refuse_suspects(self, source: str) -> None:
+        for (position, code), count in self._seen.items():
+            low, high = self._low[position], self._high[position]
+            far = max(abs(code) / 2, (high - low) * _EVERYDAY.get(code, 0.5))
+            is_apart = low - code > far if code < 0 else code - high > max(far, 0.75 * code)
+            is_only_negative = code < 0 <= low and (code not in _EVERYDAY or count >= 10)
+            # The column may have nothing else, as in a file of one row.
+            if code <= -999 if low > high else is_apart or is_only_negative:
+                problem = f"{code:g} lies far from the other values of {self._names[position]}"
+                advice = f"pass --missing {code:g} --on-missing skip, and if not, --missing none"
+                raise ValueError(f"{source}: {problem}; if it marks a missing value, {advice}")

@@ -1,32 +1,20 @@
-"""Putting rows in the order of time, and checking that each series keeps to it."""
+"""Putting rows in the order of time, and telling apart the series that keep to it."""
 
-import dataclasses
 import itertools
 import pickle
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .table import Block, Chunk, Table
-
-_HOUR = 3_600_000_000
-_FRACTION = re.compile(r"\s*-?\d*[.,]0*[1-9]\d*\s*")
-PARTS_OF_TIME = re.compile(
-    r"^(h[ehr]?|m[mo]|d[dy]|doy)$|(time|hour|minute|day|week|month|period)(?!series)"
-)
-
-
-class Sample(NamedTuple):
-    """A table's first rows, their series, and the `name_key` of each column that may be a key."""
-
-    block: Block
-    series: NDArray[Any]
-    others: dict[int, str]
+from ..._base.typing import Ints
+from ..._io.calendar import HOUR
+from .numbers import values_of
+from .table import Chunk, Table
 
 
 def backwards(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
@@ -35,10 +23,10 @@ def backwards(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         starts = []
         for chunk in chunks:
             starts.append(spool.tell())
-            pickle.dump(chunk, spool)
-        for done, start in enumerate(reversed(starts), 1):
+            pickle.dump(chunk[::-1], spool)
+        for start in reversed(starts):
             spool.seek(start)
-            yield dataclasses.replace(pickle.load(spool)[::-1], progress=done / len(starts))
+            yield pickle.load(spool)
 
 
 def with_falls_reversed(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
@@ -63,21 +51,54 @@ def by_time(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
     is_tied = (np.diff(keys[own[places]]) == 0) & (np.diff(whole.series[own[places]]) == 0)
     for row in own[places[1:][is_tied & (np.diff(places) > 1)]]:
         if is_repeated_hour(whole.times[row], 0):  # Its second pass follows all of the first.
-            keys[row] += _HOUR - 1 - keys[row] % _HOUR
-    order = np.lexsort((whole.instants, keys))
-    for start in range(0, len(whole), size):
-        rows = whole[order[start : start + size]]
-        yield dataclasses.replace(rows, progress=(start + len(rows)) / len(whole))
+            keys[row] += HOUR - 1 - keys[row] % HOUR
+    for rows in np.split(np.lexsort((whole.instants, keys)), range(size, len(whole), size)):
+        yield whole[rows]
+
+
+def checked(chunks: Iterable[Chunk], table: Table, time: list[int], side: str) -> Iterator[Chunk]:
+    """Refuse a row before the last of its series. In a repeated hour, the instants stand still."""
+    latest: dict[int, tuple[float, str]] = {}
+    for chunk in chunks:
+        steps = np.diff(chunk.instants, prepend=latest.get(chunk.series[0], chunk.instants)[0])
+        own = chunk[-1:] if not np.ptp(chunk.series) and (steps >= 0).all() else chunk
+        rows = zip(own.series.tolist(), own.instants.tolist(), own.times.tolist(), strict=True)
+        for row, (series, instant, text) in enumerate(rows):
+            if series not in latest or instant >= latest[series][0]:
+                latest[series] = instant, text
+            elif is_repeated_hour(text, latest[series][0] - instant):
+                chunk.instants[row] = latest[series][0]
+                table.note("the time goes back in an hour that daylight saving repeats")
+            else:
+                problem = (
+                    f"{text} is out of order {side} {latest[series][1]}; pass --by if it begins "
+                    "another series, --time with other columns or 'none', --order sort, or "
+                    "--order file to learn the rows as they stand"
+                )
+                raise table.error(chunk.lines[row], time[0], problem)
+        yield chunk
+
+
+def is_repeated_hour(time: str, step_back: float) -> bool:
+    """Clocks go back in the small hours of an autumn Sunday, in either hemisphere."""
+    if not 0 <= step_back < HOUR or not re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:.]+", time):
+        return False
+    hour = datetime.fromisoformat(time[:10]) + timedelta(hours=int(time[11:13]) + 1)
+    return hour.weekday() == 6 and hour.hour <= 4 and hour.month in (2, 3, 4, 9, 10, 11)
 
 
 def steps_within(series: NDArray[Any], instants: NDArray[Any]) -> NDArray[Any]:
-    """The sign of each step in time from a row to the next of its series."""
+    """Each step in time from a row to the next of its series."""
     order = np.argsort(series, kind="stable")
-    return np.asarray(np.sign(np.diff(instants[order]))[series[order][1:] == series[order][:-1]])
+    return np.asarray(np.diff(instants[order])[np.diff(series[order]) == 0])
 
 
 def strays(steps: NDArray[Any]) -> int:
     return int(min((steps < 0).sum(), (steps > 0).sum()))
+
+
+def never_repeats(steps: NDArray[Any]) -> bool:
+    return bool(steps.all() and not strays(steps))
 
 
 def is_one_way(steps: NDArray[Any]) -> bool:
@@ -95,69 +116,48 @@ def falls_by_groups(series: NDArray[Any], instants: NDArray[Any], parts: int) ->
     return bool((own[np.append(starts[1:], 0) - 1] < own[[0, *starts[:-1]]]).all())
 
 
-def first_out_of_order(
-    chunk: Chunk, latest: dict[int, tuple[float, str]], table: Table
-) -> tuple[int, str] | None:
-    """A row that is earlier than its series' `latest`, which is updated, and that latest time.
-
-    In an hour that the clocks repeat, the chunk's instants stand still.
-    """
-    series, instants = int(chunk.series[0]), chunk.instants
-    steps = np.diff(instants, prepend=latest[series][0] if series in latest else instants[0])
-    if (chunk.series == series).all() and (steps >= 0).all():
-        latest[series] = instants[-1].item(), chunk.times[-1]
-        return None
-    rows = zip(chunk.series.tolist(), chunk.instants.tolist(), chunk.times.tolist(), strict=True)
-    for row, (series, instant, time) in enumerate(rows):
-        if series not in latest or instant >= latest[series][0]:
-            latest[series] = instant, time
-        elif is_repeated_hour(time, latest[series][0] - instant):
-            chunk.instants[row] = latest[series][0]
-            table.note("the time goes back in an hour that daylight saving repeats, as clocks do")
-        else:
-            return row, latest[series][1]
-    return None
-
-
-def is_repeated_hour(time: str, step_back: float) -> bool:
-    """Clocks go back in the small hours of an autumn Sunday, in either hemisphere."""
-    if not 0 <= step_back < _HOUR or not re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:.]+", time):
-        return False
-    hour = datetime.fromisoformat(time[:10]) + timedelta(hours=int(time[11:13]) + 1)
-    return hour.weekday() == 6 and hour.hour <= 4 and hour.month in (2, 3, 4, 9, 10, 11)
-
-
-def find_key(rows: Sample, time: Sequence[int], instants: NDArray[Any]) -> list[int]:
+def find_key(
+    columns: Mapping[int, Sequence[str]], labels: Sequence[str], series: Ints, instants: Any
+) -> list[int]:
     """Up to three columns that tell the rows of each time apart, far better than by chance."""
-    size = len(instants)
-
-    def codes_of(*columns: Any) -> NDArray[Any]:
-        codes = np.zeros(size, np.int64)
-        for column in columns:
-            values = np.unique(column, return_inverse=True)[1]
-            codes = np.unique(codes * size + values, return_inverse=True)[1]
-        return codes
-
-    def pairs(codes: NDArray[Any]) -> float:
-        return float((np.bincount(codes) ** 2).sum() - size) / 2
-
-    times = codes_of(rows.series, instants)
+    times, size = _codes(series, instants), len(series)
     if 3 * times.max() >= 2 * size:
         return []
-    named = [
-        j for j, name in rows.others.items() if j not in time and not PARTS_OF_TIME.search(name)
-    ]
-    codes = {j: codes_of([cell.strip()[:50] for cell in rows.block.columns[j]]) for j in named[:50]}
+    codes = {j: _codes([cell.strip()[:50] for cell in columns[j]]) for j in list(columns)[:50]}
     recurring = [j for j in codes if 0 < codes[j].max() < 0.6 * size]
-    fractional = {j for j in recurring if any(map(_FRACTION.fullmatch, rows.block.columns[j]))}
     for count, among in ((1, 50), (2, 8), (3, 5)):
-        for columns in itertools.combinations(recurring[:among], count):
-            key = codes_of(*(codes[j] for j in columns))
-            # Tied ticks differ in price, but lack most prices, while a grid has most depths.
-            is_sparse = (times.max() + 1) * (key.max() + 1) > 2 * size
-            if is_sparse and fractional.intersection(columns):
+        for chosen in itertools.combinations(recurring[:among], count):
+            key = _codes(*(codes[j] for j in chosen))
+            by_chance = _pairs(times) * _pairs(key) / (size * (size - 1) / 2)
+            if key.max() >= 0.6 * size or by_chance <= 3 + 50 * _pairs(_codes(times, key)):
                 continue
-            by_chance = pairs(times) * pairs(key) / (size * (size - 1) / 2)
-            if key.max() < 0.6 * size and by_chance > 3 + 50 * pairs(codes_of(times, key)):
-                return list(columns)
+            # The prices of tied ticks and the teams of a day's matches differ too, but most are
+            # absent at any time. Such a key must set the target's level, and not follow the time.
+            is_grid = size > 0.55 * (times.max() + 1) * (key.max() + 1)
+            if is_grid or strays(steps_within(series, instants)):
+                return list(chosen)
+            if _explains(key, labels) and not any(_explains(times, columns[j]) for j in chosen):
+                return list(chosen)
     return []
+
+
+def _codes(*columns: Any) -> Ints:
+    """Number the distinct rows."""
+    codes = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        values = np.unique(column, return_inverse=True)[1]
+        codes = np.unique(codes * len(codes) + values, return_inverse=True)[1]
+    return codes
+
+
+def _pairs(codes: Ints) -> float:
+    return float((np.bincount(codes) ** 2).sum() - len(codes)) / 2
+
+
+def _explains(groups: Ints, cells: Sequence[str]) -> bool:
+    """Whether the groups' means leave less than a quarter of the variance of these numbers."""
+    values = values_of(cells)
+    groups, values = _codes(groups[~np.isnan(values)]), values[~np.isnan(values)]
+    means = np.bincount(groups, values) / np.bincount(groups)
+    freedom = len(values) - len(means)
+    return freedom > 0 and bool(4 * np.sum((values - means[groups]) ** 2) < freedom * values.var())

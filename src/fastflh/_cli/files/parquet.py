@@ -1,129 +1,103 @@
 """A Parquet file, read by pyarrow, with the index that pandas keeps in it."""
 
 import contextlib
-import itertools
-import json
 import re
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from ..._base.extras import require
 from .numbers import TypedNumber, TypedNumbers
-from .table import BLOCK_CELLS, Block, Selection, Table, check_unpacked, check_width, reading
+from .table import BLOCK_CELLS, Block, Table
 
 _EXACT_INTEGERS = 2**53
 _BLOCK_BYTES, _SAMPLE_BYTES = 1 << 24, 1 << 27
-_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 
 class Parquet(Table):
     line_word = "row"
 
-    def __init__(
-        self, path: Path, source: str, packed_size: int, cleanup: contextlib.ExitStack
-    ) -> None:
+    def _open(self) -> list[str]:
         self._arrow = require("pyarrow", extra="parquet")
-        self._parquet = require("pyarrow.parquet", extra="parquet")
-        self._packed_size = packed_size
-        self._file = cleanup.enter_context(self._arrow.OSFile(str(path)))
-        self._longest: dict[str, int] = {}  # The bytes of a text, in each column probed so far.
-        with reading(source, "Parquet file"), self._open() as file:
-            self._schema, self._metadata = file.schema_arrow, file.metadata
-            index = (self._schema.pandas_metadata or {}).get("index_columns", [])
-            names = ["" if _UNNAMED_INDEX.fullmatch(name) else name for name in self._schema.names]
-            self._range: range | None = None
+        self._bytes = self.file.cleanup.enter_context(self._arrow.OSFile(str(self.file.path)))
+        with self._reader() as reader:
+            self._schema, self._metadata = reader.schema_arrow, reader.metadata
+            frame, stored = self._schema.pandas_metadata or {}, self._schema.names
+            index, described = frame.get("index_columns", []), frame.get("columns", [])
+            self._dtypes = {each.get("field_name"): each.get("numpy_type") for each in described}
+            names = ["" if re.fullmatch(r"__index_level_\d+__", name) else name for name in stored]
             for level in index:  # Of a range, only its ends and its step are stored.
                 if isinstance(level, dict) and (level["name"] or level["step"] < 0):
                     self._range = range(level["start"], level["stop"], level["step"])
-                    names.append(str(level["name"] or ""))
-        if len(self._range or ()) != self._metadata.num_rows:  # Rows were dropped or added since.
-            names, self._range = names[: len(self._schema)], None
-        check_width(len(names), source)
-        super().__init__(source, names)
-        check_unpacked(self._metadata.num_rows, packed_size, source)
-        self.nested = {j for j, field in enumerate(self._schema) if not self._is_readable(field)}
-        stored = self._schema.names
+                    # Rows may have been dropped or added since.
+                    if len(self._range) == self._metadata.num_rows:
+                        names.append(str(level["name"] or ""))
+        self._check_width(len(names), 1)
+        self.file.check_unpacked(self._metadata.num_rows)
+        for j, field in enumerate(self._schema):
+            is_nested = self._arrow.types.is_nested(getattr(field.type, "storage_type", field.type))
+            if is_nested and not str(self._dtypes.get(field.name)).startswith("interval"):
+                self.unreadable[j] = "{} is nested, and only plain values are read"
         levels = [j for j in range(len(names)) if j >= len(stored) or stored[j] in index]
         self.index = {j for j in levels if len(levels) == 1 or not names[j]}
         for j in self.index:  # Whole numbers without a name are what is left of row numbers.
             if names[j] or (j < len(stored) and "int" not in str(self._schema[j].type)):
                 self.time_index = j
+        return names
 
-    def _open(self, **options: Any) -> Any:
-        # Without a buffer, or with reading ahead, a whole row group is held in memory.
-        return self._parquet.ParquetFile(
-            self._file, buffer_size=1 << 16, pre_buffer=False, **options
-        )
+    @contextlib.contextmanager
+    def _reader(self, **options: Any) -> Iterator[Any]:
+        opened = require("pyarrow.parquet", extra="parquet").ParquetFile
+        with self.file.reading("Parquet file"):
+            # Without a buffer, or with reading ahead, a whole row group is held in memory.
+            yield opened(self._bytes, buffer_size=1 << 16, pre_buffer=False, **options)
 
-    def blocks(self, selection: Selection) -> Iterator[Block]:
-        wanted = sorted({*selection.texts, *selection.numbers})
-        fields = {j: self._schema[j] for j in wanted if j < len(self._schema)}
-        read = {j: field for j, field in fields.items() if j not in self.nested}
-        names = list(dict.fromkeys(field.name for field in read.values()))
-        size, done = self._block_rows(names, reads_all=bool(selection.numbers)), 0
-        stored = self._schema.names
+    def blocks(self, columns: Collection[int], numbers: Collection[int] = ()) -> Iterator[Block]:
+        stored, done = self._schema.names, 0
+        read = [j for j in sorted(columns) if j < len(stored) and j not in self.unreadable]
+        names = list(dict.fromkeys(stored[j] for j in read))
         namesakes = {j: stored[:j].count(stored[j]) for j in read}
-        with reading(self.source, "Parquet file"), self._open() as file:
-            for batch in filter(len, file.iter_batches(size, columns=names, use_threads=False)):
+        size = self._block_rows(set(names), reads_all=bool(numbers))
+        with self._reader() as reader:
+            for batch in filter(len, reader.iter_batches(size, columns=names, use_threads=False)):
                 start, done = done, done + len(batch)
-                columns: dict[int, Sequence[str]] = {
-                    j: [f"<{field.type}>"] * len(batch)
-                    for j, field in fields.items()
-                    if j not in read
-                }
-                for j, field in read.items():
-                    place = batch.schema.get_all_field_indices(field.name)[namesakes[j]]
-                    columns[j] = self._cells(batch[place], field)
-                if self._range:
-                    columns[len(self._schema)] = list(map(str, self._range[start:done]))
-                yield Block(range(start + 1, done + 1), columns, done / file.metadata.num_rows)
+                cells: dict[int, Sequence[str]] = dict.fromkeys(columns, ["<nested>"] * len(batch))
+                for j in read:
+                    place = batch.schema.get_all_field_indices(stored[j])[namesakes[j]]
+                    cells[j] = self._cells(batch[place], str(self._dtypes.get(stored[j])))
+                if len(stored) in cells:
+                    cells[len(stored)] = list(map(str, self._range[start:done]))
+                self.progress = done / self._metadata.num_rows
+                yield Block(range(start + 1, done + 1), cells)
 
-    def _is_readable(self, field: Any) -> bool:
-        is_nested = self._arrow.types.is_nested(getattr(field.type, "storage_type", field.type))
-        return not is_nested or _extension(field)[0] == "pandas.interval"
-
-    def _block_rows(self, names: list[str], *, reads_all: bool) -> int:
+    def _block_rows(self, names: set[str], *, reads_all: bool) -> int:
         """Few if a text is long: a dictionary holds it once, however many rows repeat it."""
-        groups, wanted = range(self._metadata.num_row_groups), set(names)
-        every = itertools.product(
-            map(self._metadata.row_group, groups), range(self._metadata.num_columns)
-        )
-        parts = [p for group, j in every if (p := group.column(j)).path_in_schema in wanted]
+        groups = range(self._metadata.num_row_groups)
+        columns, group_of = range(self._metadata.num_columns), self._metadata.row_group
+        every = (group.column(j) for group in map(group_of, groups) for j in columns)
+        parts = [part for part in every if part.path_in_schema in names]
         sizes = [part.total_uncompressed_size for part in parts]
         # A sample unpacks a page of each column, which is at most a group's part of it.
-        unpacked = sum(sizes) if reads_all else max(sizes, default=0) - _SAMPLE_BYTES
-        check_unpacked(unpacked, self._packed_size, self.source)
+        self.file.check_unpacked(sum(sizes) if reads_all else max(sizes, default=0) - _SAMPLE_BYTES)
         texts = {part.path_in_schema for part in parts if part.physical_type == "BYTE_ARRAY"}
-        if new := texts - self._longest.keys():
-            plain = {part.path_in_schema for part in parts if not part.has_dictionary_page}
-            self._longest |= self._probe_lengths(new, coded=new - plain)
-        longest = max((self._longest[name] for name in texts), default=1)
+        coded = texts - {part.path_in_schema for part in parts if not part.has_dictionary_page}
+        lengths, longest = require("pyarrow.compute", extra="parquet").binary_length, 1
+        with self._reader(read_dictionary=list(coded)) as reader:
+            for group in groups if texts else ():
+                for column in next(reader.iter_batches(1, [group], list(texts), False), ()):
+                    # A decimal is stored as bytes too, but has no length.
+                    with contextlib.suppress(self._arrow.ArrowNotImplementedError):
+                        found = lengths(getattr(column, "dictionary", column)).fill_null(0)
+                        longest = max([longest, *found.unique().to_pylist()])
         return max(min(BLOCK_CELLS, _BLOCK_BYTES // longest) // max(len(names), 1), 1)
 
-    def _probe_lengths(self, names: set[str], *, coded: set[str]) -> dict[str, int]:
-        """Each column's longest text among its row groups' dictionaries, or else first cells."""
-        lengths = require("pyarrow.compute", extra="parquet").binary_length
-        longest = dict.fromkeys(names, 1)
-        with reading(self.source, "Parquet file"), self._open(read_dictionary=list(coded)) as file:
-            for group in range(self._metadata.num_row_groups):
-                for batch in itertools.islice(file.iter_batches(1, [group], list(names), False), 1):
-                    for name, column in zip(batch.schema.names, batch.columns, strict=True):
-                        # A decimal is stored as bytes too, but has no length.
-                        with contextlib.suppress(self._arrow.ArrowNotImplementedError):
-                            cells = lengths(getattr(column, "dictionary", column)).fill_null(0)
-                            longest[name] = max([longest.get(name, 1), *cells.unique().to_pylist()])
-        return longest
-
-    def _cells(self, column: Any, field: Any) -> Sequence[str]:
-        types, (kind, details) = self._arrow.types, _extension(field)
-        column = getattr(column, "storage", column)
-        if kind == "pandas.interval":
+    def _cells(self, column: Any, dtype: str) -> Sequence[str]:
+        """`dtype` is the column's type in pandas."""
+        types, column = self._arrow.types, getattr(column, "storage", column)
+        if types.is_struct(column.type):
             column = column.field("left")
-        elif kind == "pandas.period":
+        elif dtype.startswith("period["):
             periods = require("pandas", extra="pandas").PeriodIndex.from_ordinals
-            ordinals = column.fill_null(-(2**63)).to_numpy()
-            starts = periods(ordinals, freq=json.loads(details)["freq"]).to_timestamp()
+            starts = periods(column.fill_null(-(2**63)).to_numpy(), freq=dtype[7:-1]).to_timestamp()
             return list(starts.astype(str).fillna(""))
         if types.is_floating(column.type):
             return TypedNumbers(column.to_numpy(zero_copy_only=False))
@@ -149,12 +123,3 @@ def _as_text(cell: bytes) -> str:
     """Old writers store text as bytes. Other bytes, such as a UUID's, become hexadecimal."""
     text = cell.decode(errors="surrogateescape")
     return text if text.isprintable() else cell.hex()
-
-
-def _extension(field: Any) -> tuple[str, bytes]:
-    """The name and settings of pandas' own types. Arrow knows them only once pandas tells it."""
-    if hasattr(field.type, "extension_name"):
-        return field.type.extension_name, getattr(field.type, "__arrow_ext_serialize__", bytes)()
-    notes = field.metadata or {}
-    name = notes.get(b"ARROW:extension:name", b"").decode()
-    return name, notes.get(b"ARROW:extension:metadata", b"")

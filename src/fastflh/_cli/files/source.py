@@ -1,22 +1,21 @@
 """Opening a file or standard input as a table. Its content tells the format, not its name."""
 
+import codecs
 import contextlib
 import gzip
 import importlib
-import math
 import re
 import sys
 import tempfile
 import zipfile
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from .excel import open_excel
+from .excel import Sheet
 from .parquet import Parquet
-from .table import Settings, Table, check_unpacked, reading, shown
-from .text import line_too_long, open_text
+from .table import File, Settings, Table, shown
+from .text import LINE_TOO_LONG, Text
 
 _ZIP, _PARQUET = b"PK\x03\x04", b"PAR1\x15"
 _PIECE = 1 << 22  # More bytes than the longest line has.
@@ -32,67 +31,58 @@ _UNREAD_FORMATS = {
     rb"PK\x03\x04.{26}mimetype": "an OpenDocument file",
     rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18|.{257}ustar[\0 ]": "a 7z, RAR, LZ4 or tar archive",
     rb"ARROW1\0|\x89HDF|SQLite format 3\0|\x93NUMPY": "a Feather, HDF5, SQLite or NumPy file",
-    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml|table)": "HTML or XML",
+    rb"(?i)\s*<(!doctype|html|\?xml|table)": "HTML or XML",
     rb"%PDF-\d": "a PDF",
+    # A table may have a line of JSON on top, so the second line must be one too.
+    rb'\s*[\[{]\s*(["\[{]|-?[\d.]+\s*,)[^\n]*(\s*\Z|\n([\[\]{}]|"[^"]*"\s*:|\s\s))': "JSON",
 }
 
 
 @contextlib.contextmanager
-def open_table(file: str, settings: Settings) -> Iterator[Table]:
-    """Open `file`, which is "-" for standard input."""
-    source, path = "standard input" if file == "-" else file, Path(file)
+def open_table(name: str, settings: Settings) -> Iterator[Table]:
+    """Open the file `name`, which is "-" for standard input."""
     # Windows cannot remove an open file, and a pass that is cut short leaves its file open.
     # So readers hand each file to `cleanup`, which closes it before it removes any copy.
     with contextlib.ExitStack() as cleanup:
-        if not path.is_file() or file == "-":
-            pipe = sys.stdin.buffer if file == "-" else cleanup.enter_context(path.open("rb"))
-            path = _copied(_pieces(pipe), source, cleanup)
-        size = path.stat().st_size
-        path = _unpacked(path, source, size, cleanup)
-        start = _start(path)
+        file = File("standard input" if name == "-" else name, Path(name), cleanup)
+        if name == "-" or not file.path.is_file():
+            pipe = sys.stdin.buffer if name == "-" else cleanup.enter_context(file.path.open("rb"))
+            _copy(_pieces(pipe), file)
+        file.packed_size = file.path.stat().st_size
+        with file.path.open("rb") as packed:
+            if content := _unpacked(packed, packed.peek(16), file):
+                _copy(content, file)
+        with file.path.open("rb") as unpacked:
+            start = unpacked.read(1 << 14).removeprefix(codecs.BOM_UTF8)
         for pattern, kind in _UNREAD_FORMATS.items():
             if re.match(pattern, start, re.DOTALL):
-                raise ValueError(f"{source} is {kind}; save it as xlsx, CSV or Parquet")
-        if start.startswith(_PARQUET):
-            yield Parquet(path, source, size, cleanup)
-        elif start.startswith(_ZIP):
-            yield cleanup.enter_context(open_excel(path, source, size, settings))
-        else:
-            yield open_text(path, source, settings, cleanup)
+                raise ValueError(f"{file.name} is {kind}; save it as xlsx, CSV or Parquet")
+        form = Parquet if start.startswith(_PARQUET) else Sheet if start.startswith(_ZIP) else Text
+        yield form(file, settings)
 
 
-def _start(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(512)
-
-
-def _unpacked(path: Path, source: str, size: int, cleanup: contextlib.ExitStack) -> Path:
+def _unpacked(packed: IO[bytes], start: bytes, file: File) -> Iterator[bytes] | None:
     """The content of a compressed file, or the one table in a zip that is no workbook."""
-    start = _start(path)
-    with path.open("rb") as file:
-        if start.startswith(b"\x1f\x8b"):
-            return _copied(_pieces(gzip.GzipFile(fileobj=file)), source, cleanup, size)
-        for pattern, (module, name) in _DECOMPRESSORS.items():
-            if re.match(pattern, start):
-                decompressor = getattr(importlib.import_module(module), name)
-                return _copied(_decompressed(file, decompressor), source, cleanup, size)
-        if not start.startswith(_ZIP):
-            return path
-        with reading(source, "xlsx workbook or zip archive"):
-            archive = zipfile.ZipFile(file)
-        if {"[Content_Types].xml", "mimetype"}.intersection(archive.namelist()):
-            return path
-        names = [name for name in archive.namelist() if not _NO_TABLE.search(name)]
-        if len(names := names or archive.namelist()) != 1:
-            listed = ", ".join(map(shown, names[:5]))
-            raise ValueError(f"{source} is a zip of {len(names)} files ({listed}); unpack one")
-        with reading(source, "zip archive"):
-            member = archive.open(names[0])
-        return _copied(_pieces(member), source, cleanup, size)
+    if start.startswith(b"\x1f\x8b"):
+        return _pieces(gzip.GzipFile(fileobj=packed))
+    for pattern, (module, name) in _DECOMPRESSORS.items():
+        if re.match(pattern, start):
+            return _decompressed(packed, getattr(importlib.import_module(module), name))
+    if not start.startswith(_ZIP):
+        return None
+    with file.reading("xlsx workbook or zip archive"):
+        members = (archive := zipfile.ZipFile(packed)).namelist()
+        if "[Content_Types].xml" in members or "mimetype" in members:
+            return None
+        names = [name for name in members if not _NO_TABLE.search(name)] or members
+        if len(names) == 1:
+            return _pieces(archive.open(names[0]))
+    listed = ", ".join(map(shown, names[:5]))
+    raise ValueError(f"{file.name} is a zip of {len(names)} files ({listed}); unpack one")
 
 
 def _pieces(file: IO[bytes] | gzip.GzipFile) -> Iterator[bytes]:
-    return iter(partial(file.read, _PIECE), b"")
+    return iter(lambda: file.read(_PIECE), b"")
 
 
 def _decompressed(file: IO[bytes], decompressor: Any) -> Iterator[bytes]:
@@ -108,17 +98,15 @@ def _decompressed(file: IO[bytes], decompressor: Any) -> Iterator[bytes]:
         raise EOFError("it is cut off")
 
 
-def _copied(
-    pieces: Iterator[bytes], source: str, cleanup: contextlib.ExitStack, packed: float = math.inf
-) -> Path:
-    """Copy to a temporary file, which unlike a pipe can be read twice."""
-    path = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="fastflh-"))) / "input"
-    with path.open("wb") as copy:
+def _copy(pieces: Iterator[bytes], file: File) -> None:
+    """Put the content in a temporary file, which unlike a pipe can be read twice."""
+    file.path = Path(file.cleanup.enter_context(tempfile.TemporaryDirectory("", "fastflh-")), "in")
+    with file.path.open("wb") as copy:
         while True:
-            with reading(source, "gzip, bzip2, xz, Zstandard or zip file"):
+            with file.reading("gzip, bzip2, xz, Zstandard or zip file"):
                 if (piece := next(pieces, None)) is None:
-                    return path
+                    return
             if not copy.tell() and len(piece) == _PIECE and not re.search(rb"[\n\r]", piece):
-                raise line_too_long(source)
+                raise ValueError(f"{file.name}: {LINE_TOO_LONG}")
             copy.write(piece)
-            check_unpacked(copy.tell(), packed, source)
+            file.check_unpacked(copy.tell())

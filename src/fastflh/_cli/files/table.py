@@ -1,14 +1,16 @@
 """What every file format is read as: named columns of cells, in blocks of rows."""
 
 import contextlib
+import math
 import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,9 +45,11 @@ class Settings:
     encoding: str | None = None
     sheet: str | None = None
 
+    def is_code(self, cell: str) -> bool:
+        return any(cell.strip().lower() == code.strip().lower() for code in self.missing)
 
-@dataclass(frozen=True)
-class Spelling:
+
+class Spelling(NamedTuple):
     """How a file writes numbers and dates, as far as it shows."""
 
     decimal: str | None = None
@@ -53,33 +57,40 @@ class Spelling:
     parts: str = ""  # What each column of the time holds, such as "YW" for a year and a week.
 
 
-@dataclass(frozen=True)
-class Selection:
-    """The columns to read. `numbers` may come converted, with `mark` as their decimal mark.
+@dataclass
+class File:
+    name: str
+    path: Path  # Where its content is now, which may be a copy.
+    cleanup: contextlib.ExitStack
+    packed_size: float = math.inf
 
-    With no `mark`, a column may come empty if no cell of it has a point or a comma.
-    """
+    def check_unpacked(self, size: int) -> None:
+        if size > _FREE_BYTES + _MOST_EXPANSION * self.packed_size:
+            raise ValueError(
+                f"{self.name} unpacks to more than the limit of {_FREE_BYTES >> 20} MiB plus "
+                f"{_MOST_EXPANSION} times its size; if that is meant, save it as plain CSV"
+            )
 
-    texts: Collection[int]
-    numbers: Collection[int] = ()
-    mark: str | None = "."
+    @contextlib.contextmanager
+    def reading(self, kind: str) -> Iterator[None]:
+        try:
+            yield
+        except (MemoryError, ImportError):
+            raise
+        except Exception as error:  # A damaged file raises whatever the libraries beneath do.
+            raise ValueError(f"{self.name} is not a readable {kind}: {error}") from error
 
 
-@dataclass(frozen=True)
-class Block:
-    """Consecutive data rows, by column. `progress` is the share of the file read, from 0 to 1."""
+class Block(NamedTuple):
+    """Consecutive data rows, by column."""
 
     lines: Sequence[int]
     columns: Mapping[int, Sequence[str]]
-    progress: float
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """Rows as numbers. `instants` grow with time, or are all 0. `series` numbers each row's key.
-
-    `kept` has the cells of the columns to keep, and last those of any known-at column.
-    """
+    """Rows as numbers. `instants` grow with time, or are all 0. `series` numbers each row's key."""
 
     lines: Ints
     features: Floats
@@ -87,67 +98,62 @@ class Chunk:
     instants: NDArray[Any]
     series: Ints
     times: NDArray[np.object_]
-    kept: NDArray[np.object_]
-    progress: float
+    kept: NDArray[np.object_]  # The cells of the columns to keep, and last of any known-at column.
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Chunk":
-        return replace(self, **{name: getattr(self, name)[rows] for name in _BY_ROW})
+        return Chunk(*(array[rows] for array in vars(self).values()))
 
     @staticmethod
     def joined(chunks: Sequence["Chunk"]) -> "Chunk":
-        arrays: Any = {name: np.concatenate([vars(c)[name] for c in chunks]) for name in _BY_ROW}
-        return replace(chunks[-1], **arrays)
-
-
-_BY_ROW = [field.name for field in fields(Chunk) if field.name != "progress"]
+        return Chunk(*(np.concatenate([vars(c)[name] for c in chunks]) for name in vars(chunks[0])))
 
 
 class Table(ABC):
     """The data rows of a file. `notes` tells the user what was done to find them."""
 
-    line_word = "line"
+    line_word, separator, header_advice = "line", "", ""
+    progress = 0.0  # The share of the file that has been read.
+    spelling = Spelling()
+    index: Collection[int] = ()  # The columns that pandas stored as its index.
+    time_index: int | None = None  # The one of those that may be a time.
+    has_marks = True  # Whether any cell may have a decimal point or comma.
 
-    def __init__(self, source: str, names: Sequence[str]) -> None:
-        self.source = source
-        self.names = [" ".join(name.split()) for name in names]
+    def __init__(self, file: File, settings: Settings) -> None:
+        self.file, self.source, self.settings = file, file.name, settings
         self.notes: list[str] = []
-        self.separator: str | None = None
-        self.header_advice = ""
-        self.index: set[int] = set()  # The columns that pandas stored as its index.
-        self.time_index: int | None = None  # The one of those that may be a time.
-        self.nested: set[int] = set()  # Those whose cells are lists or records, and are not read.
-        self.formulas: set[int] = set()  # Those with formulas that were saved without values.
+        self.unreadable: dict[int, str] = {}  # Why a column cannot be used, with {} for its name.
+        self.names = [" ".join(name.split()) for name in self._open()]
 
     @abstractmethod
-    def blocks(self, selection: Selection) -> Iterator[Block]:
-        """Read the rows from the start. No block is empty."""
+    def _open(self) -> list[str]:
+        """Find the table, and return the names of its columns."""
+
+    @abstractmethod
+    def blocks(self, columns: Collection[int], numbers: Collection[int] = ()) -> Iterator[Block]:
+        """The rows from the start, in blocks of at least one. `numbers` may come converted."""
 
     @cached_property
     def first_block(self) -> Block:
-        for block in self.blocks(Selection(range(len(self.names)))):
+        for block in self.blocks(range(len(self.names))):
             return block
         raise ValueError(f"{self.source} has no data rows")
 
-    def search(self, selection: Selection) -> Iterator[Block]:
+    def search(self, columns: Collection[int]) -> Iterator[Block]:
         """The first block, which settles most questions, and only then all from the start."""
         yield self.first_block
-        yield from self.blocks(selection)
+        yield from self.blocks(columns)
 
     @cached_property
     def labels(self) -> list[str]:
         """A distinct name for each column."""
-        repeated = {name for name, count in Counter(self.names).items() if count > 1}
-        return [
-            f"column {number}"
-            if not name
-            else f"{name} (column {number})"
-            if name in repeated
-            else name
-            for number, name in enumerate(self.names, 1)
-        ]
+        counts, labels = Counter(self.names), []
+        for number, name in enumerate(self.names, 1):
+            label = f"{name} (column {number})" if counts[name] > 1 else name
+            labels.append(label if name else f"column {number}")
+        return labels
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -160,28 +166,10 @@ class Table(ABC):
             place += f", column {column + 1}" + (f" ({shown(name)})" if name else "")
         return ValueError(f"{place}: {problem}")
 
-
-def check_width(width: int, place: str) -> None:
-    if width > MAX_COLUMNS:
-        raise ValueError(f"{place}: {width:,} columns are more than the limit of {MAX_COLUMNS:,}")
-
-
-def check_unpacked(size: int, packed_size: float, source: str) -> None:
-    if size > _FREE_BYTES + _MOST_EXPANSION * packed_size:
-        raise ValueError(
-            f"{source} unpacks to more than the limit of {_FREE_BYTES >> 20} MiB plus "
-            f"{_MOST_EXPANSION} times its size; if that is meant, save it as plain CSV"
-        )
-
-
-@contextlib.contextmanager
-def reading(source: str, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except (MemoryError, ImportError):
-        raise
-    except Exception as error:  # A damaged file raises whatever the libraries beneath do.
-        raise ValueError(f"{source} is not a readable {kind}: {error}") from error
+    def _check_width(self, width: int, line: int) -> None:
+        if width > MAX_COLUMNS:
+            problem = f"{width:,} columns are more than the limit of {MAX_COLUMNS:,}"
+            raise self.error(line, None, problem)
 
 
 def name_key(name: str) -> str:

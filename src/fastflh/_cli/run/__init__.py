@@ -16,7 +16,8 @@ from pathlib import Path
 from ..._base.atomic import replacing_all
 from ..._base.typing import Floats
 from .. import signals
-from ..files import Chunk, TableStream, counted, open_table
+from ..files import Chunk, open_table
+from ..files.table import counted
 from . import start, summary
 from .clock import Clock
 from .flags import add_arguments, check_paths
@@ -38,10 +39,10 @@ def main(options: argparse.Namespace) -> int:
             saved = State.read(Path(options.state)) if Path(options.state).exists() else None
         settings = start.settings_for(options, saved)
         table = files.enter_context(open_table(options.file, settings))
-        stream = TableStream(table, settings, earlier=saved.spelling if saved else None)
+        stream = start.stream_for(table, settings, options, saved)
         state = start.state_for(stream, settings, options, saved)
         delay = state.delay
-        clock = None if isinstance(delay, int) else Clock(stream, settings, delay, state.time_kind)
+        clock = None if isinstance(delay, int) else Clock(stream, delay, state.time_kind)
         run = Run(state, stream, clock, options)
         # The state is replaced last, so that a run that is killed can be repeated.
         paths = [options.output != "-" and options.output, options.plot, options.state]
@@ -91,8 +92,10 @@ def _with_progress(run: Run) -> Iterator[tuple[Chunk, dict[str, Floats]]]:
         return
     try:
         for chunk, columns in run:
-            bar = "#" * round(30 * chunk.progress)
-            print(f"\r[{bar:<30}] {chunk.progress:4.0%} {run.rows:,} rows", end="", file=sys.stderr)
+            # A file that is reversed or sorted has been read to its end before any row is learned.
+            done = run.stream.table.progress * (run.rows + run.repeated) / run.stream.rows_read
+            bar = "#" * round(30 * min(done, 1))
+            print(f"\r[{bar:<30}] {min(done, 1):4.0%} {run.rows:,} rows", end="", file=sys.stderr)
             sys.stderr.flush()
             yield chunk, columns
     finally:

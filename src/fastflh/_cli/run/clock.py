@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 from ..._io.times import Kind, Times
 from ..._models.model import Model
 from ..._models.timing import Timing
-from ..files import Chunk, Settings, TableStream, is_repeated_hour
+from ..files import Chunk, TableStream
 from ..files.dates import UNIX_EPOCH, has_offset
-from ..files.numbers import NumberReader, is_missing, spell
-from ..files.table import Block, Selection, Table, shown
+from ..files.numbers import is_missing, spell
+from ..files.order import is_repeated_hour
+from ..files.table import Block, Table, shown
 from ..files.times import TimeReader
 
 UNITS = {"ms": 10**6, "s": 10**9, "min": 60 * 10**9, "h": 3600 * 10**9, "d": 86_400 * 10**9}
@@ -55,9 +56,7 @@ class Clock:
     counted in nanoseconds, and whole numbers stay whole: rounding would make a label known early.
     """
 
-    def __init__(
-        self, stream: TableStream, settings: Settings, duration: Duration | None, kind: str | None
-    ) -> None:
+    def __init__(self, stream: TableStream, duration: Duration | None, kind: str | None) -> None:
         self._stream, self._duration, self.kind = stream, duration, kind
         table, roles = stream.table, stream.roles
         if stream.time is None:
@@ -74,7 +73,7 @@ class Clock:
                 "label's time in the same numbers and name it with --known-at"
             )
         if roles.known_at:
-            self._column = _KnownAt(stream, settings)
+            self._column = _KnownAt(stream)
 
     def timing(self, chunk: Chunk, model: Model) -> Timing:
         """The times of one series' next rows, or an error that names a line."""
@@ -143,7 +142,7 @@ class Clock:
         if not is_given.any():
             return time
         reader, lines = self._column.reader, chunk.lines[is_given].tolist()
-        instants, texts = reader.read(Block(lines, {column: cells[is_given].tolist()}, 0.0))
+        instants, texts = reader.read(Block(lines, {column: cells[is_given].tolist()}))
         given = self._exact(reader.scale, instants, texts, lines, column)
         known_at = time.astype(np.result_type(time, given))
         known_at[is_given] = given
@@ -160,29 +159,28 @@ class Clock:
 class _KnownAt(Table):
     """The known-at column without its gaps, which a reader of times would refuse."""
 
-    def __init__(self, stream: TableStream, settings: Settings) -> None:
-        super().__init__(stream.table.source, stream.table.names)
-        self._stream, self._settings = stream, settings
-        self.line_word, (self.number,) = stream.table.line_word, stream.roles.known_at
-        self._codes = {code.strip().lower() for code in settings.missing}
+    def __init__(self, stream: TableStream) -> None:
+        self._whole, self._kinds = stream.table, stream.roles.kinds
+        super().__init__(stream.table.file, stream.table.settings)
+        self.line_word, self.spelling = stream.table.line_word, stream.table.spelling
+        (self.number,) = stream.roles.known_at
+
+    def _open(self) -> list[str]:
+        return self._whole.names
 
     @cached_property
     def reader(self) -> TimeReader:
-        return TimeReader(
-            self,
-            [self.number],
-            self._stream.roles.kinds,
-            NumberReader(self, self._stream.spelling.decimal or ".", ()),
-            date_order=self._settings.date_order,
-            earlier=self._stream.spelling,
-            advice="mend it, or name it with --missing if its row has no label",
-        )
+        return _KnownAtReader(self, [self.number], self._kinds, "")
 
     def is_filled(self, cells: Iterable[str]) -> NDArray[np.bool_]:
-        return np.array([not (is_missing(c) or c.strip().lower() in self._codes) for c in cells])
+        return np.array([not (is_missing(cell) or self.settings.is_code(cell)) for cell in cells])
 
-    def blocks(self, selection: Selection) -> Iterator[Block]:
-        for block in self._stream.table.blocks(Selection([self.number])):
+    def blocks(self, columns: Collection[int], numbers: Collection[int] = ()) -> Iterator[Block]:
+        for block in self._whole.blocks([self.number]):
             is_filled = self.is_filled(cells := block.columns[self.number])
             if lines := list(compress(block.lines, is_filled)):
-                yield Block(lines, {self.number: list(compress(cells, is_filled))}, block.progress)
+                yield Block(lines, {self.number: list(compress(cells, is_filled))})
+
+
+class _KnownAtReader(TimeReader):
+    advice = "mend it, or name it with --missing if its row has no label"

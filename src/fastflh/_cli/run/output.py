@@ -6,7 +6,8 @@ from typing import BinaryIO
 import numpy as np
 
 from ..._base.typing import Floats
-from ..files import Chunk, TableStream, name_key, write_csv
+from ..files import Chunk, TableStream, write_csv
+from ..files.table import name_key
 from .series import Track
 
 

@@ -16,14 +16,15 @@ from ..._many.budget import Bill, Budget
 from ..._models.ready import Tracker
 from ..._models.result import Forecast, Result
 from ..._models.slots import Slots
-from ..files import Chunk, TableStream, counted
+from ..files import Chunk, TableStream
+from ..files.table import counted
 from .bookmark import Overlap, Reading
 from .clock import Clock
 from .scores import Coverage, Scores
 from .state import Key, Series, State
-from .timeline import Timeline
+from .timeline import Timeline, advanced
 
-_ROWS_PER_KEY = 200  # In a chunk, so that the calls for each key cost little per row.
+_ROWS_PER_KEY = 500  # In a chunk, so that the calls for each key cost little per row.
 _MOST_CELLS = 2_000_000
 
 
@@ -64,8 +65,8 @@ class Run:
         self._keys: list[Key] = []
         self._blank = state.new_series()
         self._season = state.template.settings.get("season") or 1
-        self._counts_slots = self._season > 1 or bool(state.template.settings["delay"])
-        has_calendar = stream.time and (self._counts_slots or state.horizon)
+        self._counts_rows = self._season > 1 or bool(state.template.settings["delay"])
+        has_calendar = stream.time and (self._season > 1 or state.horizon)
         self._timeline = Timeline(stream) if has_calendar else None
         self._budget = Budget(int(options.memory_limit * 2**30))
         self._repeats = {} if self._on_repeat == "learn" else self._find_repeats()
@@ -130,7 +131,7 @@ class Run:
         series = dict(self.state.series)
         for track in self.tracks.values():
             kept, reading = track.at_last_label or (track.series, track.reading)
-            mark, pending = reading.bookmark(), track.unlabelled if self._counts_slots else []
+            mark, pending = reading.bookmark(), track.unlabelled if self._counts_rows else []
             if mark.instant is not None:
                 others = {*kept.pending}.difference(pending)
                 pending = sorted([*pending, *(time for time in others if time > mark.instant)])
@@ -202,12 +203,11 @@ class Run:
         """Place these rows on the series' calendar. None if each simply has the next slot."""
         if not self._timeline:
             return None
-        # A season follows the local clock, while a delay must not lose an hour to it.
-        is_local = self._season > 1 or self.state.horizon
-        times = self._timeline.times(instants, texts if is_local else None)
-        advances = self._calendar(series, self._timeline).advances(times)
+        times = self._timeline.times(instants, texts)
+        series.calendar, advances = advanced(self._calendar(series, self._timeline), times)
         series.recent_times = [texts[-1]]
-        if not (self._counts_slots and self.stream.by_time) or (advances == 1).all():
+        # A delay alone counts rows, since a holiday brings no label of shifted rows sooner.
+        if self._season == 1 or not self.stream.by_time or (advances == 1).all():
             return None
         self.absent += int((advances - 1).clip(0).sum())
         self.extra += int((advances == 0).sum())

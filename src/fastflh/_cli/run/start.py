@@ -2,13 +2,16 @@
 
 import argparse
 import dataclasses
+import itertools
 from collections.abc import Callable
 from typing import Any
 
 from ..._models.model import Model
 from ..._models.ready import Classifier, KernelRegressor, Regressor, Tracker
 from ..file_options import file_settings
-from ..files import Settings, TableStream, name_key
+from ..files import Settings, TableStream
+from ..files.table import Table, name_key
+from ..files.time_columns import FEW_ROWS
 from .clock import Duration
 from .state import ColumnChoice, State
 
@@ -37,14 +40,30 @@ def settings_for(options: argparse.Namespace, saved: State | None) -> Settings:
     )
 
 
+def stream_for(
+    table: Table, settings: Settings, options: argparse.Namespace, saved: State | None
+) -> TableStream:
+    """A time that was guessed from a few rows is sought anew in the first file that has more."""
+    if saved and saved.columns.is_time_open and options.time is None and not _is_short(table):
+        settings = dataclasses.replace(settings, time=None)
+    return TableStream(table, settings, earlier=saved.spelling if saved else None)
+
+
+def _is_short(table: Table) -> bool:
+    sizes = (len(block.lines) for block in table.blocks([0]))
+    return all(rows <= FEW_ROWS for rows in itertools.accumulate(sizes))
+
+
 def state_for(
     stream: TableStream, settings: Settings, options: argparse.Namespace, saved: State | None
 ) -> State:
     """A new state, or the saved one if the file's columns fit it."""
     columns = ColumnChoice.of(stream, settings)
+    is_guess = options.time is None and (saved is None or saved.columns.is_time_open)
+    columns.is_time_open = is_guess and _is_short(stream.table)
     by = [stream.table.labels[column] for column in stream.roles.by]
     today: dict[str, Any] = {"order": settings.order, "columns": columns, "by": by}
-    today["spelling"] = stream.spelling
+    today["spelling"] = stream.table.spelling
     known_at = next((stream.table.labels[column] for column in stream.roles.known_at), None)
     if saved is not None:
         if list(map(name_key, by)) != list(map(name_key, saved.by)):
@@ -52,6 +71,11 @@ def state_for(
         if name_key(known_at or "") != name_key(saved.known_at or ""):
             raise _changed(_lateness(saved))
         saved.columns.check(columns)
+        times = [list(map(name_key, each.time)) for each in (columns, saved.columns)]
+        if is_guess and times[0] != times[1]:
+            saved.forget_times()
+        elif stream.table.spelling.parts == "W" != saved.spelling.parts:
+            saved.take_months_for_weeks()
         return dataclasses.replace(saved, **today, level=options.interval or saved.level)
     width = len(columns.features)
     kind = _kind(options) or ("regressor" if width else "tracker")

@@ -16,7 +16,9 @@ from ..._io.calendar import Calendar
 from ..._many.panel import Panel
 from ..._models.loading import load
 from ..._models.model import Model
-from ..files import Order, Settings, Spelling, TableStream, name_key
+from ..files import Settings, TableStream
+from ..files.dates import WEEKS, read_day
+from ..files.table import Order, Spelling, name_key
 from .bookmark import Bookmark
 from .clock import Duration
 from .scores import Baselines, Waiting, new_regression
@@ -38,7 +40,7 @@ _FIELDS = {
     },
     "columns": {
         "target": "target", "features": "features", "time": "time", "missing": "missing",
-        "unnamed_width": "unnamed_width",
+        "unnamed_width": "unnamed_width", "is_time_open": "is_time_open",
     },
     "waiting": {"known_at": "known_at", "labels": "labels", "complete": "complete"},
     "spelling": {"decimal": "decimal", "date_order": "date_order", "parts": "parts"},
@@ -59,6 +61,7 @@ class ColumnChoice:
     time: list[str]
     missing: list[str]
     unnamed_width: int | None
+    is_time_open: bool = False  # Whether the time was guessed from too few rows to tell.
 
     @classmethod
     def of(cls, stream: TableStream, settings: Settings) -> "ColumnChoice":
@@ -156,6 +159,19 @@ class State:
     def _new_regression(self) -> Model:
         return new_regression(len(self.columns.features), self._late_rows)
 
+    def forget_times(self) -> None:
+        """They were those of other columns. A file that comes again is then known by its values."""
+        for series in self.series.values():
+            series.bookmark = dataclasses.replace(series.bookmark, scale=None, instant=None)
+            series.calendar, series.recent_times = None, []
+
+    def take_months_for_weeks(self) -> None:
+        """Times such as 2015-07 were read as months, until a file went beyond 12."""
+        for series in self.series.values():
+            series.calendar, series.recent_times = None, []
+            if week := read_day(series.bookmark.time.replace("-", "-W"), WEEKS):
+                series.bookmark = dataclasses.replace(series.bookmark, instant=week[0])
+
     def to_bytes(self) -> bytes:
         """A file that `fastflh.load` reads as the model, or with `by` as a panel."""
         notes = {"kind": self.kind, "order": self.order, **_as_notes(self, "columns", "spelling")}
@@ -200,6 +216,7 @@ class State:
             else:
                 plain = _from_text(notes["baselines"]["regression"], path)
                 series = {(): _series(stored, plain, notes)}
+            notes["columns"].setdefault("is_time_open", False)  # It came with version 3.
             columns = ColumnChoice(**_fields(notes, "columns"))
             # Before version 3, numbers in several columns were always year, month and so on.
             notes["spelling"].setdefault("parts", "YMDhms"[: len(columns.time)])

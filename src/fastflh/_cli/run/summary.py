@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from ..file_options import describe, description_lines, printable
-from ..files import counted
+from ..files.table import counted
 from .clock import Duration
 from .scores import FORECASTS
 from .series import Run, Track
