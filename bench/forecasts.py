@@ -56,8 +56,31 @@ def alarms():
                 lateness += list(first % REGIME)
             found, false = np.mean(scores, axis=0)
             print_row(noise, name, f"{found:.1f}", f"{np.median(lateness):.0f}", f"{false:.2f}")
+    short_series()
     for change in ff.Tracker(changes=True).run(ff.datasets.nile()).changes:
         print(f"\nThe Nile: an alarm in {1871 + change.row}, for a change in {1871 + change.start}")
+
+
+def short_series(rows=300, count=500):
+    """Per 100 series: the alarms without a change, and the steps halfway that are found."""
+    t, sizes = np.arange(rows), (1, 2, 5, 20)
+    kinds = {
+        "Noise": lambda noise: noise,
+        "AR(0.7)": lambda noise: lfilter([1], [1, -0.7], noise),
+        "Trend of 0.01 a row": lambda noise: noise + 0.01 * t,
+        "Trend of 0.1 a row": lambda noise: noise + 0.1 * t,
+        "Random walk": np.cumsum,
+    }
+    print()
+    print_header("Series", "False alarms", *(f"Step of {size}" for size in sizes))
+    for name, make in kinds.items():
+        scores = np.zeros(1 + len(sizes))
+        for noise in np.random.default_rng(0).normal(size=(count, rows)):
+            scores[0] += len(ff.Tracker(changes=True).run(make(noise)).changes)
+            for k, size in enumerate(sizes, 1):
+                found = ff.Tracker(changes=True).run(make(noise) + size * (t >= rows // 2)).changes
+                scores[k] += np.any((found.row >= rows // 2) & (abs(found.start - rows // 2) <= 30))
+        print_row(name, *(f"{100 * score / count:.0f}" for score in scores))
 
 
 def own_alarms(x, y):

@@ -1,7 +1,11 @@
+import pickle
+
 import numpy as np
 import pytest
+import stored
 from comparisons import assert_same_result
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from places import SAVED
 from scipy.signal import lfilter
 
 import fastflh as ff
@@ -17,12 +21,31 @@ NOISES = {
 X = np.random.default_rng(0).normal(size=(2000, 2))
 NOISE = np.random.default_rng(1).normal(size=2000)
 IS_LATE = np.arange(2000) >= 1000
+ROW = np.arange(300)
+# Series of 300 rows that do not change, given their noise.
+STEADY = {
+    "noise": lambda noise: noise,
+    "gentle trend": lambda noise: 0.05 * ROW + noise,
+    "steep trend": lambda noise: -1000 * ROW + noise,
+    "walk": np.cumsum,
+    "drifting walk": lambda noise: np.cumsum(noise + 0.5),
+}
 
 
 def alarms(*data, **options):
     return (
         (ff.Regressor if len(data) == 2 else ff.Tracker)(changes=True, **options).run(*data).changes
     )
+
+
+def alarms_of_many(make, **options):
+    """Return the alarms of 50 series, each made from its own noise. A table starts with y."""
+    made = map(make, np.random.default_rng(3).normal(size=(50, len(ROW))))
+    return [alarms(*((y[:, 1:], y[:, 0]) if y.ndim > 1 else (y,)), **options) for y in made]
+
+
+def share_dated(series, start, within):
+    return np.mean([np.any(np.abs(found.start - start) <= within) for found in series])
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -43,7 +66,65 @@ def test_jumps_in_a_coefficient_are_found_and_a_stationary_stream_is_quiet(noise
 @pytest.mark.parametrize("change", [X[:, 0], X.sum(axis=1), 1.0], ids=["one", "all", "level"])
 def test_one_change_gives_one_alarm(change, size):
     (found,) = alarms(X, X[:, 1] + size * IS_LATE * change + NOISE)
-    assert abs(found.start - 1000) < 20 < 1100 - found.row
+    assert abs(found.start - 1000) < (20 if size == 2 else 2)
+    assert found.row < 1080
+
+
+@pytest.mark.parametrize("season", [None, 1])
+@pytest.mark.parametrize("name", STEADY)
+def test_a_trend_or_a_walk_is_no_change_and_hides_no_jump(name, season):
+    assert sum(map(len, alarms_of_many(STEADY[name], season=season))) <= 5
+    for size in (-20, 1e4):
+        jump = size * (ROW >= 150)
+        series = alarms_of_many(lambda noise, jump=jump: STEADY[name](noise) + jump, season=season)
+        assert share_dated(series, 150, within=1) >= 0.9
+
+
+@pytest.mark.parametrize("inputs", [0, 2])
+@pytest.mark.parametrize("slope", [0.1, -2])
+def test_a_small_step_on_a_short_trend_is_found(slope, inputs):
+    def make(noise):
+        y = slope * ROW + 3 * (ROW >= 150) + noise
+        return np.c_[y + X[:300].sum(axis=1), X[:300]] if inputs else y
+
+    series = alarms_of_many(make)
+    assert share_dated(series, 150, within=15) >= 0.9
+    assert sum(map(len, series)) <= 55
+
+
+def test_a_small_step_is_not_taken_for_a_trend():
+    assert share_dated(alarms_of_many(lambda noise: noise + (ROW >= 180)), 180, within=40) >= 0.85
+
+
+def test_a_trend_that_bends_slowly_raises_few_alarms():
+    assert sum(map(len, alarms_of_many(lambda noise: 100 * np.exp(ROW / 200) + noise))) <= 25
+
+
+@pytest.mark.parametrize("reading", [4, 100])
+def test_a_sensor_that_sticks_and_recovers_changes_twice(reading):
+    series = alarms_of_many(lambda noise: np.where(ROW // 100 == 1, reading, noise))
+    assert min(share_dated(series, start, within=3) for start in (100, 200)) >= 0.9
+
+
+def test_a_burst_of_outliers_or_a_gap_in_a_walk_is_no_jump():
+    burst = alarms_of_many(lambda noise: noise + 50 * (ROW // 5 == 30))
+    gap = alarms_of_many(
+        lambda noise: np.where(ROW // 80 == 2, np.nan, noise.cumsum()), on_missing="skip"
+    )
+    assert max(sum(map(len, series)) for series in (burst, gap)) <= 3
+
+
+def test_a_wild_first_feature_does_not_hold_its_coefficient_at_zero():
+    x = X.copy()
+    x[0, 0] = 1e4
+    for noise in np.random.default_rng(4).logistic(size=(10, 2000)):
+        assert len(ff.Classifier(changes=True).run(x, noise < X.sum(axis=1)).changes) == 0
+
+
+def test_one_big_weight_hides_no_step():
+    weight = np.where(np.arange(2000) == 980, 1e4, 1.0)
+    y = 12 * IS_LATE + NOISE / np.sqrt(weight)
+    assert ff.Tracker(changes=True).run(y, weight=weight).changes.start.tolist() == [1000]
 
 
 @pytest.mark.parametrize("size", [10, 1e4, 1e25])
@@ -119,3 +200,29 @@ def test_the_reference_raises_the_same_alarms(kind):
     ours, expected = (getattr(module, kind)(**options).run(*data) for module in (ff, reference))
     assert len(ours.changes) == 1
     assert_same_result(ours, expected, 1e-7)
+
+
+@pytest.mark.parametrize("size", [2, 7, 30])
+@pytest.mark.parametrize("name", STEADY)
+def test_the_reference_agrees_on_trends_walks_and_gaps(name, size):
+    y = STEADY[name](NOISE[:300]) + size * (ROW >= 130) - size * (ROW >= 240)
+    y[[50, 51, 133]] = np.nan
+    models = (module.Tracker(changes=True, on_missing="skip") for module in (ff, reference))
+    assert_array_equal(*(model.run(y).changes for model in models))
+
+
+@pytest.mark.parametrize("name", stored.LAYERED)
+def test_a_stored_detector_reports_the_change_that_it_was_gathering(name, tmp_path):
+    files = stored.files(2)
+    expected = stored.arrays(files[f"layered/{name}/next.npz"])
+    for model in stored.checkpoint_and_pickle(lambda f: files[f"layered/{name}/{f}"], tmp_path):
+        found = model.run(*stored.data_in(expected)).changes
+        assert_allclose(found.tolist()[0], expected["changes"][0], atol=5)
+
+
+def test_a_pickled_reference_gains_a_trend_and_finds_a_step_on_it():
+    content = pickle.loads((SAVED / "reference-1.1.0.pickle").read_bytes())["Regressor"]
+    model = pickle.loads(content["model"])
+    y = 0.5 * ROW[:160] + 30 * (ROW[:160] >= 140) + NOISE[:160]
+    found = model.run(np.zeros((160, model.dim)), y).changes
+    assert found.start[found.row > 60].tolist() == [140]

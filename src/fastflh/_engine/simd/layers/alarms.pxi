@@ -14,9 +14,7 @@ cdef class Alarms(Layer):
 
     def __init__(self, Predictor inner, Seasonal seasonal):
         inputs, outputs = inner.shape.inputs, inner.shape.outputs
-        make_detector = functools.partial(
-            Detector, inner.store, inputs=inputs, is_logistic=inner.family.has_link
-        )
+        make_detector = functools.partial(Detector, inner.store, inputs, inner.family.has_link)
         super().__init__(inner, "alarm", make_detector, 0)
         self.seasonal = seasonal
         self.changes = <Change*>self.store.doubles(2 * outputs)
@@ -33,15 +31,13 @@ cdef class Alarms(Layer):
         self.rows += 1.0
 
     cdef void absorb(self, const Row* row, const double* issues) noexcept nogil:
-        cdef double age, term = 0.0
+        cdef double age, y
         cdef Py_ssize_t j
         for j in range(self.shape.outputs):
+            y = row.y[j] if teaches(row, j) else NAN
             if self.seasonal is not None:
-                term = (<Season>self.seasonal.borrowed[j]).last_term
-            if not teaches(row, j) or isnan(term):
-                (<Detector>self.borrowed[j]).pass_over()
-                continue
-            age = (<Detector>self.borrowed[j]).observe(row.x, row.y[j] - term, row.weight)
+                y -= (<Season>self.seasonal.borrowed[j]).last_term
+            age = (<Detector>self.borrowed[j]).observe(row.x, y, row.weight)
             if age > 0:
                 # The detector counts labels, so add the rows that have come without theirs.
                 self.changes[j] = Change(self.rows, age + row.waiting + row.is_between)

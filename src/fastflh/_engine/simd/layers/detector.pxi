@@ -1,95 +1,45 @@
-# Alarms for a change in the relation between x and y. A regression is fitted to the segment since
-# the last alarm. While the relation holds, its scores s (innovation times regressor) have mean 0,
-# so a wealth W <- W (1 + stake s) does not grow on average, whatever the noise's size and tails.
+# Alarms for a change in the relation between x and y. A regression on x and time is fitted to the
+# segment since the last alarm. While it holds, its scores s (innovation times regressor) have mean
+# 0, so a wealth W <- W (1 + stake s) does not grow on average, whatever the noise's size and tails.
 # Page's CUSUM restarts each W at 1 when it falls below, and that row dates the change.
-#
-# The mean is not 0 where the model does not fit: exactly separable classes raise a false alarm
-# about every 10,000 rows, and a random walk of 2,000 rows about a third of the time.
 
 cdef const double HUBER_LIMIT = 1.5  # bounds innovations and scores, in standard deviations
 cdef const double OUTLIER_LIMIT = 4.0  # bounds what an innovation adds to the noise and to the lag
-cdef const double BOLD_STAKE = 0.62, TIMID_STAKE = 0.33  # for large changes, and for small ones
+cdef double[4] STAKES = [0.62, -0.62, 0.33, -0.33]  # for large changes, and for small ones
 cdef const double WEALTH_DECAY = 0.998  # keeps an idle bet from holding on to an old start
-cdef const double ALARM_WEALTH = 60.0, MATURE_LABELS = 5000.0
-cdef const double LEVEL_PRIOR = 10.0  # the intercept's variance about the segment's first row
-# A segment has no bets for this many rows more than it has inputs, and then a baseline.
-cdef const double WARM_UP_ROWS = 15.0, BASELINE_ROWS = 8.0
-# The memory of rho and of the scores' means, in rows: at most, and at most after a restart.
-cdef const double NUISANCE_MEMORY = 10000.0, RESTART_MEMORY = 1000.0
+cdef const double ALARM_WEALTH = 90.0, MATURE_LABELS = 5000.0, STEP_MARGIN = 7.0
+cdef const double LEVEL_PRIOR = 10.0, TREND_PRIOR = 1e4  # variances about the segment's first row
+cdef const int WARM_UP_ROWS = 15, BASELINE_ROWS = 8  # before the bets, and then before a change
+cdef const double NUISANCE_MEMORY = 10000.0, RESTART_MEMORY = 1000.0  # of rho and the biases
+cdef const double JUMP_ROWS = 12.0, WILD_SURPRISE = 5.0  # to confirm a jump; three outliers' worth
 
 
-@cython.final
-cdef class Bets:
-    """Four bets on each of several scores: with either stake, that its mean has risen or fallen."""
-
-    cdef Py_ssize_t count, tiles
-    cdef double* scores  # of this row
-    cdef vec* means  # not 0 where the noise is skewed or the relation is not linear
-    cdef vec* recent  # the centred scores' means over about 32 rows
-    cdef vec* wealths[4]
-    cdef vec* starts[4]
-
-    def __init__(self, Store store, str name, count):
-        self.count, self.tiles = count, blocks_for(count)
-        self.scores = store.doubles(self.tiles * LANES)
-        self.means = self.kept(store, f"{name}_score_means")
-        self.recent = self.kept(store, f"{name}_recent_scores")
-        for k in range(4):
-            self.wealths[k] = self.kept(store, f"{name}_wealths_{k}")
-            self.starts[k] = self.kept(store, f"{name}_starts_{k}")
-
-    cdef vec* kept(self, Store store, str name) except NULL:
-        cdef vec* numbers = new_vectors(store, self.tiles)
-        store.keep(name, <double*>numbers, self.count)
-        return numbers
-
-    cdef void restart(self) noexcept nogil:
-        cdef int k
-        memset(self.recent, 0, self.tiles * sizeof(vec))
-        for k in range(4):
-            memset(self.wealths[k], 0, self.tiles * sizeof(vec))
-
-    cdef inline double settle(self, double clock, double rate, double bar) noexcept nogil:
-        """Take in the scores. Return the start of the best bet with W > bar stake^2, or 0."""
-        cdef double stakes[4]
-        cdef vec centred, wealth, one = splat(1.0), top = splat(0.0)
-        cdef Py_ssize_t j, k
-        stakes[:] = [BOLD_STAKE, -BOLD_STAKE, TIMID_STAKE, -TIMID_STAKE]
-        for j in range(self.tiles):
-            centred = vec_clip((<vec*>self.scores)[j], -HUBER_LIMIT, HUBER_LIMIT) - self.means[j]
-            self.means[j] += rate * centred
-            self.recent[j] += (1.0 / 32.0) * (centred - self.recent[j])
-            for k in range(4):
-                wealth = self.wealths[k][j]
-                self.starts[k][j] = where_less(wealth, one, splat(clock), self.starts[k][j])
-                self.wealths[k][j] = vec_max(wealth, one) * (WEALTH_DECAY + stakes[k] * centred)
-                top = vec_max(top, self.wealths[k][j] * (1.0 / (stakes[k] * stakes[k])))
-        cdef double standing, start = 0.0
-        for k in range(4 if any_less(splat(bar), top) else 0):
-            for j in range(self.count):
-                standing = (<double*>self.wealths[k])[j] / stakes[k] ** 2
-                if standing > bar:
-                    bar, start = standing, (<double*>self.starts[k])[j]
-        return start
+cdef struct Bet:
+    double wealth, start, level, variance  # the last two are the flat fit's, before the start
 
 
-cdef struct Covariate:
-    double origin, last  # x in the segment's first row, and the last x less that
-    double mean, spread  # after whitening; the spread is a mean absolute deviation
+cdef struct Score:
+    double value, recent  # in this row, and its centred mean over about 32 rows
+    double origin, last  # its input in the segment's first row, and the last input less that
+    double mean, spread  # of the whitened input; the spread is a mean absolute deviation
+    Bet bets[4]
+    double bias  # its long-run mean, which skewed noise or a curved relation moves from 0
 
 
 cdef struct Segment:
-    double rows, baseline_end
-    double origin, last_label
+    double rows, baseline_end, origin, last_label, peak_noise
+    double time, last_time  # of this row and the last, counting those that were passed over
     double lag  # the last label less the origin, cleaned of an outlier; for classes, the last y - p
     double innovation, residual  # of the last row, standardised
-    double peak_noise
+    double level  # of the flat fit, which has no trend
+    double surprise, onset  # a CUSUM of |z| - 2, and the row where it left 0 or a jump began
+    double jump, jump_rows  # a far miss, and the rows that it has lasted, or 0
     MeanSquare noise
 
 
 cdef struct DetectorHistory:
     double clock, labels  # the rows so far, and those with a label
-    double rho, memory  # the noise's AR(1) coefficient, and the rows that it rests on
+    double rho, memory, tails  # the noise's AR(1) coefficient, its rows, and its excess kurtosis
     WeightMeans weights
 
 
@@ -97,62 +47,63 @@ cdef struct DetectorHistory:
 cdef class Detector:
     """Watches one series of labels. It sees nothing of the model that predicts them."""
 
-    cdef Py_ssize_t inputs
+    cdef Py_ssize_t inputs, warm_up, trend  # the trend's coefficient is the last
     cdef bint is_logistic
     cdef double prior
     cdef FeatureScales scales
     cdef Rls rls
-    cdef Covariate* covariates
-    cdef Bets bets  # on the scores of each input, of their recent direction, and of the intercept
+    cdef const double* variances  # of each coefficient given the later ones, over the noise's
+    cdef Score* scores  # each input's, their recent direction's, and the level's: trending and flat
     cdef Segment segment
     cdef DetectorHistory history
-    cdef double* row  # (1, x - origin)
+    cdef double* row  # (1, x, time), less their origins
     cdef double* whitened  # the row, less rho times the last
 
-    def __init__(self, Store store, str name, inputs, is_logistic):
-        self.inputs, self.is_logistic = inputs, is_logistic
-        self.prior = LOGISTIC_PRIOR if is_logistic else FLAT_PRIOR
+    def __init__(self, Store store, inputs, is_logistic, str name):
+        self.inputs, self.warm_up, self.trend = inputs, inputs + WARM_UP_ROWS, inputs + 1
+        self.is_logistic, self.prior = is_logistic, LOGISTIC_PRIOR if is_logistic else FLAT_PRIOR
         self.scales = FeatureScales(store, name, inputs)
-        # Rls takes a lone regressor to be 1, which 1 - rho is not, so it gets a second that is 0.
-        size = max(inputs + 1, 2)
-        self.rls = Rls(store, name, size, LEVEL_PRIOR)
-        self.bets = Bets(store, name, inputs + 2)
-        self.row, self.whitened = store.doubles(size), store.doubles(size)
-        self.row[0] = 1.0
-        numbers = inputs * sizeof(Covariate) // sizeof(double)
-        self.covariates = <Covariate*>store.doubles(numbers)
-        store.keep(f"{name}_regressors", <double*>self.covariates, numbers)
+        self.rls = Rls(store, name, inputs + 2, LEVEL_PRIOR)
+        self.variances = <double*>self.rls.factors.diagonal
+        self.rls.priors[self.trend] = 0.0 if is_logistic else TREND_PRIOR
+        self.row, self.whitened = store.doubles(inputs + 2, 1.0), store.doubles(inputs + 2)
+        self.scores = <Score*>store.doubles((inputs + 3) * sizeof(Score) // 8)
+        store.keep(f"{name}_scores", <double*>self.scores, (inputs + 3) * sizeof(Score) // 8)
         store.keep(f"{name}_priors", self.rls.priors, inputs + 1)
-        store.keep(f"{name}_segment", <double*>&self.segment, sizeof(Segment) // sizeof(double))
-        numbers = sizeof(DetectorHistory) // sizeof(double)
-        store.keep(f"{name}_history", <double*>&self.history, numbers)
-
-    cdef void pass_over(self) noexcept nogil:
-        self.history.clock += 1.0
+        store.keep(f"{name}_segment", <double*>&self.segment, sizeof(Segment) // 8)
+        store.keep(f"{name}_history", <double*>&self.history, sizeof(DetectorHistory) // 8)
 
     cdef double observe(self, const double* x, double y, double weight) noexcept nogil:
         """Return 0, or the age in rows of the change that this row reveals: 1 if it began here."""
         cdef Segment* segment = &self.segment
-        self.history.clock += 1.0
+        self.history.clock, segment.time = self.history.clock + 1.0, segment.time + 1.0
+        if isnan(y) or not self.admit(x):
+            return 0.0
         self.history.labels += 1.0
         weight = relative_weight(&self.history.weights, weight)
-        if not self.admit(x):
-            return 0.0
         if segment.rows == 0:
             self.restart(x, y)
             return 0.0
-        segment.rows += 1.0
+        cdef Bet fresh = Bet(1.0, self.history.clock, segment.level, self.variances[0])
         self.whiten(x)
         cdef double z = self.fit_class(y, weight) if self.is_logistic else self.fit_real(y, weight)
-        self.learn_rho(z)
-        if segment.rows <= self.inputs + WARM_UP_ROWS + BASELINE_ROWS:
-            segment.baseline_end = self.history.clock
-        if segment.rows <= self.inputs + WARM_UP_ROWS:
+        self.learn_rho(0.0 if segment.surprise > WILD_SURPRISE else clipped(z, HUBER_LIMIT))
+        segment.rows, segment.last_time = segment.rows + 1.0, segment.time
+        if segment.rows <= self.warm_up + BASELINE_ROWS:
+            segment.baseline_end = fresh.start
+        if segment.rows <= self.warm_up:
             return 0.0
-        cdef double start = self.bet(z)
+        if segment.surprise <= (1.5 if segment.jump_rows == 1 else 0.0):
+            segment.onset = fresh.start
+        segment.surprise += smaller(fabs(z), OUTLIER_LIMIT) - 2.0
+        segment.surprise = larger(0.0, smaller(segment.surprise, 2.0 * WILD_SURPRISE))
+        self.take_scores(clipped(z, HUBER_LIMIT))
+        cdef double start = self.settle(fresh)
+        if segment.jump_rows >= JUMP_ROWS or (start > 0 and segment.surprise > WILD_SURPRISE):
+            start = larger(start, segment.onset)
         # Beside a far smaller noise, the fit's own error would look like a change.
         segment.peak_noise = larger(segment.peak_noise, segment.noise.value)
-        if start > 0 or segment.peak_noise > 25.0 * segment.noise.value:
+        if start > 0 or segment.peak_noise > 16.0 * segment.noise.value:
             segment.rows = 0.0
         # A bet that wins from the outset shows a bad first fit, and no change.
         return self.history.clock - start + 1.0 if start > segment.baseline_end else 0.0
@@ -182,41 +133,60 @@ cdef class Detector:
         memset(&self.segment, 0, sizeof(Segment))
         self.segment.rows, self.segment.origin, self.segment.last_label = 1.0, y, y
         self.history.memory = min(self.history.memory, RESTART_MEMORY)
+        for j in range(self.inputs + 3):
+            memset(self.scores + j, 0, sizeof(Score) - sizeof(double))  # The bias is kept.
         for j in range(self.inputs):
-            self.covariates[j] = Covariate(x[j], 0.0, 0.0, 0.0)
+            self.scores[j].origin = x[j]
             self.rls.priors[j + 1] = per_variance(self.prior, self.scales.columns + j)
         self.rls.reset()
-        self.bets.restart()
 
     cdef inline void whiten(self, const double* x) noexcept nogil:
         cdef Py_ssize_t j
-        self.whitened[0] = 1.0 - self.history.rho
+        self.whitened[0], self.row[self.trend] = 1.0 - self.history.rho, self.segment.time
+        self.whitened[self.trend] = self.segment.time - self.history.rho * self.segment.last_time
         for j in range(self.inputs):
-            self.row[j + 1] = x[j] - self.covariates[j].origin
-            self.whitened[j + 1] = self.row[j + 1] - self.history.rho * self.covariates[j].last
-            self.covariates[j].last = self.row[j + 1]
+            self.row[j + 1] = x[j] - self.scores[j].origin
+            self.whitened[j + 1] = self.row[j + 1] - self.history.rho * self.scores[j].last
+            self.scores[j].last = self.row[j + 1]
 
     cdef inline double fit_real(self, double y, double weight) noexcept nogil:
-        """Take a step of Huber's regression on whitened rows, and return the clipped innovation."""
+        """Take a step of Huber's regression on whitened rows, and return the innovation."""
         cdef Segment* segment = &self.segment
-        cdef double label = y - segment.origin, step = y - segment.last_label
         cdef double fit = self.history.rho * segment.lag + self.rls.score(self.whitened)
-        cdef double miss = label - fit, h = self.rls.leverage(self.whitened)
-        cdef double error = miss * sqrt(weight / (1.0 + weight * h))
-        cdef double rounding = 1e-12 * fabs(segment.origin + fit) + 1e-50
-        cdef double scale = sqrt(segment.noise.value) + rounding, z = 0.0
+        cdef double miss = y - segment.origin - fit, h = self.rls.leverage(self.whitened)
+        # In P = U D U', the last entry of U'a is the part of time that the rest cannot explain.
+        cdef double time = (<double*>self.rls.transformed)[self.trend]
+        cdef double flat_miss = miss + time * first_lane(self.rls.coef[self.trend])
+        cdef double unseen = self.history.rho ** 2 * (segment.time - segment.last_time - 1.0)
+        cdef double variance = 1.0 / weight + h + unseen, sd = INFINITY
         # The second term hides the prior's bias where there is no noise.
-        cdef double square = error * error + 1e-8 * step * step
-        if segment.noise.value > 0 or segment.rows > self.inputs + WARM_UP_ROWS:
-            z, square = error / scale, smaller(square, OUTLIER_LIMIT ** 2 * scale * scale)
+        cdef double square = miss * miss / variance + 1e-8 * (y - segment.last_label) ** 2
+        if segment.noise.value > 0 or segment.rows >= self.warm_up:
+            sd = sqrt(segment.noise.value * variance) + 1e-12 * fabs(segment.origin + fit) + 1e-50
         # A repeated label says nothing of scale, and nor does a row that the flat prior explains.
-        if step != 0 and h < 1e3:
-            add_square(&segment.noise, square)
-        segment.lag = fit + miss * OUTLIER_LIMIT / larger(fabs(z), OUTLIER_LIMIT)
-        segment.last_label = y
-        weight *= HUBER_LIMIT / larger(fabs(z), HUBER_LIMIT)
-        self.rls.update(weight, weight * miss)
-        return clipped(z, HUBER_LIMIT)
+        if y != segment.last_label and h < 1e3:
+            add_square(&segment.noise, smaller(square, (OUTLIER_LIMIT * sd) ** 2 / variance))
+        if segment.rows >= self.warm_up and (y != segment.last_label or segment.jump_rows):
+            self.watch_jump(miss, miss / sd)
+        segment.lag = fit if segment.jump_rows else fit + clipped(miss, OUTLIER_LIMIT * sd)
+        segment.last_label, self.scores[self.inputs + 2].value = y, flat_miss / sd
+        cdef double trust = HUBER_LIMIT / larger(fabs(miss / sd), HUBER_LIMIT)
+        self.rls.update(trust * weight, trust * weight * miss)
+        weight *= self.variances[0] * self.whitened[0]
+        segment.level += weight * clipped(flat_miss, 2.5 * sd)
+        return miss / sd
+
+    cdef inline void watch_jump(self, double miss, double z) noexcept nogil:
+        """Count the rows that repeat a far miss. Under heavy tails it must be farther."""
+        cdef Segment* segment = &self.segment
+        cdef double tails = self.history.tails, memory = smaller(self.history.labels + 30.0, 200.0)
+        if segment.jump_rows and fabs(miss - segment.jump) < 0.7 * fabs(segment.jump):
+            segment.jump_rows += 1.0
+        elif fabs(z) > 6.0 * larger(1.0, tails) and segment.surprise <= WILD_SURPRISE:
+            segment.jump, segment.jump_rows = miss, 1.0
+        else:
+            segment.jump_rows = 0.0
+            self.history.tails += (clipped(z, OUTLIER_LIMIT) ** 4 - 3.0 - tails) / memory
 
     cdef inline double fit_class(self, double y, double weight) noexcept nogil:
         """Take a Newton step of logistic regression, and return the innovation of y - p."""
@@ -242,25 +212,49 @@ cdef class Detector:
             history.memory = smaller(history.memory + 1.0, NUISANCE_MEMORY)
             history.rho = clipped(history.rho + z * instrument / (history.memory + 8.0), 1.0)
 
-    cdef inline double bet(self, double z) noexcept nogil:
-        """Bet on this row's scores, and return the start of a bet that has won, or 0."""
-        cdef double rate = 1.0 / smaller(self.segment.rows - self.inputs - WARM_UP_ROWS, 200.0)
-        cdef double deviation, along = 0.0, length = 1e-100
-        cdef double* scores = self.bets.scores
-        cdef const double* recent = <double*>self.bets.recent
-        cdef Covariate* covariate
+    cdef inline void take_scores(self, double z) noexcept nogil:
+        cdef double deviation, rate = 1.0 / smaller(self.segment.rows - self.warm_up, 200.0)
+        cdef double along = 0.0, length = 1e-100
         cdef Py_ssize_t j
         for j in range(self.inputs):
-            covariate = self.covariates + j
-            deviation = self.whitened[j + 1] - covariate.mean
-            covariate.mean += rate * deviation
-            covariate.spread += rate * (fabs(deviation) - covariate.spread)
-            scores[j] = z * deviation / (1.25 * covariate.spread + 1e-100)
-            along += recent[j] * scores[j]
-            length += recent[j] * recent[j]
+            score = self.scores + j
+            deviation = self.whitened[j + 1] - score.mean
+            score.mean += rate * deviation
+            score.spread += rate * (fabs(deviation) - score.spread)
+            score.value = z * deviation / (1.25 * score.spread + 1e-100)
+            along, length = along + score.recent * score.value, length + score.recent ** 2
         # A change in many coefficients is faint in each score, and plain along the recent ones.
-        scores[self.inputs], scores[self.inputs + 1] = along / sqrt(length), z
+        self.scores[self.inputs].value, self.scores[self.inputs + 1].value = along / sqrt(length), z
+
+    cdef inline double settle(self, Bet fresh) noexcept nogil:
+        """Settle this row's bets, and return the latest start of one that has won, or 0."""
+        cdef double centred, start = 0.0, labels = self.history.labels
         # The bar rises with the bets and the labels, so that a short series can raise an alarm.
-        cdef double bar = (1 + 4 * self.inputs) * smaller(self.history.labels, MATURE_LABELS)
-        rate = 1.0 / (self.history.memory + 300.0)
-        return self.bets.settle(self.history.clock, rate, ALARM_WEALTH * bar)
+        cdef double bar = ALARM_WEALTH * (1 + 4 * self.inputs) * smaller(labels, MATURE_LABELS)
+        # A random walk has no level. Dickey and Fuller's n (1 - rho) is small near one.
+        cdef double share = min(min(labels, 300.0) * (1.0 - self.history.rho) / 40.0, 1.0) ** 2
+        cdef Py_ssize_t j, k
+        for j in range(self.inputs + 3):
+            score = self.scores + j
+            centred = clipped(score.value, HUBER_LIMIT) - score.bias
+            score.bias += centred / (self.history.memory + 1000.0)
+            score.recent += (centred - score.recent) / 32.0
+            for k in range(4):
+                bet = &score.bets[k]
+                if bet.wealth < 1:
+                    bet[0] = fresh
+                bet.wealth *= WEALTH_DECAY + STAKES[k] * centred * (share if j > self.inputs else 1)
+                if bet.wealth > bar * STAKES[k] ** 2 and (j <= self.inputs or self.is_step(j, bet)):
+                    start = larger(start, bet.start)
+                bet.wealth = smaller(bet.wealth, 1e100)  # On a trend, a flat fit loses for ever.
+        return start
+
+    cdef bint is_step(self, Py_ssize_t j, const Bet* bet) noexcept nogil:
+        """Return whether a bet on the level has found a step, and not a trend or a slow bend."""
+        if j == self.inputs + 1:
+            share = (self.history.clock - bet.start) / self.segment.time
+            return share < 0.3 or self.is_logistic or self.segment.surprise > WILD_SURPRISE
+        # These are what a step at its start, and a trend, take off the flat fit's sum of squares.
+        step = (self.segment.level - bet.level) ** 2 / (bet.variance - self.variances[0])
+        trend = first_lane(self.rls.coef[self.trend]) ** 2 / self.variances[self.trend]
+        return step > trend + STEP_MARGIN * self.segment.noise.value
