@@ -7,6 +7,7 @@ are those of version 3, and must not follow later changes of the engine.
 import numpy as np
 
 from .._base.typing import Floats, State
+from .ready_rounds import weight_squares
 
 
 def migrated(kind: str, state: State) -> State:
@@ -19,7 +20,8 @@ def migrated(kind: str, state: State) -> State:
         start, residuals, peak_noise, noise = np.split(state[f"{name}segment"], [4, 7, 8])
         parts = start, peak_noise, [time, time], residuals, np.zeros(5), noise
         state[f"{name}segment"] = np.concatenate(parts)
-        state[f"{name}history"] = np.insert(history, 4, 0.0)  # The tails start as Gaussian.
+        tails = 0.0  # They start as Gaussian.
+        state[f"{name}history"] = np.r_[history[:4], tails, weight_squares(history[4:])]
     return state
 
 

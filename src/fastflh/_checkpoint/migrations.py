@@ -5,11 +5,12 @@ from typing import Any
 
 from .._base.description import VERSION
 from .._base.typing import State
-from . import ready_rounds, version_1, version_2
+from . import detectors, ready_rounds, version_1, version_2
 
 
 def _from_version_2(kind: str, settings: dict[str, Any], state: State) -> State:
-    return version_2.migrated(kind, settings, ready_rounds.migrated(kind, settings, state))
+    state = detectors.migrated(kind, ready_rounds.migrated(kind, settings, state))
+    return version_2.migrated(kind, settings, state)
 
 
 # STEPS[n] takes the public name of a model's class, its settings and a state of version n, and

@@ -1,7 +1,5 @@
 """What the adapters for scikit-learn and river share."""
 
-import numpy as np
-
 from .._parts.losses import Logistic
 from .model import Model
 from .ready import Classifier, ReadyWithFeatures, Regressor
@@ -25,15 +23,15 @@ def fresh_model(template: Model | None, *, of_classes: bool) -> Model:
 
 def without_lags(model: Model) -> Model:
     """Return a model that predicts from the features alone, and not from the last few labels."""
-    if not (isinstance(model, ReadyWithFeatures) and model.rounds):
+    if not (isinstance(model, ReadyWithFeatures) and model._row_shape):
         return model
     model = model.copy()
-    state = model._dump()
+    state = model._stored_state()
     state["remainder_coef"][:5] = 0.0  # The others are those of the Fourier filters.
     state["lag"][0] = state["jump_trial"][0] = 0.0  # rho, and the rows of an open trial
     if not isinstance(model, Classifier):  # The last label's weight goes to the fit.
         state["forecast_weights"][2] = 0.0
     if "late_weights" in state:
         state["late_weights"][:] = 1.0, 0.0
-    model._restore(state | {"dim": np.array([model.dim], np.float64)})
+    model._restore(state)
     return model

@@ -40,7 +40,7 @@ cdef struct Segment:
 cdef struct DetectorHistory:
     double clock, labels  # the rows so far, and those with a label
     double rho, memory, tails  # the noise's AR(1) coefficient, its rows, and its excess kurtosis
-    WeightMeans weights
+    MeanSquare weights
 
 
 @cython.final
@@ -48,7 +48,7 @@ cdef class Detector:
     """Watches one series of labels. It sees nothing of the model that predicts them."""
 
     cdef Py_ssize_t inputs, warm_up, trend  # the trend's coefficient is the last
-    cdef bint is_logistic
+    cdef Likelihood likelihood
     cdef double prior
     cdef FeatureScales scales
     cdef Rls rls
@@ -59,13 +59,13 @@ cdef class Detector:
     cdef double* row  # (1, x, time), less their origins
     cdef double* whitened  # the row, less rho times the last
 
-    def __init__(self, Store store, inputs, is_logistic, str name):
+    def __init__(self, Store store, inputs, Likelihood likelihood, str name):
         self.inputs, self.warm_up, self.trend = inputs, inputs + WARM_UP_ROWS, inputs + 1
-        self.is_logistic, self.prior = is_logistic, LOGISTIC_PRIOR if is_logistic else FLAT_PRIOR
+        self.likelihood, self.prior = likelihood, likelihood.slope_prior
         self.scales = FeatureScales(store, name, inputs)
         self.rls = Rls(store, name, inputs + 2, LEVEL_PRIOR)
         self.variances = <double*>self.rls.factors.diagonal
-        self.rls.priors[self.trend] = 0.0 if is_logistic else TREND_PRIOR
+        self.rls.priors[self.trend] = 0.0 if likelihood.of_classes else TREND_PRIOR
         self.row, self.whitened = store.doubles(inputs + 2, 1.0), store.doubles(inputs + 2)
         self.scores = <Score*>store.doubles((inputs + 3) * sizeof(Score) // 8)
         store.keep(f"{name}_scores", <double*>self.scores, (inputs + 3) * sizeof(Score) // 8)
@@ -86,7 +86,7 @@ cdef class Detector:
             return 0.0
         cdef Bet fresh = Bet(1.0, self.history.clock, segment.level, self.variances[0])
         self.whiten(x)
-        cdef double z = self.fit_class(y, weight) if self.is_logistic else self.fit_real(y, weight)
+        z = self.fit_class(y, weight) if self.likelihood.of_classes else self.fit_real(y, weight)
         self.learn_rho(0.0 if segment.surprise > WILD_SURPRISE else clipped(z, HUBER_LIMIT))
         segment.rows, segment.last_time = segment.rows + 1.0, segment.time
         if segment.rows <= self.warm_up + BASELINE_ROWS:
@@ -191,7 +191,7 @@ cdef class Detector:
     cdef inline double fit_class(self, double y, double weight) noexcept nogil:
         """Take a Newton step of logistic regression, and return the innovation of y - p."""
         cdef double score = self.rls.score(self.row), miss = y - sigmoid(score)
-        cdef double curvature = weight * curvature_at(miss, score, True)
+        cdef double curvature = weight * CLASSES.curvature(miss, score)
         cdef double h = curvature * self.rls.leverage(self.row)
         cdef double error = (miss - self.history.rho * self.segment.lag) * sqrt(weight / (1.0 + h))
         self.rls.update(curvature, weight * miss)
@@ -253,7 +253,8 @@ cdef class Detector:
         """Return whether a bet on the level has found a step, and not a trend or a slow bend."""
         if j == self.inputs + 1:
             share = (self.history.clock - bet.start) / self.segment.time
-            return share < 0.3 or self.is_logistic or self.segment.surprise > WILD_SURPRISE
+            is_large = self.segment.surprise > WILD_SURPRISE
+            return share < 0.3 or is_large or self.likelihood.of_classes
         # These are what a step at its start, and a trend, take off the flat fit's sum of squares.
         step = (self.segment.level - bet.level) ** 2 / (bet.variance - self.variances[0])
         trend = first_lane(self.rls.coef[self.trend]) ** 2 / self.variances[self.trend]

@@ -57,6 +57,4 @@ cdef inline double relative_weight(MeanSquare* recent, double weight) noexcept n
 ctypedef MeanSquare WeightMeans
 cdef inline double pooled(double mean, double other, double share) noexcept nogil:
     return mean if other == mean else (1.0 - share) * mean + share * other
-cdef inline double curvature_at(double miss, double score, bint is_logistic) noexcept nogil:
-    return first_lane(logistic_curvature(splat(fabs(miss)), splat(score))) if is_logistic else 1.0
 cdef const double OUTLIER_STREAK = 3.0
