@@ -143,7 +143,7 @@ def test_no_interval_uses_a_label_too_soon(delay):
         assert np.flatnonzero(differs)[0] == 501
 
 
-def test_it_is_infinite_until_there_is_an_error_and_a_point_while_all_are_zero():
+def test_it_is_infinite_at_first_and_a_point_while_all_labels_agree():
     assert ff.Regressor(intervals=True).interval([1.0, 2.0]) == (-np.inf, np.inf)
     result = ff.Tracker(intervals=True).run([5.0] * 30 + [6.0])
     assert (result.low[0], result.high[0], result.p_value[0]) == (-np.inf, np.inf, 1)

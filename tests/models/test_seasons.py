@@ -38,7 +38,9 @@ def test_on_a_random_walk_the_error_is_that_of_its_steps(delay):
     "y", [NOISE, NOISE.cumsum(), PATTERN + NOISE, ff.datasets.nile()], ids=lambda y: len(y)
 )
 def test_a_wrong_season_costs_little(y, season, delay):
-    assert error(y, season=season, delay=delay) < 1.05 * error(y, delay=delay)
+    """A short series pays more, for leaning to the last cycle before that can be judged."""
+    limit = 1.05 if len(y) > 100 else 1.1
+    assert error(y, season=season, delay=delay) < limit * error(y, delay=delay)
 
 
 @pytest.mark.parametrize("on_missing", ["skip", "impute"])
@@ -70,7 +72,7 @@ def test_no_filter_grows_without_bound(season):
     y = np.random.default_rng(2).normal(size=300_000)
     model = ff.Tracker(season=season)
     model.run(y)
-    assert np.abs(model._dump()["season_0_phases"][:, :8]).max() < 10
+    assert np.abs(model._dump()["season_0_phases"].reshape(season, -1)[:, :16]).max() < 10
 
 
 @pytest.mark.parametrize("season", [None, 4])

@@ -72,11 +72,12 @@ def _round(old: State, kind: str, settings: dict[str, Any]) -> State:
         rows = old[f"{name}_rows"]  # One that was not yet in use starts again.
         new[f"{name}_rows"] = rows * (rows >= min(labels / 2, max(100, window)))
         new[f"{name}_untested"] = np.zeros(1)
-    if old["label_spread"][4] - old["label_spread"][3] >= 1e30:  # Version 1 kept no range.
+    # Version 1 kept no range of the labels. Nor did a Tracker, whose sign counts from its next.
+    if not 0 <= old["label_spread"][4] - old["label_spread"][3] < 1e30:
         spread = variance + point[1:] ** 2 @ old["feature_scales"][2::9]
         low, high = last + 4 * np.sqrt(spread) * np.array([-1, 1])
-        guess = [min(labels, 200), last, spread, low, high]
-        new["label_spread"] = guess if fits_line and labels else [0, 0, 0, 1e30, -1e30]
+        guess = [fits_line * min(labels, 200), last, spread, low, high]
+        new["label_spread"] = guess if changes >= 0 else [0, 0, 0, 1e30, -1e30]
     if jump and persistence:  # A share of an outlier was added to the corrected fit.
         (y1, y2, y3), w = old["last_labels"], new["remainder_coef"]
         point = (1 - w[2]) * point

@@ -8,7 +8,7 @@ import numpy as np
 from .._base.typing import Floats, State
 from .._parts.kernel_learners import KAWV, KRR, PKAWV
 from .._parts.learners import VAW, InvariantONS, PortfolioONS, Ridge
-from . import factor_forms
+from . import factor_forms, seasons
 
 _LATER_STEP = re.compile(r"\d+/issued")  # of a horizon
 _WIDE = 16  # the coordinates from which version 3 stores some experts in another form
@@ -29,6 +29,7 @@ def migrated(kind: str, settings: dict[str, Any], state: State) -> State:
         state["start"] = np.zeros_like(state["point"])  # These experts go on shrinking towards 0.
     if state and (kind == "Regressor" or isinstance(settings.get("learner"), Ridge | VAW | PKAWV)):
         state["noise"] = _blank_noise(state)
+    seasons.migrate(state, settings)
     for step in [name.removesuffix("issued") for name in state if _LATER_STEP.fullmatch(name)]:
         _join_rings(state, step, imputes=False)
         state.pop(f"{step}waiting", None)  # The first step's rows serve them all.

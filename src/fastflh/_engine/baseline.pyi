@@ -288,7 +288,9 @@ class Imputing(Predictor):
 
 @final
 class Intervals(Predictor):
-    def __init__(self, inner: Predictor, mixer: Mixer, imputed: int) -> None: ...
+    def __init__(
+        self, inner: Predictor, mixer: Mixer, imputed: int, seasonal: Seasonal | None
+    ) -> None: ...
 
 @final
 class Horizon(Predictor):

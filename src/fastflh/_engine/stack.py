@@ -27,7 +27,7 @@ def stacked(
             predictor = simd.Alarms(predictor, seasonal)
         if imputed:
             predictor = simd.Imputing(predictor)
-        return simd.Intervals(predictor, mixer, imputed) if intervals else predictor
+        return simd.Intervals(predictor, mixer, imputed, seasonal) if intervals else predictor
 
     predictor = layered(mixer, changes)
     if horizon > 1:

@@ -63,7 +63,7 @@ def upgrade(own: Round, horizon: int) -> None:
     for plain in own.plains:
         is_tried = plain.rows >= min(own.scales.rows / 2, max(100, own.min_window))
         plain.rows, plain.untested = plain.rows * is_tried, 0.0
-    if own.spread.high - own.spread.low >= 1e30:
+    if not 0 <= own.spread.high - own.spread.low < 1e30:
         _guess_range(own)
     if old["jump"] and old["persistence"]:
         (y1, y2, y3), w = own.last_labels, own.remainder.coef
@@ -77,13 +77,15 @@ def upgrade(own: Round, horizon: int) -> None:
 
 
 def _guess_range(own: Round) -> None:
-    """Release 1.0.0 kept no range of the labels, so take four deviations about the last."""
-    own.spread, last = LabelSpread(), own.last_labels[0]
-    if own.fits_line and own.residuals.last_label is not None:
+    """Where no range of the labels was kept, take four deviations about the last."""
+    own.spread, last = LabelSpread(), own.residuals.last_label
+    if last is not None:
         variances = [column.variance for column in own.scales.columns]
         variance = own.residuals.noise.value + float(own.blend.point[1:] ** 2 @ variances)
         low, high = last - 4 * math.sqrt(variance), last + 4 * math.sqrt(variance)
-        own.spread = LabelSpread(min(own.scales.rows, 200), last, variance, low, high)
+        own.spread = LabelSpread(
+            own.fits_line * min(own.scales.rows, 200), last, variance, low, high
+        )
 
 
 def _copy_filter(new: Regression, old: Any) -> None:

@@ -97,6 +97,7 @@ include "ready/imputation.pxi"
 
 include "layers/layer.pxi"
 include "layers/holt_winters.pxi"
+include "layers/opening.pxi"
 include "layers/seasons.pxi"
 include "layers/quantiles.pxi"
 include "layers/holes.pxi"

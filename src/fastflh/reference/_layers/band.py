@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._base.typing import Floats
-from .._stages.moments import LabelSpread, resolved
+from .._stages.moments import LabelSpread, MeanSquare, resolved
 from .._stages.regressions import Regression
 
 TAILS = np.array([0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05, 0.025, 0.01, 0.005, 0.001, 0.0005])
@@ -22,13 +22,14 @@ _SURPRISES = np.array([0, *-np.log(2 * TAILS), -math.log(2 * TAILS[-1]) + 3 * _F
 
 class Issue(NamedTuple):
     prediction: float
-    counts: bool  # whether enough labels were known for its error to mean anything
-    scale: float  # infinite before there are errors to go by, and 0 while they have all been 0
+    stage: int  # 0 while labels are too few, then 1, and 2 for a forecast that knows its season
+    scale: float  # infinite at stage 0
     edges: Floats  # outward from 0: a row for the upper side, and one for the lower
     base: float = 0.0
     regressors: Floats = np.zeros(9)
     widening: float = 1.0
     holes: Sequence[int] = ()  # the features that were filled
+    limits: tuple[float, float] = (-math.inf, math.inf)
 
     def report(self, y: float, level: float) -> tuple[float, float, float, float]:
         """Return the interval, the scale, and the two-sided tail probability of y."""
@@ -52,7 +53,7 @@ class Issue(NamedTuple):
             side, place = (upper, place) if place > median else (lower, -place)
             p_value = math.exp(-np.interp(place, side, _SURPRISES))
         low, high = self.prediction - below, self.prediction + above
-        low, high = low - 1e-13 * abs(low), high + 1e-13 * abs(high)
+        low, high = np.clip([low - 1e-13 * abs(low), high + 1e-13 * abs(high)], *self.limits)
         return low, high, self.scale, math.nan if math.isnan(y) else p_value
 
 
@@ -62,9 +63,9 @@ class Band:
     def __init__(self, inputs: int) -> None:
         self.horizon, self.labels, self.last_label = 1.0, LabelSpread(), 0.0
         self.means, self.errors, self.rows = np.zeros(5), 0, 0
-        self.quiet: list[float] = []  # the present streak of errors that are tiny beside the means
-        self.first_coef = np.array([0, 0.3, 0.1, 0.2, 0, 0, 0, 0, 0.1 if inputs else 0.5])
-        self.sizes, self.gap = Regression(self.first_coef, 0.02), 0
+        self.stage, self.squares, self.is_series = 0, MeanSquare(), inputs == 0
+        first_coef = np.array([0, 0.3, 0.1, 0.2, 0, 0, 0, 0, 0.1 if inputs else 0.5])
+        self.sizes, self.gap = Regression(first_coef, 0.02), 0
         # The error's variance when each feature is filled, in units of a whole row's.
         self.hole_variances, self.hole_counts = np.ones(inputs), np.zeros(inputs)
         self.edges, self.tracked = np.array([_FIRST_EDGES, _FIRST_EDGES]), 0
@@ -73,14 +74,20 @@ class Band:
         self.horizon = horizon
         self.sizes.set_prior(0.02 / math.sqrt(horizon))
 
-    def issue(self, prediction: float, holes: list[int], doubt: float) -> Issue:
+    def issue(self, prediction: float, holes: list[int], doubt: float, guess: float) -> Issue:
+        """`guess` is a season's at the error's standard deviation, or NaN."""
         edges = self.edges.copy()
         edges[:, 0] += max(0.0, -edges[:, 0].mean())
         edges, base = np.maximum.accumulate(edges, axis=1), float(self.means[0])
-        if base == 0:
-            scale = math.inf if self.rows < 8 else 0.0
-            return Issue(prediction, self.labels.count >= 3, scale, edges)
-        spread = math.sqrt(self.labels.variance)
+        if self.labels.count < 3 or math.isnan(prediction):
+            return Issue(prediction, 0, math.inf, edges)
+        spread, stage = math.sqrt(self.labels.variance), 1 if math.isnan(guess) else 2
+        if stage == 1:
+            guess = spread * math.sqrt(1 + (2 + 6 * self.horizon) / (self.labels.count - 2))
+        widening = math.sqrt(1 + doubt + np.sum(self.hole_variances[holes] - 1))
+        limits = (self.labels if self.is_series else LabelSpread()).sign_limits
+        if base == 0 or stage > self.stage:
+            return Issue(prediction, stage, 0.8 * widening * guess, edges, limits=limits)
         place = np.clip(0.6 * (prediction - self.labels.mean) / spread, -1.5, 1.5) if spread else 0
         regressors = np.array([
             1.0,
@@ -92,19 +99,23 @@ class Band:
             math.log(min(1 + self.gap / self.horizon, max(0.8 * spread / base, 1) ** 2)),
         ])  # fmt: skip
         margin = 1 + 2 * self.horizon / (self.errors + self.horizon - 1)
-        widening = math.sqrt(1 + doubt + np.sum(self.hole_variances[holes] - 1))
-        scale = margin * widening * self._expected(base, regressors)
-        return Issue(prediction, True, scale, edges, base, regressors, widening, holes)
+        share = 0.7 * max(1 - self.rows / 40, 0) if guess > 0 else 0.0
+        size = (margin * self._expected(base, regressors)) ** (1 - share) * (0.8 * guess) ** share
+        scale = widening * size
+        return Issue(prediction, stage, scale, edges, base, regressors, widening, holes, limits)
 
     def learn(self, issue: Issue, y: float) -> None:
         self.labels.add(y)
         self.last_label, self.gap = y, 0
-        if not issue.counts:
+        if issue.stage == 0:
             return
+        if issue.stage > self.stage:
+            self.means, self.errors, self.rows = np.zeros(5), 0, 0
+            self.stage, self.squares = issue.stage, MeanSquare()
         self.rows += 1
         error = resolved(y - issue.prediction, y)
         size = abs(error)
-        if issue.base > 0:
+        if issue.scale > 0:
             self._track(issue.edges, error / issue.scale)
         if size == 0:
             return
@@ -115,14 +126,10 @@ class Band:
             self.sizes.forget(0.9995)
             self.sizes.learn(issue.regressors, 1.0, surprise)
             size = min(size, 10 * max(expected, self.means[0], self.means[3]))
-        self.quiet = [*self.quiet, size] if size < 0.005 * self.means[0] else []
         self.errors += 1
-        rates = np.maximum(_RATES, 1 / self.errors)
-        self.means = (1 - rates) * self.means + rates * size
-        if len(self.quiet) == 16:
-            self.means, self.errors, self.quiet = np.full(5, np.mean(self.quiet)), 16, []
-            self.sizes.coef = self.first_coef
-            self.sizes.reset_covariance()
+        self.squares.add(size**2)
+        rates, ceiling = np.maximum(_RATES, 1 / self.errors), 2.5 * math.sqrt(self.squares.value)
+        self.means = (1 - rates) * np.minimum(self.means, ceiling) + rates * size
 
     def _expected(self, base: float, regressors: Floats) -> float:
         return base * math.exp(np.clip(self.sizes.score(regressors), -10, 10))

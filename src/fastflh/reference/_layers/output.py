@@ -4,8 +4,10 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..._base.typing import Floats
-from . import band, season
+from . import band, released, season
 from .detector import Detector
 
 
@@ -30,20 +32,24 @@ class Output:
         self.rows = 0
         self.last_change = 0, 0  # the row and the age of the last alarm
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "waiting" in state:  # Only release 1.1.0 kept its rows here.
+            state["waiting"][:] = released.upgraded(self.season, self.band, state["waiting"])
+
     def prediction(self, own: float) -> float:
-        issue = self.season and self.season.issue(own)
-        return issue.prediction if issue else own
+        return self.season.issue(own).shown if self.season else own
 
     def report(
         self, own: float, holes: list[int], doubt: float, y: float, level: float
     ) -> tuple[float, ...]:
-        if self.band is None:
-            return (math.nan,) * 4
-        return self.band.issue(self.prediction(own), holes, doubt).report(y, level)
+        bounds = self.issue(own, holes, doubt, np.empty(0)).bounds
+        return bounds.report(y, level) if bounds else (math.nan,) * 4
 
     def issue(self, own: float, holes: list[int], doubt: float, x: Floats) -> Waiting:
         seasonal = self.season.issue(own) if self.season else None
-        bounds = self.band.issue(self.prediction(own), holes, doubt) if self.band else None
+        prediction, guess = (seasonal.shown, seasonal.guess) if seasonal else (own, math.nan)
+        bounds = self.band.issue(prediction, holes, doubt, guess) if self.band else None
         return Waiting(x, math.nan, 0.0, seasonal, bounds)
 
     def resolve(self, issued: Waiting, y: float, weight: float, later_rows: int) -> int:

@@ -24,7 +24,9 @@ class Imputer:
         if holes and (self.scales.bounded(row) == row).all():
             z = self._joined(row)
             precision = self.upper[at] * self.pivots @ self.upper[at].T
-            best = z[at] - np.linalg.solve(precision, self.upper[at] @ (self.pivots * (z @ self.upper)))
+            best = z[at] - np.linalg.solve(
+                precision, self.upper[at] @ (self.pivots * (z @ self.upper))
+            )
             for j, value in zip(holes, best, strict=True):
                 limit = 8 * np.sqrt(columns[j].variance)
                 filled[j] = np.clip(value, columns[j].mean - limit, columns[j].mean + limit)

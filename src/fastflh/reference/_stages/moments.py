@@ -50,6 +50,13 @@ class LabelSpread:
         self.mean += (y - self.mean) / self.count
         self.low, self.high = min(self.low, y), max(self.high, y)
 
+    @property
+    def sign_limits(self) -> tuple[float, float]:
+        """The range that keeps to the labels' sign, if they have had only one."""
+        if not self.count:
+            return -math.inf, math.inf
+        return 0.0 if self.low >= 0 else -math.inf, 0.0 if self.high <= 0 else math.inf
+
     def overreach(self, fit: float) -> float:
         """Return how far a fit is beyond the widened range."""
         if not self.count:
@@ -69,7 +76,7 @@ class Steps:
     @property
     def drift(self) -> float:
         """The mean step times 1 - 4 / t^2, if that is positive."""
-        if self.count <= 2 or not self.mean**2:
+        if self.count <= 2 or not (self.mean**2):
             return 0.0
         chance = 4 * max(self.square - self.mean**2, 0.0) / self.count
         return self.mean * max(1 - chance / self.mean**2, 0.0)

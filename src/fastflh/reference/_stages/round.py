@@ -74,7 +74,9 @@ class Round:
 
     def score(self, x: Floats) -> float:
         score = self._issue(self._forecast(x)).score
-        return min(max(score, -self.labels.largest_score), self.labels.largest_score)
+        limit = self.labels.largest_score
+        low, high = (-limit, limit) if self.scales.columns else self.spread.sign_limits
+        return min(max(score, low), high)
 
     def expert_scores(self, x: Floats) -> Floats:
         scores = self.blend.points @ self.scales.bounded(np.append(1.0, x))
@@ -113,7 +115,7 @@ class Round:
         bounded, carry = self.scales.bounded(row), self.whitening.rho * self.whitening.error
         plain, noise = self.plains[0], self.labels.variance(self.residuals.noise.value)
         fit = carry + float(self.blend.coef @ bounded)
-        if beyond := self.spread.overreach(fit):
+        if self.fits_line and (beyond := self.spread.overreach(fit)):
             leap = plain.regression.score(bounded) - (fit - beyond)
             leap *= plain.belief(row, leap, leap, noise, 1.0)
             fit -= beyond * (1 - min(max(leap / beyond, 0), 1))
@@ -175,9 +177,9 @@ class Round:
         elif found.trust > 0:
             self._learn_experts(t, f, y, weight, found)
         self._learn_correction(f, y, weight, found)
-        if self.fits_line:
+        if not self.labels.is_logistic:
             self.spread.add(y)
-        elif not (self.scales.columns or found.restarts):
+        if not (self.scales.columns or found.restarts):
             self.steps.add(self.last_labels[0] - last + self.steps.drift)
         if f.is_far:
             self._meet_far_values(f, y, weight)

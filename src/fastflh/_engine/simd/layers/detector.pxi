@@ -253,8 +253,9 @@ cdef class Detector:
         """Return whether a bet on the level has found a step, and not a trend or a slow bend."""
         if j == self.inputs + 1:
             share = (self.history.clock - bet.start) / self.segment.time
-            is_large = self.segment.surprise > WILD_SURPRISE
-            return share < 0.3 or is_large or self.likelihood.of_classes
+            return share < 0.3 or self.likelihood.of_classes or (
+                self.segment.surprise > WILD_SURPRISE
+            )
         # These are what a step at its start, and a trend, take off the flat fit's sum of squares.
         step = (self.segment.level - bet.level) ** 2 / (bet.variance - self.variances[0])
         trend = first_lane(self.rls.coef[self.trend]) ** 2 / self.variances[self.trend]

@@ -31,8 +31,8 @@ cdef class Follower(Predictor):
     cdef int forecast(self, const double* x) except -1 nogil:
         cdef Py_ssize_t j
         for j in range(self.shape.outputs):
-            self.plays[j] = (<Combination>self.borrowed[j]).forecast(
-                &(<ReadyRound>self.leader.borrowed[j]).candidates
+            self.plays[j] = (<ReadyRound>self.leader.borrowed[j]).combined_by(
+                <Combination>self.borrowed[j]
             )
         return 0
 
@@ -45,9 +45,8 @@ cdef class Follower(Predictor):
         cdef Py_ssize_t j
         for j in range(self.shape.outputs):
             if teaches(row, j):
-                follow(
-                    <Combination>self.borrowed[j], <ReadyRound>self.leader.borrowed[j],
-                    <const Issue*>row.record + j, row.y[j],
+                (<ReadyRound>self.leader.borrowed[j]).teach(
+                    <Combination>self.borrowed[j], <const Issue*>row.record + j, row.y[j]
                 )
         return 0
 
@@ -56,12 +55,6 @@ cdef class Follower(Predictor):
 
     cdef int load(self, dict state) except -1:
         return self.store.load(state, 0)
-
-
-cdef inline void follow(
-    Combination combination, ReadyRound leader, const Issue* issue, double y
-) noexcept nogil:
-    combination.learn(issue, y, leader.round.weight, leader.plain_score, leader.is_change)
 
 
 @cython.final

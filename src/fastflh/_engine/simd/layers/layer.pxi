@@ -1,5 +1,8 @@
 # What seasons, alarms and intervals have in common.
 
+cdef const double FIRST_LABELS = 3.0  # An error made with fewer says nothing of later ones.
+
+
 cdef class Layer(Wrapper):
     """Gives each output a part of its own, which learns from what was issued for each label."""
 

@@ -29,21 +29,12 @@ cdef struct Quantiles:
     double count
 
 
-cdef inline double logistic_edge(double tail) noexcept nogil:
-    """Return the edge for logistic errors whose mean size is 1."""
-    return asinh(log((1.0 - tail) / tail) / log(2.0))
-
-
+# The edges for logistic errors whose mean size is 1.
+FIRST_EDGES = [math.asinh(math.log2(1 / tail - 1)) for tail in TAILS]
 # 1 / the density at each edge, which makes a step of 1 / n rows that of a sample quantile.
 cdef double[KNOTS] SPARSITIES = [
-    1 / (log(2.0) * tail * (1 - tail) * math.cosh(logistic_edge(tail))) for tail in TAILS
+    1 / (log(2.0) * p * (1 - p) * math.cosh(edge)) for p, edge in zip(TAILS, FIRST_EDGES)
 ]
-
-
-cdef void start_quantiles(Quantiles* quantiles) noexcept nogil:
-    cdef int k
-    for k in range(KNOTS):
-        quantiles.edges.outward[0][k] = quantiles.edges.outward[1][k] = logistic_edge(TAILS[k])
 
 
 cdef inline void nest_edges(const Edges* edges, Edges* nested) noexcept nogil:

@@ -1,20 +1,20 @@
 # Seasonal forecasts, mixed with the model's own by the errors of what was really issued.
 
 cdef enum:
-    SEASONAL_FORECASTS = 1 + SMOOTHERS
+    SEASONAL_FORECASTS = 9  # the model's, and those of the first filters
     SEASONAL_PAST = 5
-    SEASONAL_REGRESSORS = SEASONAL_FORECASTS + SEASONAL_PAST
+    SEASONAL_REGRESSORS = SEASONAL_FORECASTS + SEASONAL_PAST + 2  # and two filters of logarithms
+    CHOICES = 4  # the filters' mean, the model's forecast, `mixed`, and that corrected
 
 cdef const double SEASONAL_PRIOR = 0.1
 
 
 cdef struct SeasonIssue:
-    double counts  # whether its phase had been seen
+    double counts  # whether enough labels were known for its error to mean anything
     double mixed, prediction
-    double leads[SEASONAL_FORECASTS]  # the model's forecast and each filter's, minus `mixed`
-    double past[SEASONAL_PAST]
+    double leads[SEASONAL_REGRESSORS]  # forecasts minus `mixed`, and the past
     double limit  # of a regressor
-    double last_leads[3]  # the model's forecast, `mixed` and that corrected, minus the prediction
+    double last_leads[CHOICES]  # each minus the prediction
 
 
 cdef struct SeasonMoments:
@@ -22,15 +22,14 @@ cdef struct SeasonMoments:
     double past[SEASONAL_PAST]
     double last_label
     MeanSquare errors
-    WeightMeans weights
+    MeanSquare weights
 
 
 @cython.final
 cdef class Season:
     """ML-Poly mixes the forecasts, and a regression of that mixture's error corrects it.
 
-    A second mixer starts from the model's own forecast, and takes of those two only what they earn.
-    So a season that is not there costs little.
+    Both need many errors. So a last mixer starts from the filters' mean, which needs none.
     """
 
     cdef Py_ssize_t horizon
@@ -38,12 +37,14 @@ cdef class Season:
     cdef MLPoly mixer, last_mixer
     cdef Rls correction
     cdef SeasonMoments moments
+    cdef double guess  # at the standard deviation of the last issue's error, or NaN
     cdef double last_term  # a slow filter's, before the last label. It is NaN at a new phase.
 
     def __init__(self, Store store, season, str name):
         self.horizon, self.filters = 1, HoltWinters(store, name, season)
         start_ml_poly(&self.mixer, store, name, SEASONAL_FORECASTS)
-        start_ml_poly(&self.last_mixer, store, f"{name}_last", 3)
+        start_ml_poly(&self.last_mixer, store, f"{name}_last", CHOICES)
+        self.last_mixer.regrets[1] = 0.0
         self.correction = Rls(store, name, SEASONAL_REGRESSORS, SEASONAL_PRIOR)
         store.keep(f"{name}_moments", <double*>&self.moments, sizeof(SeasonMoments) // 8)
 
@@ -54,62 +55,77 @@ cdef class Season:
     cdef double issue(self, double own, SeasonIssue* issue) noexcept nogil:
         """Return the prediction, given the model's own."""
         cdef double z[SEASONAL_REGRESSORS]
+        cdef double each[SMOOTHERS]
+        cdef const Courses* c = &self.filters.courses
+        cdef double* choices = issue.last_leads
         cdef int i
-        if not self.filters.forecast(self.horizon, issue.leads + 1):
+        if self.filters.phase(self.horizon).visits == 0:
             memset(issue, 0, sizeof(SeasonIssue))
-            return own
-        issue.leads[0] = 0.0
-        for i in range(1, SEASONAL_FORECASTS):
-            issue.leads[i] -= own
-        cdef double lead = scalar_dot(SEASONAL_FORECASTS, self.mixer.weights, issue.leads)
-        for i in range(SEASONAL_FORECASTS):
-            issue.leads[i] -= lead
-        memcpy(issue.past, self.moments.past, sizeof(issue.past))
+            self.guess = NAN
+            return signed_as(&c.labels, own)
+        # A few pairs of labels a season apart can agree by chance. The error walks by one step a
+        # season, or faster if the filters without a season say so, and its drift is an estimate.
+        cdef double h = self.horizon, m = self.filters.season, pairs = larger(c.rows - m, 1.0)
+        cdef double pace = scalar_dot(3, c.shares + <int>SEASONLESS, LEVEL_GAINS + <int>SEASONLESS)
+        cdef double steps = (h - 1.0) * larger(pace, 1.0 / m) + h * h / (m * larger(pairs, 0.5 * m))
+        self.guess = sqrt((c.errors.value + c.worst / (pairs * pairs)) * (1.0 + steps))
+        choices[0] = self.filters.forecast(self.horizon, each)
+        if larger(c.rows, c.due) < self.filters.opening:  # Only a refit undoes a wild start.
+            own = choices[0] + clipped(own - choices[0], LARGEST_GAP * self.guess)
+        choices[1] = issue.leads[0] = own
+        memcpy(issue.leads + 1, each, (SEASONAL_FORECASTS - 1) * sizeof(double))
+        choices[2] = issue.mixed = mix_about(&self.mixer, SEASONAL_FORECASTS, issue.leads)
+        memcpy(issue.leads + SEASONAL_FORECASTS, self.moments.past, sizeof(self.moments.past))
+        for i in range(2):
+            issue.leads[<int>SEASONAL_REGRESSORS - 2 + i] = each[<int>ADDITIVE + i] - issue.mixed
+        issue.counts = c.rows > m + FIRST_LABELS
         issue.limit = LARGEST_REGRESSOR * sqrt(self.moments.errors.value)
-        seasonal_regressors(issue, z)
-        cdef double corrected = lead + self.correction.score(z)
-        cdef const double* shares = self.last_mixer.weights
-        cdef double taken = shares[1] * lead + shares[2] * corrected
-        issue.last_leads[0], issue.last_leads[1] = -taken, lead - taken
-        issue.last_leads[2] = corrected - taken
-        issue.counts, issue.mixed, issue.prediction = True, own + lead, own + taken
-        return issue.prediction
+        choices[3] = self.corrected(issue, z)
+        issue.prediction = mix_about(&self.last_mixer, CHOICES, choices)
+        return signed_as(&c.labels, issue.prediction)
+
+    cdef inline double corrected(self, const SeasonIssue* issue, double* z) noexcept nogil:
+        """Write the regressors too."""
+        cdef int i
+        for i in range(SEASONAL_REGRESSORS):
+            z[i] = larger(-issue.limit, smaller(issue.leads[i], issue.limit))
+        return issue.mixed + self.correction.score(z)
 
     cdef void learn(self, const SeasonIssue* issue, double y, double weight) noexcept nogil:
         cdef SeasonMoments* m = &self.moments
         cdef const Phase* phase = self.filters.phase(1)
-        self.last_term = phase.terms[0] if phase.visits > 0 else NAN
-        weight = relative_weight(&m.weights, weight)
-        self.filters.learn(y, weight)
-        m.past[4], m.last_label = y - m.last_label, y
-        if not issue.counts:
-            return
         cdef double z[SEASONAL_REGRESSORS]
         cdef double miss = resolved(y - issue.mixed, y)
-        add_square(&m.errors, miss * miss)
+        # Between rare sales the errors are tiny, and a scale from them would make sales outliers.
+        cdef bint is_repeat = y == m.last_label
+        self.last_term = phase.terms[0] if phase.visits > 0 else NAN
+        weight = relative_weight(&m.weights, weight)
+        cdef bint is_outlier = self.filters.learn(y, smaller(weight, 1.0), is_repeat)
+        m.past[4], m.last_label = y - m.last_label, y
+        if is_outlier or not issue.counts:
+            return
+        add_square(&m.errors, 0.0 if is_repeat else miss * miss)
         if not m.errors.value > 0:
             return
         cdef double precision = 1.0 / m.errors.value, pull = weight * precision
         update_ml_poly(&self.mixer, SEASONAL_FORECASTS, issue.leads, pull * miss)
-        update_ml_poly(
-            &self.last_mixer, 3, issue.last_leads, pull * resolved(y - issue.prediction, y)
-        )
-        seasonal_regressors(issue, z)
+        pull *= resolved(y - issue.prediction, y)
+        update_ml_poly(&self.last_mixer, CHOICES, issue.last_leads, pull)
         self.correction.forget(1.0 / LINEAR_FORGET)
-        regress_error(
-            self.correction, z, y, issue.mixed + self.correction.score(z), weight, precision, REAL_LABELS
-        )
+        cdef double score = self.corrected(issue, z)
+        regress_error(self.correction, z, y, score, weight, precision, REAL_LABELS)
         m.past[1], m.past[0] = m.past[0], clipped(miss, sqrt(LARGEST_MISS * m.errors.value))
         m.past[2] += 0.2 * (m.past[0] - m.past[2])
         m.past[3] += 0.03 * (m.past[0] - m.past[3])
 
 
-cdef inline void seasonal_regressors(const SeasonIssue* issue, double* z) noexcept nogil:
+cdef inline double mix_about(const MLPoly* mixer, int count, double* forecasts) noexcept nogil:
+    """Return the forecasts' weighted mean, and leave each one's lead over it."""
+    cdef double mean = scalar_dot(count, mixer.weights, forecasts)
     cdef int i
-    for i in range(SEASONAL_FORECASTS):
-        z[i] = larger(-issue.limit, smaller(issue.leads[i], issue.limit))
-    for i in range(SEASONAL_PAST):
-        z[<int>SEASONAL_FORECASTS + i] = larger(-issue.limit, smaller(issue.past[i], issue.limit))
+    for i in range(count):
+        forecasts[i] -= mean
+    return mean
 
 
 @cython.final

@@ -16,7 +16,7 @@ cdef class ReadyForecast(Ensemble):
     cdef MeanSquare recent_weights
     cdef FeatureScales scales
     cdef Residuals residuals
-    cdef LabelSpread labels  # if it fits a line
+    cdef LabelSpread labels  # if they are real
     cdef Steps trend  # if it has no features
     cdef ScaledExperts experts
     cdef BlendedWeights blend
@@ -112,7 +112,7 @@ cdef class ReadyForecast(Ensemble):
             self.fit = self.carry + self.blend.mean_of(&self.round, self.round.scores)
         else:
             self.fit = self.carry + scalar_dot(self.round.size, self.steady, self.scales.bounded)
-        if overreach(&self.labels, self.fit) != 0:
+        if self.fits_line and overreach(&self.labels, self.fit) != 0:
             self.rein_in()
         if self.finds_doubt:
             self.find_doubt()
@@ -130,7 +130,13 @@ cdef class ReadyForecast(Ensemble):
         candidates.own = self.own + self.excess + self.jumps.lead(self.scales.bounded, self.own)
         candidates.last_label, candidates.drift = last, self.trend.drift
         candidates.counts = self.scales.clock[0] >= 4 + 0.5 * self.shape.inputs
-        return self.play_score(self.combination.forecast(candidates))
+        return self.play_score(self.combined_by(self.combination))
+
+    @cython.final
+    cdef inline double combined_by(self, Combination combination) noexcept nogil:
+        """Features can rightly lead to a sign that no label has had."""
+        cdef double score = combination.forecast(&self.candidates)
+        return score if self.shape.inputs else signed_as(&self.labels, score)
 
     @cython.final
     cdef inline Py_ssize_t regression_count(self) noexcept nogil:

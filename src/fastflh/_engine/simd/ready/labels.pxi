@@ -24,6 +24,12 @@ cdef inline double overreach(const LabelSpread* labels, double fit) noexcept nog
     return fit - min(max(fit, labels.low - margin), labels.high + margin)
 
 
+cdef inline double signed_as(const LabelSpread* labels, double value) noexcept nogil:
+    """Return the value, or 0 if it is against the only sign that the labels have had."""
+    cdef bint is_unseen = labels.low >= 0 if value < 0 else labels.high <= 0
+    return 0.0 if is_unseen and labels.count > 0 else value
+
+
 cdef struct Steps:
     double count, mean, square
     double drift

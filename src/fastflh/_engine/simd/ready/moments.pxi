@@ -54,7 +54,3 @@ cdef inline double relative_weight(MeanSquare* recent, double weight) noexcept n
     if square == recent.value:
         return 1.0
     return sqrt(smaller(square, OUTLIER_SQUARE * before) / recent.value)
-ctypedef MeanSquare WeightMeans
-cdef inline double pooled(double mean, double other, double share) noexcept nogil:
-    return mean if other == mean else (1.0 - share) * mean + share * other
-cdef const double OUTLIER_STREAK = 3.0

@@ -24,9 +24,7 @@ cdef class ReadyRound(ReadyForecast):
             self.round.weight = relative_weight(&self.recent_weights, row.weight)
             found = self.examine(row.y[0])
             self.plain_score, self.is_change = self.plain.score + self.excess, found.is_change
-            self.combination.learn(
-                issue, row.y[0], self.round.weight, self.plain_score, self.is_change
-            )
+            self.teach(self.combination, issue, row.y[0])
             self.learn_label(row.y[0], &found)
         if self.trend.drift != 0:
             self.shift_levels(self.trend.drift)
@@ -34,6 +32,9 @@ cdef class ReadyRound(ReadyForecast):
         if self.fits_line and row.weight > 0:
             self.remember_error(row.y[0], &found)
         return 0
+
+    cdef inline void teach(self, Combination other, const Issue* issue, double y) noexcept nogil:
+        other.learn(issue, y, self.round.weight, self.plain_score, self.is_change)
 
     cdef inline Screening examine(self, double y) noexcept nogil:
         if self.likelihood.of_classes:  # A class is no outlier, and a clipped row still teaches.
@@ -50,9 +51,9 @@ cdef class ReadyRound(ReadyForecast):
         elif found.trust > 0:
             self.learn_experts(found)
         self.correction.learn(&self.round, found, self.fit)
-        if self.fits_line:
+        if not self.likelihood.of_classes:
             add_label(&self.labels, y)
-        elif self.shape.inputs == 0 and not found.restarts:
+        if self.shape.inputs == 0 and not found.restarts:
             add_step(&self.trend, self.correction.labels[0] - last + self.trend.drift)
         if self.scales.any_far:
             self.meet_far_values(y - self.fit)
