@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import lfilter
+from scipy.stats import norm
 
 import fastflh as ff
 
@@ -35,9 +37,25 @@ def test_fit_and_partial_fit_give_the_models_own_predictions():
     model.run(X, Y)
     in_parts = FLHRegressor().partial_fit(X[:70], Y[:70]).partial_fit(X[70:], Y[70:])
     refitted = FLHRegressor().fit(X[:, :2], -Y).fit(X, Y)
+    assert_array_equal(in_parts.predict(X), refitted.predict(X))
+    assert_array_equal(in_parts.predict(X[:1]), model.predict(X[:1]))
     for estimator in (in_parts, refitted):
-        assert_array_equal(estimator.predict(X), model.predict(X))
         assert_array_equal(estimator.coef_, model.coef)
+
+
+@pytest.mark.parametrize("model", [ff.Regressor(), ff.Regressor(delay=2)], ids=repr)
+@pytest.mark.parametrize("has_lags", [True, False])
+def test_the_last_training_errors_are_not_added_to_every_row(model, has_lags):
+    """The rival is least squares. The errors persist, or the features are the series' own lags."""
+    ratios = []
+    for rng in np.random.default_rng(0).spawn(6):
+        x, y = rng.normal(size=(1500, 2)), lfilter([1], [1, -0.9], rng.normal(size=1502))
+        x, y = (np.c_[y[1:-1], y[:-2]], y[2:]) if has_lags else (x, y[2:] + x.sum(axis=1))
+        rows = np.c_[np.ones(1500), x]
+        plain = rows[1000:] @ np.linalg.lstsq(rows[:1000], y[:1000])[0]
+        ours = FLHRegressor(model).fit(x[:1000], y[:1000]).predict(x[1000:])
+        ratios.append(np.mean((ours - y[1000:]) ** 2) / np.mean((plain - y[1000:]) ** 2))
+    assert np.mean(ratios) < 1.3
 
 
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
@@ -82,7 +100,7 @@ def test_any_two_classes():
     model.run(X, Y > 3)
     estimator = FLHClassifier().partial_fit(X[:1], names[:1], classes=["up", "down"])
     estimator.partial_fit(X[1:], names[1:])
-    assert_array_equal(estimator.predict_proba(X)[:, 1], model.predict(X))
+    assert_array_equal(estimator.predict_proba(X[:1])[:, 1], model.predict(X[:1]))
     assert estimator.score(X, names) > 0.9
     with pytest.raises(ValueError, match="flat in row 0"):
         estimator.partial_fit(X[:1], ["flat"])
@@ -114,8 +132,9 @@ def test_intervals_and_standard_deviations():
     predictions, deviations = estimator.predict(x[:50], return_std=True)
     assert_array_equal(predictions, estimator.predict(x[:50]))
     assert deviations.mean() == pytest.approx(2, rel=0.15)
-    assert_array_equal(
-        estimator.predict_interval(x[:5], 0.8).T, estimator.model_.interval(x[:5], 0.8)
-    )
+    low, high = estimator.predict_interval(x, 0.8).T
+    covered = norm.cdf(high, x[:, 0], 2) - norm.cdf(low, x[:, 0], 2)
+    assert covered.mean() == pytest.approx(0.8, abs=0.1)
+    assert_allclose((low + high)[:50] / 2, predictions, atol=0.3)
     with pytest.raises(ValueError, match="intervals=True"):
         FLHRegressor().fit(X, Y).predict(X, return_std=True)

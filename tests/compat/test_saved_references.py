@@ -26,7 +26,7 @@ def test_a_stored_reference_model_is_whole(release, name):
     assert (type(model), model.settings, repr(model)) == (type(new), new.settings, repr(new))
 
     # Where the method has changed since, only the next prediction is the same.
-    is_changed = model.settings.get("zeta") == "auto" or (release == "1.0.0" and name in READY)
+    is_changed = model.settings.get("zeta") == "auto" or name in READY
     rows = 1 if is_changed else 20
     predictions = model.run(*stored["future"]).predictions
     assert_allclose(predictions[:rows], stored["predictions"][:rows], rtol=1e-8, atol=1e-8)

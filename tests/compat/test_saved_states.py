@@ -28,8 +28,8 @@ def test_a_stored_state_goes_on(version, name, tmp_path):
     *inputs, predictions = table(output)
     *expected_inputs, expected_predictions = table(content(f"{name}.csv"))
     assert inputs == expected_inputs
-    same = slice(1 if version == 1 else None)  # Version 2 changed the method.
-    assert predictions[same] == pytest.approx(expected_predictions[same], rel=1e-8)
+    # Each version has changed the method, so only the next prediction is the same.
+    assert predictions[0] == pytest.approx(expected_predictions[0], rel=1e-8)
 
     summary, expected = json.loads(summary), json.loads(content(f"{name}.json"))
     for key in ("model", "delay", "rows", "skipped", "repeated", "scored"):
@@ -55,12 +55,14 @@ def test_a_stored_state_with_keys_or_seasons_goes_on(version, name, tmp_path):
     (*texts, numbers), (*expected_texts, expected) = read(output), read(content(f"{name}.csv"))
     assert texts == expected_texts
     assert len(numbers) >= 300
-    if (version, name) == (2, "keyed"):  # A Regressor's intervals now widen with `std`.
+    if name == "keyed":
         (coverage, width), (old_coverage, old_width) = map(band_of, (numbers, expected))
         assert abs(coverage - old_coverage) < 0.02
         assert width == pytest.approx(old_width, rel=0.05)
-        numbers, expected = (np.delete(each, [3, 4], axis=1) for each in (numbers, expected))
-    np.testing.assert_allclose(numbers, expected, rtol=1e-8)
+    first = 1 if name == "keyed" else 0  # The key comes before the label and the prediction.
+    (y, now), (_, then) = (np.transpose(each)[first : first + 2] for each in (numbers, expected))
+    assert now[0] == pytest.approx(then[0], rel=1e-8)
+    assert np.nanmean((now - y) ** 2) < 1.02 * np.nanmean((then - y) ** 2)
 
 
 def band_of(numbers):

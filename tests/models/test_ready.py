@@ -132,11 +132,11 @@ def test_the_remainder_matches_columns_by_name():
     assert_allclose(model.remainder(frame[["b", "a"]]), model.remainder(X))
 
 
-def test_the_trackers_remainder_extrapolates_a_trend():
+def test_the_trackers_level_follows_a_trend():
     model = ff.Tracker()
     model.run(np.arange(2000.0))
     assert model.predict() == pytest.approx(2000, abs=0.1)
-    assert model.coef[0] < 1999
+    assert model.coef[0] == pytest.approx(2000, abs=0.1)
     assert model.coef[0] + model.remainder() == pytest.approx(model.predict())
 
 

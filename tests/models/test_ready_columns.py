@@ -170,7 +170,8 @@ def test_a_rare_effect_is_known_after_a_few_events(effect):
     result = ff.Regressor().run(
         np.c_[X, event], X.sum(axis=1) + effect * event + rng.normal(size=6000)
     )
-    assert result.losses[event][2:].max() < 5**2
+    # The error correction sees the effect too, and its coefficient is 0 only to five digits.
+    assert result.losses[event][2:].max() < (5 + 3e-5 * effect) ** 2
 
 
 @pytest.mark.parametrize("noise", [1e-3, 0.01, 1])

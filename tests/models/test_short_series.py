@@ -147,7 +147,7 @@ def test_features_may_lead_to_a_sign_that_no_label_has_had():
     model = ff.Regressor(intervals=True)
     model.run(x, 0.1 + x + 0.01 * np.sin(np.arange(200)))
     low, high = model.interval([-0.3])
-    assert low < -0.2 < high < 0
+    assert -0.25 < low < high < -0.15
 
 
 @pytest.mark.parametrize("offset", [0, 100])

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from places import SAVED
 
 import fastflh as ff
+from fastflh._checkpoint import version_2
 from fastflh import reference
 
 pytestmark = [pytest.mark.engine, pytest.mark.width]
@@ -203,8 +204,10 @@ def test_a_stored_model_estimates_its_noise_from_later_rows(before):
 
 def test_a_stored_regressor_is_about_as_sure_at_once():
     old = trained(ff.Regressor(), *rows(500))
-    model = as_of_version_2(old)
+    rebuild, (version, kind, settings, state, notes), _ = old.__reduce__()
+    model = rebuild(version, kind, settings, version_2.migrated(kind, settings, state), notes)
     assert_array_equal(model.predict(CANDIDATES), old.predict(CANDIDATES))
+    assert not np.array_equal(model.std(CANDIDATES), old.std(CANDIDATES))
     assert_allclose(model.std(CANDIDATES), old.std(CANDIDATES), rtol=0.25)
 
 

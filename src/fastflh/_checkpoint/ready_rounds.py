@@ -71,7 +71,7 @@ def _round(old: State, kind: str, settings: dict[str, Any]) -> State:
     for name in {"plain", "slow", "fast"} & {name.removesuffix("_rows") for name in old}:
         rows = old[f"{name}_rows"]  # One that was not yet in use starts again.
         new[f"{name}_rows"] = rows * (rows >= min(labels / 2, max(100, window)))
-        new[f"{name}_untested"] = np.zeros(1)
+        new[f"{name}_untested"] = new[f"{name}_last_loss"] = np.zeros(1)
     # Version 1 kept no range of the labels. Nor did a Tracker, whose sign counts from its next.
     if not 0 <= old["label_spread"][4] - old["label_spread"][3] < 1e30:
         spread = variance + point[1:] ** 2 @ old["feature_scales"][2::9]
@@ -83,7 +83,7 @@ def _round(old: State, kind: str, settings: dict[str, Any]) -> State:
         point = (1 - w[2]) * point
         point[0] += jump + w[:5] @ [*old["last_residuals"], y1, y1 - y2, y2 - y3]
         weights = [persistence, 0]
-        new["jump_trial"] = [1, variance, jump**2, 0, *weights, 0.02, 0, *weights, jump**2]
+        new["jump_trial"] = [1, variance, jump**2, 0, *weights, 0.1, 0, *weights, jump**2]
     for k in range(2 if fits_line and window <= 1 else 1):
         new[f"jump_{k}_coef"], new[f"jump_{k}_factors"] = point, np.eye(1, size * (size + 1) // 2)
     return {name: np.asarray(numbers, np.float64) for name, numbers in new.items()}

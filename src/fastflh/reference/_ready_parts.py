@@ -62,7 +62,7 @@ def upgrade(own: Round, horizon: int) -> None:
         own.remainder.coef[:] = 0.0
     for plain in own.plains:
         is_tried = plain.rows >= min(own.scales.rows / 2, max(100, own.min_window))
-        plain.rows, plain.untested = plain.rows * is_tried, 0.0
+        plain.rows, plain.untested, plain.last_loss = plain.rows * is_tried, 0.0, 0.0
     if not 0 <= own.spread.high - own.spread.low < 1e30:
         _guess_range(own)
     if old["jump"] and old["persistence"]:
@@ -73,7 +73,7 @@ def upgrade(own: Round, horizon: int) -> None:
         jumps.filters = [Regression(point, np.eye(size)[0]) for _ in jumps.odds]
         jumps.rows, jumps.noise, jumps.square, jumps.largest = 1, noise.value, square, square
         jumps.weights[0] = jumps.lasting[0] = old["persistence"]
-        jumps.odds[0] = 0.02
+        jumps.odds[0] = 0.1
 
 
 def _guess_range(own: Round) -> None:

@@ -63,7 +63,7 @@ class HoltWinters:
 
     def next_term(self) -> float:
         phase = self.phase_at(1)
-        return float(self.terms[phase, 0]) if self.visits[phase] else math.nan
+        return float(self.terms[phase, 0]) * (self.season > 1) if self.visits[phase] else math.nan
 
     def pass_over(self) -> None:
         if 0 < self.rows < self.opening:

@@ -1,4 +1,4 @@
-"""Whether a surprising label was a mistake or the first after a jump, and where the relation went."""
+"""Whether a surprising label was a mistake or the first after a jump."""
 
 import math
 
@@ -34,7 +34,7 @@ class Jumps:
         for each in self.filters:
             each.learn(row, 1.0, miss)
         self.weights = self.lasting * self.largest / (self.largest + self.square / 100)
-        self.odds = 0.02 + self.weights / (1.001 - self.weights)
+        self.odds = 0.1 + self.weights / (1.001 - self.weights)
 
     def learn(self, row: Floats, y: float, own: float, found: Screening) -> Floats | None:
         """Return the point of a filter that has won."""
@@ -52,18 +52,20 @@ class Jumps:
     def _weigh(self, row: Floats, y: float, own: float, variance: float) -> Floats | None:
         self.rows += 1
         scores, leverages = self._scores(row), [each.leverage(row) for each in self.filters]
-        if self.rows == 2:
-            self.held = min(max((y - own) / (scores[0] - own), 0), 1) if scores[0] != own else 0.0
+        if self.rows == 2 and scores[0] != own:
+            self.held = min(max((y - own) / (scores[0] - own), 0), 1)
         none = max(_log_density(y - own, variance), _log_density(y - own, self.square) - 1)
         for k, each in enumerate(self.filters):
             each.learn(row, 1.0, y - scores[k])
-            evidence = _log_density(y - scores[k], self.noise * (1 + leverages[k])) - none
-            self.odds[k] = min(self.odds[k] * math.exp(min(evidence, 100)), 1e200)
+            evidence = _log_density(y - scores[k], self.noise * (1 + leverages[k]))
+            if len(row) == 1:  # A series' new level may be noisier too.
+                evidence = max(evidence, _log_density(y - scores[k], self.square / 400))
+            self.odds[k] = min(self.odds[k] * math.exp(min(evidence - none, 100)), 1e200)
         self.weights, best = self.odds / (1 + self.odds.sum()), int(self.odds.argmax())
-        if self.odds[best] > 1e-4 and leverages[best] > 0.6:
+        has_won = self.odds[best] > 100 and leverages[best] < 0.6
+        if not (has_won or self.odds[best] < 1e-4 or leverages[best] < 0.1):
             return None
-        has_won, self.rows = self.odds[best] > 100, 0
-        self.lasting = self.lasting / 2
+        self.rows, self.lasting = 0, self.lasting / 2
         self.lasting[best if has_won else 0] += 0.5 if has_won else self.held / 2
         if has_won or self.held > 0.5:
             self.largest = max(0.7 * self.largest, self.square)

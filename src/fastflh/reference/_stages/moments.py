@@ -223,7 +223,7 @@ class Residuals:
         elif is_learned and trust < 1 and self.was_outlier:
             noise.value = min(square / 10, 1e4 * variance)
         elif is_learned:
-            noise.add(square)
+            noise.add(100 * variance if trust < 1 else square)
         self.last_label, self.was_outlier = y, trust < 1 and not is_far
         precision = noise.value and 1 / noise.value
         return Screening(

@@ -83,7 +83,8 @@ class Plain:
         self.labels, self.forget = labels, forget
         self.regression = Regression(np.zeros(1 + dim), 0.0)
         self.noise, self.rows = MeanSquare(), 0
-        self.untested = 0.0  # the fading largest loss that it has fitted
+        self.last_loss = 0.0
+        self.untested = 0.0  # the fading largest part of a loss that it has fitted
 
     @property
     def variances(self) -> tuple[float, float]:
@@ -94,21 +95,20 @@ class Plain:
         return (self.regression.score(row) - score) / (1 + 0.3 * self.regression.leverage(row))
 
     def belief(
-        self, row: Floats, leap: float, rival_leap: float, rival_noise: float, signal: float
+        self, row: Floats, leap: float, doubt: float, rival_noise: float, signal: float
     ) -> float:
         """Return the share to use of a leap in its score for this row."""
-        noise, leverage = self.labels.variance(self.noise.value), self.regression.leverage(row)
+        leverage = self.regression.leverage(row)
         if leverage * self.rows > 1e8:
             return 0.0
-        variance = leverage * max(noise, rival_noise, 0.03 * self.untested)
-        if 0 < rival_noise < noise:
-            variance += (1 - rival_noise / noise) * (leap - rival_leap) ** 2
+        noise = max(self.labels.variance(self.noise.value), rival_noise) + 1e-300
+        variance = leverage * max(noise, 0.03 * self.untested) + doubt
         t_squared = leap**2 / (variance + 1e-300) if self.noise.count > 8 else 0.0
-        return 1 / (1 + (1 + t_squared / 20) ** -10 * leverage / signal)
+        return 1 / (1 + (1 + t_squared / 20) ** -10 * (leverage + doubt / noise) / signal)
 
-    def is_lost(self, rival_loss: float) -> bool:
+    def is_lost(self, rival_loss: float, experts_restart: bool) -> bool:
         is_hopeless = self.noise.count > 8 and self.noise.value > self.labels.hopeless(rival_loss)
-        return self.rows == 0 or is_hopeless
+        return self.rows == 0 or is_hopeless or (experts_restart and self.rows > 8)
 
     def restart(self, point: Floats, scales: Scales) -> None:
         self.regression = Regression(point, scales.priors(*self.variances), scales.means)
@@ -117,7 +117,7 @@ class Plain:
     def learn(self, row: Floats, y: float, weight: float, scales: Scales, is_change: bool) -> None:
         score, leverage = self.regression.score(row), self.regression.leverage(row)
         loss, limit = self.labels.loss(score, y), 400 * self.labels.variance(self.noise.value)
-        self.untested *= 0.8
+        self.untested, self.last_loss = 0.8 * self.untested, loss
         if self.noise.count > 3 and loss > limit * (1 + leverage):
             weight /= loss / limit - leverage
         else:

@@ -112,22 +112,33 @@ class Round:
 
     def _forecast(self, x: Floats) -> Forecast:
         row, (y1, y2, y3) = np.append(1.0, x), self.last_labels
-        bounded, carry = self.scales.bounded(row), self.whitening.rho * self.whitening.error
+        bounded, lag = self.scales.bounded(row), self.whitening
         plain, noise = self.plains[0], self.labels.variance(self.residuals.noise.value)
-        fit = carry + float(self.blend.coef @ bounded)
-        if self.fits_line and (beyond := self.spread.overreach(fit)):
-            leap = plain.regression.score(bounded) - (fit - beyond)
-            leap *= plain.belief(row, leap, leap, noise, 1.0)
-            fit -= beyond * (1 - min(max(leap / beyond, 0), 1))
+        linear = float(self.blend.coef @ bounded)
+        fit = self._plausible(linear + lag.rho * lag.error, row)
+        carry = fit - self._plausible(linear, row)
         last = y1 - 0.5 if self.labels.is_logistic else y2 - y3
         regressors = np.array([*self.last_residuals, y1 - self.labels.link(fit), y1 - y2, last])
         if self.is_nonlinear:
             gaps = self.filters.forecasts(x) - fit if self.filters else np.zeros(4)
             regressors = np.append(regressors, gaps)
-        leap, rival_leap = plain.regression.score(row - bounded), self.blend.point @ (row - bounded)
-        belief = plain.belief(row, leap, rival_leap, noise, self._signal)
+        room = plain.regression.score(row) - fit
+        leap = float(np.median([0.0, plain.regression.score(row - bounded), room]))
+        plain_noise = self.labels.variance(plain.noise.value)
+        misfit = 1 - noise / plain_noise if 0 < noise < plain_noise else 0.0
+        doubt = misfit * (leap - self.blend.point @ (row - bounded)) ** 2
+        belief = plain.belief(row, leap, doubt, noise, self._signal)
         own = fit + self.remainder.score(regressors)
         return Forecast(row, bounded, carry, fit, regressors, own, belief, belief * leap)
+
+    def _plausible(self, fit: float, row: Floats) -> float:
+        """Drop the part of a fit beyond the labels' range that the plain regression doubts."""
+        if not (self.fits_line and (beyond := self.spread.overreach(fit))):
+            return fit
+        plain = self.plains[0]
+        leap = plain.regression.score(row) - (fit - beyond)
+        leap *= plain.belief(row, leap, plain.last_loss, self.residuals.noise.value, 1.0)
+        return fit - beyond + beyond * min(max(leap / beyond, 0), 1)
 
     def _issue(self, f: Forecast) -> Issued:
         centre = f.fit - f.carry if self.combination.is_late else f.own
@@ -137,7 +148,7 @@ class Round:
         )
         gaps = [0.0, plain, (0.0 if self.labels.is_logistic else self.last_labels[0]) - f.own]
         gaps += [centre - f.own, *forgetful] if forgetful else []
-        own = f.own + f.excess + self.jumps.lead(f.bounded, f.own)
+        own = f.excess + self._plausible(f.own + self.jumps.lead(f.bounded, f.own), f.row)
         own += (self.combination.horizon - 1) * self.steps.drift
         issue = self.combination.issue(own, np.array(gaps), f.regressors[3:5], self.last_labels[0])
         return issue._replace(counts=self.scales.rows >= 3.5 + len(f.row) / 2)
@@ -186,16 +197,25 @@ class Round:
         self.scales.add(f.row, f.bounded)
         if self.is_nonlinear:
             self._learn_filters(f, y, weight, found)
-        errors = self.combination.errors
-        for plain in self.plains:
-            if plain.is_lost(errors.value if errors.count > 3 else math.inf):
-                plain.restart(self.blend.point, self.scales)
-            plain.learn(f.row, y, weight, self.scales, found.is_change)
         if jumped is not None:
             self._leap_to(jumped, self.jumps.noise)
-        elif adopts and self.plains[0].noise.count > 0:
+        rivals = self.combination.errors, self.residuals.noise
+        rival = min((each.value for each in rivals if each.count > 3), default=math.inf)
+        for plain in self.plains:
+            if plain.is_lost(rival, found.restarts):
+                plain.restart(self._sound_point(f.bounded, y), self.scales)
+            plain.learn(f.row, y, weight, self.scales, found.is_change)
+        if adopts and jumped is None and self.plains[0].noise.count > 0:
             self._adopt(self.plains[0])
         return found
+
+    def _sound_point(self, row: Floats, y: float) -> Floats:
+        """Return the experts' point without any term that dwarfs the labels, moved through y."""
+        if self.labels.is_logistic:
+            return self.blend.point
+        slopes, spreads = self.blend.point[1:], np.sqrt([c.variance for c in self.scales.columns])
+        slopes[np.abs(slopes) * spreads > self.spread.high - self.spread.low] = 0.0
+        return np.append(y - slopes @ row[1:], slopes)
 
     def _try_jumps(self, f: Forecast, y: float, found: Screening) -> Floats | None:
         if f.is_far:
@@ -272,7 +292,7 @@ class Round:
     def _meet_far_values(self, f: Forecast, y: float, weight: float) -> None:
         miss, noise, surprise = y - f.fit, self.residuals.noise, 1.0
         share = min(max(miss / f.excess, 0.0), 1.0) if self.fits_line and f.excess else 0.0
-        if noise.count > 8:
+        if noise.value:
             surprise = min(max((miss - share * f.excess) ** 2 / noise.value, 1.0), 1e12)
         for j in self.scales.rescaled(f.row, f.bounded):
             column = self.scales.columns[j - 1]
@@ -284,7 +304,7 @@ class Round:
             for plain in self.plains:
                 plain.regression.introduce(j, centre, plain.variances[1] / column.variance)
         if self.fits_line and not f.is_far:
-            noise.value *= max(1.0, surprise / 10)
+            noise.value = noise.value and max(noise.value, (miss - share * f.excess) ** 2 / 10)
             for expert in self.blend.weighted:
                 expert.fit(f.row, y - f.carry, weight, 1.0, self.labels)
 

@@ -98,7 +98,8 @@ cdef class Season:
         cdef double miss = resolved(y - issue.mixed, y)
         # Between rare sales the errors are tiny, and a scale from them would make sales outliers.
         cdef bint is_repeat = y == m.last_label
-        self.last_term = phase.terms[0] if phase.visits > 0 else NAN
+        # A lone phase's term is only a part of the level.
+        self.last_term = phase.terms[0] * (self.filters.season > 1) if phase.visits > 0 else NAN
         weight = relative_weight(&m.weights, weight)
         cdef bint is_outlier = self.filters.learn(y, smaller(weight, 1.0), is_repeat)
         m.past[4], m.last_label = y - m.last_label, y

@@ -100,20 +100,19 @@ cdef class ReadyForecast(Ensemble):
     cdef int forecast(self, const double* x) except -1 nogil:
         cdef Candidates* candidates = &self.candidates
         cdef double* gaps = candidates.gaps
-        cdef double last = self.correction.labels[0]
+        cdef double linear, last = self.correction.labels[0]
         cdef Py_ssize_t k
         if self.shape.inputs:
             self.scales.bound(x)
             linear_scores(&self.round, self.scales.bounded, self.round.scores)
         for k in range(self.regression_count()):
             (<PlainRegression>self.borrowed[k]).forecast(self.scales)
-        self.carry = self.whitening.lag.rho * self.whitening.lag.error
         if self.steady == NULL:
-            self.fit = self.carry + self.blend.mean_of(&self.round, self.round.scores)
+            linear = self.blend.mean_of(&self.round, self.round.scores)
         else:
-            self.fit = self.carry + scalar_dot(self.round.size, self.steady, self.scales.bounded)
-        if self.fits_line and overreach(&self.labels, self.fit) != 0:
-            self.rein_in()
+            linear = scalar_dot(self.round.size, self.steady, self.scales.bounded)
+        self.fit = self.plausible(linear + self.whitening.lag.rho * self.whitening.lag.error)
+        self.carry = self.fit - self.plausible(linear)
         if self.finds_doubt:
             self.find_doubt()
         if self.filters is not None:
@@ -127,7 +126,9 @@ cdef class ReadyForecast(Ensemble):
         for k in range(self.regression_count()):
             gaps[REGRESSION_FORECASTS[k]] = self.gap_of(<PlainRegression>self.borrowed[k])
         memcpy(candidates.label_steps, self.correction.regressors + 3, 2 * sizeof(double))
-        candidates.own = self.own + self.excess + self.jumps.lead(self.scales.bounded, self.own)
+        candidates.own = self.excess + self.plausible(
+            self.own + self.jumps.lead(self.scales.bounded, self.own)
+        )
         candidates.last_label, candidates.drift = last, self.trend.drift
         candidates.counts = self.scales.clock[0] >= 4 + 0.5 * self.shape.inputs
         return self.play_score(self.combined_by(self.combination))
@@ -155,21 +156,30 @@ cdef class ReadyForecast(Ensemble):
             self.point[0] = self.blend.mean_of(&self.round, self.round.points)
         return self.point
 
-    cdef void rein_in(self) noexcept nogil:
-        """Keep of an implausible fit what the plain regression is sure of.
+    @cython.final
+    cdef inline double plausible(self, double fit) noexcept nogil:
+        """Return a fit, without the part beyond the labels' range that the plain regression doubts.
 
         Columns that grow fast or nearly cancel can make a fit absurd although none is clipped.
         """
-        cdef double beyond = overreach(&self.labels, self.fit)
-        cdef double leap = self.plain.score - (self.fit - beyond)
-        leap *= self.plain.belief(leap, leap, self.residuals.noise.value, 1.0)
-        self.fit -= beyond * (1.0 - min(max(leap / beyond, 0.0), 1.0))
+        cdef double beyond = overreach(&self.labels, fit) if self.fits_line else 0.0
+        if beyond == 0:
+            return fit
+        cdef double edge = fit - beyond, leap = self.plain.score + self.plain.excess - edge
+        leap *= self.plain.belief(leap, self.plain.last_loss, self.residuals.noise.value, 1.0)
+        return edge + beyond * min(max(leap / beyond, 0.0), 1.0)
 
     cdef void extrapolate(self) noexcept nogil:
+        """As far as the experts have less noise, their disagreement casts doubt on the excess."""
         cdef double noise = self.likelihood.variance(self.residuals.noise.value)
-        cdef double rival = self.scales.excess(self.mean_point())
-        self.belief = self.plain.belief(self.plain.excess, rival, noise, self.signal())
-        self.excess = self.belief * self.plain.excess
+        # Among collinear columns, clipping one makes an excess that the others were cancelling.
+        cdef double room = self.plain.score + self.plain.excess - self.fit
+        cdef double leap = clipped(self.plain.excess, fabs(room)) * (room * self.plain.excess > 0)
+        cdef double own = self.likelihood.variance(self.plain.noise.value), doubt = 0.0
+        if 0 < noise < own:
+            doubt = (1.0 - noise / own) * squared(leap - self.scales.excess(self.mean_point()))
+        self.belief = self.plain.belief(leap, doubt, noise, self.signal())
+        self.excess = self.belief * leap
 
     cdef double signal(self) noexcept nogil:
         """Return the square of a likely effect over the noise."""

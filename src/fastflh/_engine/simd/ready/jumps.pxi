@@ -5,8 +5,10 @@ cdef enum:
     RELATION  # or every coefficient has.
     JUMPS
 
-cdef const double FIRST_ODDS = 0.02, DISMISSED_ODDS = 1e-4, ACCEPTED_ODDS = 100.0
-cdef const double KNOWN_LEVERAGE = 0.6  # A filter with less is ready: a level's, at its third row.
+cdef const double FIRST_ODDS = 0.1, DISMISSED_ODDS = 1e-4, ACCEPTED_ODDS = 100.0
+# A filter with less leverage is ready to take over, as a level's is at its third row. With less
+# than the second, it has had its chance.
+cdef const double READY_LEVERAGE = 0.6, LAST_LEVERAGE = 0.1
 
 
 cdef struct Trial:
@@ -79,8 +81,7 @@ cdef class Jumps:
         self, const double* row, double y, double own, double variance
     ) noexcept nogil:
         cdef Trial* trial = &self.trial
-        cdef double leverages[JUMPS]
-        cdef double score, evidence, total = 1.0
+        cdef double score, evidence, h, leverage = 0.0, total = 1.0
         # Without a jump, the error may be ordinary, or as large as the surprise.
         cdef double none = log_density(y - own, variance)
         none = larger(none, log_density(y - own, trial.square) - 1.0)
@@ -88,19 +89,24 @@ cdef class Jumps:
         trial.rows += 1.0
         for k in range(self.kinds):
             score = (<Rls>self.borrowed[k]).score(row)
-            if k == LEVEL and trial.rows == 2:
-                trial.held = min(max((y - own) / (score - own), 0.0), 1.0) if score != own else 0.0
-            leverages[k] = (<Rls>self.borrowed[k]).leverage(row)
+            h = (<Rls>self.borrowed[k]).leverage(row)
             (<Rls>self.borrowed[k]).update(1.0, y - score)
-            evidence = log_density(y - score, trial.noise * (1.0 + leverages[k])) - none
-            trial.odds[k] = min(trial.odds[k] * exp(min(evidence, 100.0)), 1e200)
+            evidence = log_density(y - score, trial.noise * (1.0 + h))
+            if (<Rls>self.borrowed[k]).size == 1:  # A series' new level may be noisier too.
+                evidence = larger(evidence, log_density(y - score, trial.square / OUTLIER_SQUARE))
+            if k == LEVEL and trial.rows == 2 and score != own:
+                trial.held = min(max((y - own) / (score - own), 0.0), 1.0)
+            trial.odds[k] = min(trial.odds[k] * exp(min(evidence - none, 100.0)), 1e200)
             total += trial.odds[k]
-            best = k if trial.odds[k] > trial.odds[best] else best
+            if k == LEVEL or trial.odds[k] > trial.odds[best]:
+                best, leverage = k, h
         for k in range(self.kinds):
             trial.weights[k] = trial.odds[k] / total
-        if trial.odds[best] > DISMISSED_ODDS and leverages[best] > KNOWN_LEVERAGE:
-            return NULL
-        return self.close(best, trial.odds[best] > ACCEPTED_ODDS)
+        if trial.odds[best] > ACCEPTED_ODDS and leverage < READY_LEVERAGE:
+            return self.close(best, True)
+        if trial.odds[best] < DISMISSED_ODDS or leverage < LAST_LEVERAGE:
+            return self.close(best, False)
+        return NULL
 
     cdef const vec* close(self, Py_ssize_t best, bint has_won) noexcept nogil:
         cdef Trial* trial = &self.trial

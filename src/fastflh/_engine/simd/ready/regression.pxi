@@ -18,7 +18,8 @@ cdef class PlainRegression:
     cdef double prior, growth
     cdef MeanSquare noise  # of the loss / (1 + h)
     cdef double rows  # since it last started
-    cdef double untested  # the fading largest loss that it has fitted, and so could not check
+    cdef double last_loss
+    cdef double untested  # the fading largest part of a loss that it has fitted, and not checked
 
     # Of the last forecast.
     cdef double score  # for the clipped row
@@ -31,6 +32,7 @@ cdef class PlainRegression:
         self.prior = FORGETFUL_PRIOR if forget < 1 else likelihood.slope_prior
         store.keep(f"{name}_noise", <double*>&self.noise, sizeof(MeanSquare) // sizeof(double))
         store.keep(f"{name}_rows", &self.rows)
+        store.keep(f"{name}_last_loss", &self.last_loss)
         store.keep(f"{name}_untested", &self.untested)
 
     cdef inline void forecast(self, FeatureScales scales) noexcept nogil:
@@ -46,22 +48,22 @@ cdef class PlainRegression:
         return (self.score + self.excess - score) / (1.0 + 0.3 * self.leverage)
 
     cdef double belief(
-        self, double leap, double rival_leap, double rival_noise, double signal
+        self, double leap, double doubt, double rival_noise, double signal
     ) noexcept nogil:
-        """Return the share to use of a leap in its score: 1 / (1 + p(t) h / signal).
+        """Return the share to use of a leap in its score, whose variance is s^2 = h v + `doubt`.
 
-        p is Student's density over its peak, and `signal` a likely effect's square over the noise.
-        As far as a rival has less noise, their disagreement adds to the leap's variance.
+        That is 1 / (1 + p s^2 / V), with p Student's density at leap / s over its peak, and V
+        `signal` times the noise v. In p, s is larger after a large miss that a slope has fitted.
         """
-        cdef double noise = self.likelihood.variance(self.noise.value), t_squared = 0.0
-        cdef double variance = self.leverage * max(noise, rival_noise, 0.03 * self.untested)
+        cdef double noise = larger(self.likelihood.variance(self.noise.value), rival_noise) + 1e-300
+        cdef double variance = self.leverage * larger(noise, 0.03 * self.untested) + doubt
+        cdef double t_squared = 0.0
         if self.leverage * self.rows > FARTHEST:
             return 0.0
-        if 0 < rival_noise < noise:
-            variance += (1.0 - rival_noise / noise) * squared(leap - rival_leap)
         if self.noise.count > SETTLED_ERRORS:
             t_squared = leap * leap / (variance + 1e-300)
-        return 1.0 / (1.0 + exp(-10.0 * log1p(t_squared / 20.0)) * self.leverage / signal)
+        cdef double density = exp(-10.0 * log1p(t_squared / 20.0))
+        return 1.0 / (1.0 + density * (self.leverage + doubt / noise) / signal)
 
     cdef void rescale(self, FeatureScales scales, Py_ssize_t j, double centre) noexcept nogil:
         if self.rls.factors.at(0, j + 1, j + 1)[0] == 0:
@@ -70,9 +72,12 @@ cdef class PlainRegression:
             )
         self.forecast(scales)
 
-    cdef inline bint is_lost(self, double rival_loss) noexcept nogil:
+    cdef inline bint is_lost(self, double rival_loss, bint experts_restart) noexcept nogil:
+        """The experts' restarts in the first rows are no jumps."""
+        if self.rows == 0 or experts_restart and self.rows > SETTLED_ERRORS:
+            return True
         cdef double hopeless = self.likelihood.hopeless(rival_loss)
-        return self.rows == 0 or self.noise.count > SETTLED_ERRORS and self.noise.value > hopeless
+        return self.noise.count > SETTLED_ERRORS and self.noise.value > hopeless
 
     cdef void restart(self, const double* point, FeatureScales scales) noexcept nogil:
         """It starts at the experts' point, so that a rare effect is not forgotten."""
@@ -86,7 +91,7 @@ cdef class PlainRegression:
         cdef double score = self.score + self.excess, h = self.leverage
         cdef double loss = self.likelihood.loss(y, score)
         cdef double limit = OUTLIER_SQUARE * self.likelihood.variance(self.noise.value)
-        self.untested *= 0.8
+        self.untested, self.last_loss = 0.8 * self.untested, loss
         if self.noise.count > FIRST_CHANGES and loss > limit * (1.0 + h):
             weight /= loss / limit - h
         else:

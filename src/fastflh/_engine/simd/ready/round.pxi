@@ -60,10 +60,10 @@ cdef class ReadyRound(ReadyForecast):
         self.scales.learn()
         if self.filters is not None:
             self.learn_filters(y, found)
-        self.learn_plainly(y)
         if jumped != NULL:
             self.leap_to(jumped, self.jumps.trial.noise)
-        elif adopts and self.plain.noise.count > 0:  # unless it has just started again
+        self.learn_plainly(y, found.restarts)
+        if adopts and jumped == NULL and self.plain.noise.count > 0:  # unless it has just restarted
             self.adopt_plain()
 
     cdef inline const vec* try_jumps(self, double y, Screening* found) noexcept nogil:
@@ -150,8 +150,9 @@ cdef class ReadyRound(ReadyForecast):
         cdef Py_ssize_t j, k
         if self.fits_line and self.excess != 0:
             share = min(max(miss / self.excess, 0.0), 1.0)
-        if self.residuals.noise.count > SETTLED_ERRORS:
-            surprise = min(max(squared(miss - share * self.excess) / noise, 1.0), LARGEST_PRIOR)
+        cdef double unexplained = squared(miss - share * self.excess)
+        if noise > 0:
+            surprise = min(max(unexplained / noise, 1.0), LARGEST_PRIOR)
         for j in range(self.scales.count):
             if self.scales.has_new_scale(j):
                 centre, self.has_leapt = self.scales.columns[j].mean, True
@@ -165,7 +166,7 @@ cdef class ReadyRound(ReadyForecast):
             is_known &= not self.scales.is_far(j)
         if is_known:
             # The surprise may have had another cause, so the next rows must not be outliers.
-            self.residuals.noise.value = noise * larger(1.0, 0.1 * surprise)
+            self.residuals.noise.value = larger(noise, 0.1 * unexplained) if noise else 0.0
             self.experts.fit_row(r, self.scales.bounded, self.carry, self.blend.by_birth.data)
 
     cdef void learn_filters(self, double y, const Screening* found) noexcept nogil:
@@ -180,16 +181,28 @@ cdef class ReadyRound(ReadyForecast):
             self.correction.forget_filters()
         self.filters.largest_z = LARGEST_Z
 
-    cdef inline void learn_plainly(self, double y) noexcept nogil:
-        cdef const MeanSquare* errors = &self.combination.errors
-        cdef double rival = errors.value if errors.count > FIRST_CHANGES else INFINITY
+    cdef inline void learn_plainly(self, double y, bint restarts) noexcept nogil:
+        cdef double rival = smaller(known(&self.combination.errors), known(&self.residuals.noise))
         cdef Py_ssize_t k
         for k in range(self.regression_count()):
-            if (<PlainRegression>self.borrowed[k]).is_lost(rival):
-                (<PlainRegression>self.borrowed[k]).restart(self.mean_point(), self.scales)
+            if (<PlainRegression>self.borrowed[k]).is_lost(rival, restarts):
+                (<PlainRegression>self.borrowed[k]).restart(self.sound_point(y), self.scales)
             (<PlainRegression>self.borrowed[k]).learn(
                 self.scales, y, self.round.weight, self.is_change
             )
+
+    cdef const double* sound_point(self, double y) noexcept nogil:
+        """Return the experts' point without any term that dwarfs the labels, moved through y."""
+        cdef double span = self.labels.high - self.labels.low
+        cdef Py_ssize_t j
+        self.mean_point()
+        if self.likelihood.of_classes:
+            return self.point
+        for j in range(self.scales.count):
+            if squared(self.point[j + 1]) * self.scales.columns[j].variance > span * span:
+                self.point[j + 1] = 0.0
+        self.point[0] = y - scalar_dot(self.scales.count, self.point + 1, self.scales.bounded + 1)
+        return self.point
 
     cdef inline void turn_over(self, bint restarts) noexcept nogil:
         """Unless old experts must stay, a restart silences them."""

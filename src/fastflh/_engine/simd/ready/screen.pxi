@@ -21,6 +21,10 @@ cdef struct Screening:
     bint restarts  # whether the experts start afresh at this label
 
 
+cdef inline double known(const MeanSquare* mean) noexcept nogil:
+    return mean.value if mean.count > FIRST_CHANGES else INFINITY
+
+
 cdef inline double tolerant(double trust) noexcept nogil:
     """What looks only a row ahead follows a spike ten times as large as the experts do."""
     return min(1e4 * trust, 1.0)
@@ -46,7 +50,8 @@ cdef inline Screening screen(Residuals* m, double y, double fit, bint is_far) no
     elif found.trust < 1 and m.was_outlier:  # Two in a row show a new scale.
         m.noise.value = min(0.1 * square, LARGEST_LEAP * m.noise.value)
     elif found.is_change:
-        add_square(&m.noise, square)
+        # If outliers raised it as far as they might, frequent ones would soon be none.
+        add_square(&m.noise, LARGEST_MISS * found.variance if found.trust < 1 else square)
     m.last_label, m.was_outlier = y, found.label_trust < 1 and not is_far
     if m.noise.value > 0:
         found.precision = 1.0 / m.noise.value
