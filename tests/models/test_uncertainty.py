@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from places import SAVED
 
 import fastflh as ff
-from fastflh._checkpoint import version_2
 from fastflh import reference
+from fastflh._checkpoint import version_2
 
 pytestmark = [pytest.mark.engine, pytest.mark.width]
 

@@ -126,8 +126,8 @@ class Regressor(ReadyWithFeatures):
     the prediction leans to them when they do better. That step is ML-Poly, but with fading sums and
     with negative regrets reset to 0. docs/method.md bounds its regret.
 
-    An outlier is ignored, and three in a row are taken as a true jump. Of the rows' weights only
-    the ratios count.
+    An outlier is ignored, unless the next rows show that it began a jump. Of the rows' weights
+    only the ratios count.
 
     Args:
         dim: the number of features. With None, the first row sets it.

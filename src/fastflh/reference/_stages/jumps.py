@@ -23,7 +23,7 @@ class Jumps:
         return float(self.weights @ (self._scores(row) - own)) if self.rows else 0.0
 
     def open(self, point: Floats, scales: Scales, row: Floats, y: float, noise: float) -> None:
-        miss = y - point @ row
+        miss = y - float(point @ row)
         self.rows, self.noise, self.square = 1, noise, miss**2 + 1e-100
         prior = min(self.square / noise, 1e12)
         priors = (prior, 0.0), (prior / len(row), prior / len(row))

@@ -50,7 +50,9 @@ cdef class ErrorCorrection:
         z[0], z[1] = self.residuals[0], self.residuals[1]
         z[2] = self.labels[0] - self.likelihood.mean(fit)
         z[3] = self.labels[0] - self.labels[1]
-        z[4] = self.labels[0] - 0.5 if self.likelihood.of_classes else self.labels[1] - self.labels[2]
+        z[4] = self.labels[1] - self.labels[2]
+        if self.likelihood.of_classes:
+            z[4] = self.labels[0] - 0.5
         self.score = self.rls.score(z)
         return self.score
 
