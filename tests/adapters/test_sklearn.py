@@ -123,6 +123,17 @@ def test_a_model_of_the_wrong_kind_is_refused(estimator):
         estimator.fit(X, Y > 3)
 
 
+def test_intervals_for_later_rows_allow_for_errors_that_persist():
+    covered = []
+    for rng in np.random.default_rng(0).spawn(6):
+        x = rng.normal(size=(2000, 2))
+        y = x.sum(axis=1) + lfilter([1], [1, -0.9], rng.normal(size=2000))
+        estimator = FLHRegressor(ff.Regressor(intervals=True)).fit(x[:1000], y[:1000])
+        low, high = estimator.predict_interval(x[1000:], 0.9).T
+        covered.append((low < y[1000:]) & (y[1000:] < high))
+    assert np.mean(covered) > 0.8
+
+
 def test_intervals_and_standard_deviations():
     rng = np.random.default_rng(1)
     x = rng.normal(size=(3000, 2))

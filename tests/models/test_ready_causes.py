@@ -62,6 +62,38 @@ def test_an_outlier_is_not_followed_although_far_smaller_jumps_have_lasted():
     assert np.abs(ff.Tracker().run(y).predictions[1951:] - y[1951:]).max() < 0.1
 
 
+def test_a_drift_ends_with_its_trend():
+    predictions = ff.Tracker(delay=24).run(np.minimum(np.arange(3000.0), 300)).predictions
+    assert np.abs(predictions[800:] - 300).max() < 1
+
+
+def test_a_drift_is_for_each_row_whether_or_not_it_has_a_label():
+    t = np.arange(200.0)
+    skipping, weighted = ff.Tracker(horizon=20, on_missing="skip"), ff.Tracker(horizon=20)
+    skipping.run(np.where(t % 2, t, np.nan))
+    weighted.run(t, weight=t % 2)
+    for model in (skipping, weighted):
+        assert model.forecast().predictions[-1] == pytest.approx(219, abs=2)
+
+
+@pytest.mark.parametrize("delay", [0, 24])
+@pytest.mark.parametrize("shape", [np.arange(50.0), np.repeat([0.0, 100.0], 30)], ids=len)
+def test_a_cycle_of_jumps_costs_no_more_than_the_mean_or_the_last_value(shape, delay):
+    y = np.resize(shape, 1500) + 0.3 * randoms(1)[0].normal(size=1500)
+    rival = min(y.var(), last_value_error(y, delay))
+    assert ff.Tracker(delay=delay).run(y).losses[500:].mean() < 1.15 * rival
+
+
+def test_outliers_that_come_close_together_move_no_slope():
+    for rng in randoms(10):
+        X, outliers = rng.normal(size=(3000, 3)), 1e3 * (rng.random(3000) < 0.01)
+        outliers[1:] *= outliers[:-1] == 0
+        result = ff.Regressor().run(
+            X, X.sum(axis=1) + rng.normal(size=3000) + outliers, record="coef"
+        )
+        assert np.abs(result.coef[100:] - 1).max() < 20
+
+
 def test_frequent_outliers_stay_outliers():
     rng = randoms(1)[0]
     X = rng.normal(size=(3000, 2))

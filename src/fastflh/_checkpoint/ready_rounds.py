@@ -11,16 +11,14 @@ import numpy as np
 
 from .._base.typing import Floats, State
 
-_ISSUE_SIZE = 19  # in version 2, whose second number is gone
-
 
 def migrated(kind: str, settings: dict[str, Any], state: State) -> State:
     state.pop("filling_audits", None)
-    for name, numbers in state.items():
+    for name, numbers in list(state.items()):
         if name.endswith("_scales"):  # Each column had a recent low and a limit of its own.
-            state[name] = _without(numbers, 11, [4, 5])
-        elif name.rpartition("/")[2] == "issued":
-            state[name] = _without(numbers, _ISSUE_SIZE, [1])
+            state[name] = numbers[..., ~np.isin(np.arange(numbers.shape[-1]) % 11, [4, 5])]
+        elif name.endswith("late_errors"):
+            state[name.replace("errors", "skips")] = np.zeros_like(numbers[..., :1])
     # A horizon's second step has rounds of its own.
     for step in [name.removesuffix("odds") for name in state if name.endswith("odds")]:
         old = {name.removeprefix(step): state[name] for name in state if name.startswith(step)}
@@ -43,11 +41,6 @@ def weight_squares(means: Floats) -> Floats:
     return np.array([mean**2, min(rows + 256 * (last_total > 0), 200), 0.0, 0.0])
 
 
-def _without(numbers: Floats, size: int, places: list[int]) -> Floats:
-    """Drop these places from each run of `size` numbers along the last axis."""
-    return numbers[..., ~np.isin(np.arange(numbers.shape[-1]) % size, places)]
-
-
 def _column(state: State, j: int) -> State:
     count = len(state["odds"])
     return {name: own[j] for name, own in state.items() if own.ndim > 1 and len(own) == count}
@@ -63,7 +56,7 @@ def _round(old: State, kind: str, settings: dict[str, Any]) -> State:
         "recent_weights": weight_squares(old["recent_weights"]),
         "residual_moments": [variance, changes, 0, 0, last, streak > 0],
         "remainder_coef": old["remainder_coef"] * (old["remainder_probation"] == 0),
-        "label_steps": np.zeros(4),
+        "label_steps": [0, 0, 0, 0, 0, last, 0],
         "lag": np.zeros(4),
         "lag_row": np.zeros(size),
         "jump_trial": np.zeros(11),

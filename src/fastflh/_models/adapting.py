@@ -27,11 +27,15 @@ def without_lags(model: Model) -> Model:
         return model
     model = model.copy()
     state = model._stored_state()
+    rho = float(state["lag"][0])
     state["remainder_coef"][:5] = 0.0  # The others are those of the Fourier filters.
     state["lag"][0] = state["jump_trial"][0] = 0.0  # rho, and the rows of an open trial
     if not isinstance(model, Classifier):  # The last label's weight goes to the fit.
         state["forecast_weights"][2] = 0.0
     if "late_weights" in state:
         state["late_weights"][:] = 1.0, 0.0
+    if "band_0_sizes" in state and state["issued_errors"][0]:  # Errors that persist are larger now.
+        variance = state["residual_moments"][0] / (1 - rho**2)
+        state["band_0_sizes"][:5] *= max(variance / state["issued_errors"][0], 1.0) ** 0.5
     model._restore(state)
     return model

@@ -41,6 +41,7 @@ def take_over(new: Round, old: Any, rounds: int) -> None:
         mixer.regrets = 10 * mixer.weights
     new.blend.slot_share = old.slot_share
     new.blend.experts = [_expert(expert, new.scales) for expert in old.experts]
+    new.steps.last_label = label.last or 0.0
     _guess_range(new)
     new.settled = getattr(old, "settled", 0)
     if filters := getattr(old, "filters", None):
@@ -56,7 +57,8 @@ def upgrade(own: Round, horizon: int) -> None:
     old, size = vars(own.residuals), 1 + len(own.scales.columns)
     noise = MeanSquare(old["variance"], old["changes"])
     own.residuals = Residuals(noise, old["last_label"], old["wild_streak"] > 0)
-    own.steps, own.whitening, own.combination.horizon = Steps(), Whitening(size), horizon
+    own.steps, own.whitening = Steps(last_label=old["last_label"] or 0.0), Whitening(size)
+    own.combination.horizon = horizon
     own.jumps = Jumps(own.fits_line and own.min_window <= 1)
     if vars(own).pop("probation"):
         own.remainder.coef[:] = 0.0

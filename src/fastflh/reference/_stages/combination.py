@@ -1,7 +1,7 @@
 """The forecast combination, which weights forecasts by the errors of what it really issued."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,20 +11,14 @@ from .moments import MeanSquare, resolved
 from .regressions import Regression
 
 
-class Issued(NamedTuple):
+class Issue(NamedTuple):
     mixed: float  # the weighted mean of the forecasts
     leads: Floats  # each forecast minus that mean
     history: Floats  # the late correction's regressors on past errors and labels
     counts: bool = False  # whether enough labels were known for its error to mean anything
+    round: float = 0.0
     correction: float = 0.0
     score: float = 0.0  # the mean, and a share of the correction
-
-
-class Issue:
-    """What release 1.1.0 pickled in place of `Issued`. It had a fifth field."""
-
-    def __new__(cls, *fields: Any) -> Any:
-        return Issued(*fields[:4], *fields[5:])
 
 
 class MLPoly:
@@ -46,6 +40,7 @@ class Combination:
     """The forecasts are its own, the plain, the naive, and for late labels three more."""
 
     horizon = 1.0
+    skips = 0.0  # the share of the horizon's rows that are skipped, and so have no round
 
     def __init__(self, labels: Squared) -> None:
         self.labels, self.mixer, self.errors = labels, MLPoly(3), MeanSquare()
@@ -64,7 +59,7 @@ class Combination:
         self.horizon = horizon
         self.correction.set_prior(1 / ((3 if self.labels.is_logistic else 15) * horizon))
 
-    def issue(self, own: float, gaps: Floats, label_terms: Floats, last_label: float) -> Issued:
+    def issue(self, own: float, gaps: Floats, label_terms: Floats, last_label: float) -> Issue:
         spread = math.sqrt(self.labels.variance(self.errors.value))
         centres = [0.0, gaps[3]] if self.is_late else [0.0]
         naive, gaps = gaps[2], np.clip(gaps, min(centres) - 5 * spread, max(centres) + 5 * spread)
@@ -73,12 +68,17 @@ class Combination:
         lead = float(self.mixer.weights @ gaps)
         surprise = last_label - self.labels.link(own + lead) if self.labels.is_logistic else 0.0
         history = np.clip([*self.past, *label_terms, surprise], -2.4 * spread, 2.4 * spread)
-        issue = Issued(own + lead, gaps - lead, history * self.is_late)
+        issue = Issue(own + lead, gaps - lead, history * self.is_late)
         correction = self.correction.score(self._regressors(issue)) if self.is_late else 0.0
         score = issue.mixed + self.late_mixer.weights[1] * correction
         return issue._replace(correction=correction, score=float(score))
 
-    def learn(self, issue: Issued, y: float, weight: float, plain: float, is_change: bool) -> None:
+    def count_skips(self, issue: Issue, now: int) -> None:
+        if self.horizon > 1:
+            share = min(max((now - issue.round) / (self.horizon - 1), 0.0), 1.0)
+            self.skips += (1 - share - self.skips) / 5
+
+    def learn(self, issue: Issue, y: float, weight: float, plain: float, is_change: bool) -> None:
         labels = self.labels
         if self.is_late:  # It may have been issued before the first late label.
             issue = issue._replace(leads=_padded(issue.leads))
@@ -102,7 +102,7 @@ class Combination:
         means = self.past[3:] + np.array([0.2, 0.03]) * (plain_miss - self.past[3:])
         self.past = np.array([miss, self.past[0], plain_miss, *means])
 
-    def _regressors(self, issue: Issued) -> Floats:
+    def _regressors(self, issue: Issue) -> Floats:
         limit = 2.4 * math.sqrt(self.errors.value)
         leads = issue.leads / 4 if self.labels.is_logistic else np.clip(issue.leads, -limit, limit)
         return np.append(leads, issue.history)

@@ -42,7 +42,8 @@ class Jumps:
             return self._weigh(row, y, own, found.variance)
         for each in self.filters[1:]:  # It waits for the next event of a rare effect.
             each.learn(row, 1.0, miss := y - each.score(row))
-            if found.trust < 1 and abs(miss) < abs(found.residual) / 4:
+            recent, self.square = self.square, max(0.7 * self.square, miss**2)
+            if found.trust < 1 and max(16 * miss**2, 400 * recent) < found.residual**2:
                 return each.coef
         return None
 

@@ -72,18 +72,23 @@ class Steps:
     count: int = 0
     mean: float = 0.0
     square: float = 0.0
+    recent: float = 0.0  # the mean over about eight
+    last_label: float = 0.0
+    gap: int = 0  # the rows of weight 0 since that
 
     @property
     def drift(self) -> float:
-        """The mean step times 1 - 4 / t^2, if that is positive."""
+        """The mean step, less what chance or the recent steps could explain."""
         if self.count <= 2 or not (self.mean**2):
             return 0.0
         chance = 4 * max(self.square - self.mean**2, 0.0) / self.count
+        chance += (self.recent - self.mean) ** 2
         return self.mean * max(1 - chance / self.mean**2, 0.0)
 
     def add(self, step: float) -> None:
         self.count = min(self.count + 1, 200)
         self.mean += (step - self.mean) / self.count
+        self.recent += (step - self.recent) / min(self.count, 8)
         self.square += (step**2 - self.square) / self.count
 
 

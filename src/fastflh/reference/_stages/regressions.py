@@ -52,7 +52,8 @@ class Regression:
         self._keep_above(factor * self.matrix, floors)
 
     def _keep_above(self, matrix: Floats, floors: Floats | float) -> None:
-        root = np.linalg.cholesky(matrix)
+        # Rounding can leave a matrix indefinite where there is almost no noise.
+        root = np.linalg.cholesky(matrix + 1e-14 * np.diag(np.diag(matrix)))
         root *= np.maximum(1.0, floors / np.diag(root))
         self.matrix = root @ root.T
 

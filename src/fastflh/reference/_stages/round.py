@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._base.typing import Floats
 from .._uncertainty import Noise, covariance_of
-from .combination import Combination, Issued
+from .combination import Combination, Issue
 from .experts import Blend
 from .fourier import FourierFilters
 from .jumps import Jumps
@@ -102,7 +102,7 @@ class Round:
         unseen = min(leverage - 1, self._signal * self.scales.distance(row))
         return min(max(doubt, unseen), 1e12) + 10 * self.first_changes(x)
 
-    def issue(self, x: Floats) -> Issued:
+    def issue(self, x: Floats) -> Issue:
         return self._issue(self._forecast(x))
 
     @property
@@ -126,8 +126,9 @@ class Round:
         leap = float(np.median([0.0, plain.regression.score(row - bounded), room]))
         plain_noise = self.labels.variance(plain.noise.value)
         misfit = 1 - noise / plain_noise if 0 < noise < plain_noise else 0.0
-        doubt = misfit * (leap - self.blend.point @ (row - bounded)) ** 2
-        belief = plain.belief(row, leap, doubt, noise, self._signal)
+        gap = float(self.blend.point @ (row - bounded)) - leap
+        belief = plain.belief(row, leap, misfit * gap**2, noise, self._signal)
+        leap += misfit * gap if abs(gap) < abs(leap) / 2 else 0.0
         own = fit + self.remainder.score(regressors)
         return Forecast(row, bounded, carry, fit, regressors, own, belief, belief * leap)
 
@@ -140,7 +141,7 @@ class Round:
         leap *= plain.belief(row, leap, plain.last_loss, self.residuals.noise.value, 1.0)
         return fit - beyond + beyond * min(max(leap / beyond, 0), 1)
 
-    def _issue(self, f: Forecast) -> Issued:
+    def _issue(self, f: Forecast) -> Issue:
         centre = f.fit - f.carry if self.combination.is_late else f.own
         plain, *forgetful = (
             centre - f.own + each.gap(f.row, centre + f.excess) if each.rows else 0.0
@@ -149,28 +150,37 @@ class Round:
         gaps = [0.0, plain, (0.0 if self.labels.is_logistic else self.last_labels[0]) - f.own]
         gaps += [centre - f.own, *forgetful] if forgetful else []
         own = f.excess + self._plausible(f.own + self.jumps.lead(f.bounded, f.own), f.row)
-        own += (self.combination.horizon - 1) * self.steps.drift
+        own += (self.combination.horizon - 1) * (1 - self.combination.skips) * self.steps.drift
         issue = self.combination.issue(own, np.array(gaps), f.regressors[3:5], self.last_labels[0])
-        return issue._replace(counts=self.scales.rows >= 3.5 + len(f.row) / 2)
+        counts = self.scales.rows >= 3.5 + len(f.row) / 2
+        return issue._replace(counts=counts, round=self.blend.experts[-1].born)
 
     # Learning
 
-    def learn(self, t: int, x: Floats, y: float, weight: float, issue: Issued | None) -> None:
+    def learn(self, t: int, x: Floats, y: float, weight: float, issue: Issue | None) -> None:
         f, self.blend.has_leapt = self._forecast(x), False
         found = self._learn_row(t, f, y, self.weights.add(weight), issue) if weight > 0 else None
-        if drift := self.steps.drift:
-            self.blend.shift(drift)
-            self.last_labels = [label + drift for label in self.last_labels]
-            for plain in self.plains:
-                plain.regression.shift(drift)
+        if not self.scales.columns:
+            self._follow_drift(y if weight > 0 else None)
         restarts = found is not None and found.restarts
         self.blend.turn_over(t + 1, self.scales, self.whitening.rho, restarts)
         if found and self.fits_line:
             point = self.blend.steady if self.min_window > 1 else self.blend.experts[-1].coef
             self._remember_error(f, float(point @ f.bounded), y, found)
 
+    def _follow_drift(self, y: float | None) -> None:
+        steps = self.steps
+        if y is not None and self.scales.rows > 1:
+            steps.add((y - steps.last_label) / (steps.gap + 1))
+        steps.last_label, steps.gap = (steps.last_label, steps.gap + 1) if y is None else (y, 0)
+        if steps.drift and steps.gap <= steps.count:
+            self.blend.shift(steps.drift)
+            self.last_labels = [label + steps.drift for label in self.last_labels]
+            for each in [*self.jumps.filters, *(plain.regression for plain in self.plains)]:
+                each.shift(steps.drift)
+
     def _learn_row(
-        self, t: int, f: Forecast, y: float, weight: float, issue: Issued | None
+        self, t: int, f: Forecast, y: float, weight: float, issue: Issue | None
     ) -> Screening:
         if self.labels.is_logistic:
             found = Screening(y - self.labels.link(f.fit + f.excess))
@@ -178,27 +188,28 @@ class Round:
             found = self.residuals.screen(y, f.fit + f.excess, f.is_far)
         if issue and issue.counts:
             plain_score = self.plains[0].regression.score(f.bounded) + f.excess
+            self.combination.count_skips(issue, t)
             self.combination.learn(issue, y, weight, plain_score, found.is_change)
         jumped = None if found.restarts else self._try_jumps(f, y, found)
         found = found._replace(restarts=found.restarts or jumped is not None)
-        adopts, last = self._compare(f, y), self.last_labels[0]
+        adopts = self._compare(f, y)
         if found.restarts:
             self.blend.shift(y - f.fit + f.carry)
             self.blend.has_leapt = True
         elif found.trust > 0:
             self._learn_experts(t, f, y, weight, found)
+        if f.is_far and f.belief == 0:  # The feature was a mistake, and so the fit.
+            found = found._replace(residual=0.0)
         self._learn_correction(f, y, weight, found)
         if not self.labels.is_logistic:
             self.spread.add(y)
-        if not (self.scales.columns or found.restarts):
-            self.steps.add(self.last_labels[0] - last + self.steps.drift)
         if f.is_far:
             self._meet_far_values(f, y, weight)
         self.scales.add(f.row, f.bounded)
         if self.is_nonlinear:
             self._learn_filters(f, y, weight, found)
         if jumped is not None:
-            self._leap_to(jumped, self.jumps.noise)
+            self._leap_to(jumped, math.inf if self.combination.is_late else self.jumps.noise)
         rivals = self.combination.errors, self.residuals.noise
         rival = min((each.value for each in rivals if each.count > 3), default=math.inf)
         for plain in self.plains:

@@ -23,7 +23,8 @@ cdef const double LARGEST_REGRESSOR = 2.4  # in standard deviations
 cdef struct Candidates:
     # What there is to combine for a row.
     double own
-    double drift  # what each further row of the horizon adds to all forecasts
+    double drift  # what each further round of the horizon adds to all forecasts
+    double round
     double gaps[LATE_FORECASTS]  # each forecast minus OWN
     double label_steps[2]  # the error correction's regressors on the last labels
     double last_label
@@ -33,6 +34,7 @@ cdef struct Candidates:
 cdef struct Issue:
     # What was issued for a row.
     double counts  # whether enough labels were known for its error to mean anything
+    double round
     double mixed  # the weighted mean of the forecasts
     double leads[LATE_FORECASTS]  # each forecast minus that mean
     double regressors[LATE_REGRESSORS - LATE_FORECASTS]
@@ -49,6 +51,7 @@ cdef class Combination:
 
     cdef Likelihood likelihood
     cdef double horizon
+    cdef double skips  # the share of its rows that are skipped, and so have no round
     cdef Py_ssize_t count
     cdef MLPoly mixer, late_mixer
     cdef MeanSquare errors  # or for classes the mean loss
@@ -69,6 +72,7 @@ cdef class Combination:
         self.count = LATE_FORECASTS
         keep_ml_poly(&self.mixer, store, f"{prefix}forecast", self.count)
         start_ml_poly(&self.late_mixer, store, name, 2)
+        store.keep(f"{name}_skips", &self.skips)
         return store.keep(f"{name}_errors", self.past, PAST_ERRORS)
 
     cdef inline double late_prior(self) noexcept nogil:
@@ -99,8 +103,8 @@ cdef class Combination:
             lead += self.mixer.weights[i] * gaps[i]
         for i in range(self.count):
             issue.leads[i] = gaps[i] - lead
-        issue.mixed = given.own + lead + (self.horizon - 1.0) * given.drift
-        issue.counts = given.counts
+        issue.mixed = given.own + lead + (self.horizon - 1.0) * (1.0 - self.skips) * given.drift
+        issue.counts, issue.round = given.counts, given.round
         if self.correction is None:
             return issue.mixed
         memcpy(issue.regressors, self.past, sizeof(self.past))
@@ -125,6 +129,11 @@ cdef class Combination:
             if self.likelihood.of_classes:  # A probability near 1/2 moves a quarter as far.
                 z[i] = 0.25 * issue.leads[i]
         memcpy(z + <int>LATE_FORECASTS, issue.regressors, sizeof(issue.regressors))
+
+    cdef inline void count_skips(self, const Issue* issue, double round) noexcept nogil:
+        if issue.counts and self.horizon > 1:
+            share = min(max((round - issue.round) / (self.horizon - 1.0), 0.0), 1.0)
+            self.skips += 0.2 * (1.0 - share - self.skips)
 
     cdef inline void learn(
         self, const Issue* issue, double y, double weight, double plain, bint is_change

@@ -130,6 +130,7 @@ cdef class ReadyForecast(Ensemble):
             self.own + self.jumps.lead(self.scales.bounded, self.own)
         )
         candidates.last_label, candidates.drift = last, self.trend.drift
+        candidates.round = self.round.number
         candidates.counts = self.scales.clock[0] >= 4 + 0.5 * self.shape.inputs
         return self.play_score(self.combined_by(self.combination))
 
@@ -170,16 +171,16 @@ cdef class ReadyForecast(Ensemble):
         return edge + beyond * min(max(leap / beyond, 0.0), 1.0)
 
     cdef void extrapolate(self) noexcept nogil:
-        """As far as the experts have less noise, their disagreement casts doubt on the excess."""
+        """As far as the experts have less noise, they amend the excess, or cast doubt on it."""
         cdef double noise = self.likelihood.variance(self.residuals.noise.value)
         # Among collinear columns, clipping one makes an excess that the others were cancelling.
         cdef double room = self.plain.score + self.plain.excess - self.fit
         cdef double leap = clipped(self.plain.excess, fabs(room)) * (room * self.plain.excess > 0)
-        cdef double own = self.likelihood.variance(self.plain.noise.value), doubt = 0.0
-        if 0 < noise < own:
-            doubt = (1.0 - noise / own) * squared(leap - self.scales.excess(self.mean_point()))
-        self.belief = self.plain.belief(leap, doubt, noise, self.signal())
-        self.excess = self.belief * leap
+        cdef double own = self.likelihood.variance(self.plain.noise.value)
+        cdef double misfit = 1.0 - noise / own if 0 < noise < own else 0.0
+        cdef double gap = self.scales.excess(self.mean_point()) - leap
+        self.belief = self.plain.belief(leap, misfit * gap * gap, noise, self.signal())
+        self.excess = self.belief * (leap + (misfit * gap if fabs(gap) < 0.5 * fabs(leap) else 0.0))
 
     cdef double signal(self) noexcept nogil:
         """Return the square of a likely effect over the noise."""

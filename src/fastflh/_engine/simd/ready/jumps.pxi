@@ -13,7 +13,8 @@ cdef const double READY_LEVERAGE = 0.6, LAST_LEVERAGE = 0.1
 
 cdef struct Trial:
     double rows  # since the surprise, or 0 once the trial has ended
-    double noise, square  # the errors' variance before the surprise, and its own square
+    double noise  # the errors' variance before the surprise
+    double square  # of the surprise, and after the trial, of the filter's recent errors
     double held  # the share of the surprise that was still there a row later
     double weights[JUMPS]
     double odds[JUMPS]  # against no jump
@@ -46,6 +47,10 @@ cdef class Jumps:
             total += self.trial.weights[k] * ((<Rls>self.borrowed[k]).score(row) - own)
         return total
 
+    cdef inline void shift(self, double change) noexcept nogil:
+        if self.trial.rows:
+            (<Rls>self.borrowed[<int>LEVEL]).shift(change)
+
     cdef void open(
         self, const double* point, FeatureScales scales, double y, double noise
     ) noexcept nogil:
@@ -72,8 +77,11 @@ cdef class Jumps:
             return NULL
         # A jump in a rare effect shows again only at its next event, so this filter goes on.
         cdef double miss = y - (<Rls>self.borrowed[<int>RELATION]).score(row)
+        cdef double recent = self.trial.square
         (<Rls>self.borrowed[<int>RELATION]).absorb(row, 1.0, miss)
-        if found.trust < 1 and 4.0 * fabs(miss) < fabs(found.residual):
+        self.trial.square = larger(0.7 * recent, miss * miss)
+        # Unless it has fitted the rows between, it may match an outlier by chance.
+        if found.trust < 1 and max(16.0 * miss * miss, 400.0 * recent) < squared(found.residual):
             return (<Rls>self.borrowed[<int>RELATION]).coef
         return NULL
 

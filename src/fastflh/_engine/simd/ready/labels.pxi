@@ -32,15 +32,19 @@ cdef inline double signed_as(const LabelSpread* labels, double value) noexcept n
 
 cdef struct Steps:
     double count, mean, square
-    double drift
+    double recent, drift  # the mean over about eight steps, and the one that is used
+    double last_label, gap  # and the rows of weight 0 since
 
 
-cdef inline void add_step(Steps* steps, double step) noexcept nogil:
+cdef inline void add_step(Steps* steps, double y) noexcept nogil:
     """The drift is the mean step, shrunk by its t^2 as in the positive-part James-Stein rule."""
+    cdef double step = (y - steps.last_label) / (steps.gap + 1.0)
     steps.count = min(steps.count + 1.0, MOMENTS_MEMORY)
     cdef double rate = 1.0 / steps.count
     steps.mean += rate * (step - steps.mean)
     steps.square += rate * (step * step - steps.square)
+    steps.recent += larger(rate, 0.125) * (step - steps.recent)
     cdef double signal = squared(steps.mean)
     cdef double chance = CHANCE_T_SQUARED * rate * larger(steps.square - signal, 0.0)
+    chance += squared(steps.recent - steps.mean)  # which ends a drift soon after its trend
     steps.drift = steps.mean * (1.0 - chance / signal) if signal > chance and steps.count > 2 else 0

@@ -26,14 +26,15 @@ cdef class ReadyRound(ReadyForecast):
             self.plain_score, self.is_change = self.plain.score + self.excess, found.is_change
             self.teach(self.combination, issue, row.y[0])
             self.learn_label(row.y[0], &found)
-        if self.trend.drift != 0:
-            self.shift_levels(self.trend.drift)
+        if self.shape.inputs == 0:
+            self.follow_drift(row)
         self.turn_over(found.restarts)
         if self.fits_line and row.weight > 0:
             self.remember_error(row.y[0], &found)
         return 0
 
     cdef inline void teach(self, Combination other, const Issue* issue, double y) noexcept nogil:
+        other.count_skips(issue, self.candidates.round)
         other.learn(issue, y, self.round.weight, self.plain_score, self.is_change)
 
     cdef inline Screening examine(self, double y) noexcept nogil:
@@ -42,7 +43,6 @@ cdef class ReadyRound(ReadyForecast):
         return screen(&self.residuals, y, self.fit + self.excess, self.scales.any_far)
 
     cdef inline void learn_label(self, double y, Screening* found) noexcept nogil:
-        cdef double last = self.correction.labels[0]
         cdef const vec* jumped = NULL if found.restarts else self.try_jumps(y, found)
         cdef bint adopts = self.compare(y)
         if found.restarts:
@@ -50,18 +50,19 @@ cdef class ReadyRound(ReadyForecast):
             self.has_leapt = True
         elif found.trust > 0:
             self.learn_experts(found)
+        if self.scales.any_far and self.belief == 0:  # The feature was a mistake, and so the fit.
+            found.residual = 0.0
         self.correction.learn(&self.round, found, self.fit)
         if not self.likelihood.of_classes:
             add_label(&self.labels, y)
-        if self.shape.inputs == 0 and not found.restarts:
-            add_step(&self.trend, self.correction.labels[0] - last + self.trend.drift)
         if self.scales.any_far:
             self.meet_far_values(y - self.fit)
         self.scales.learn()
         if self.filters is not None:
             self.learn_filters(y, found)
         if jumped != NULL:
-            self.leap_to(jumped, self.jumps.trial.noise)
+            # For a late label, jumps that recur are part of the noise.
+            self.leap_to(jumped, INFINITY if self.is_late else self.jumps.trial.noise)
         self.learn_plainly(y, found.restarts)
         if adopts and jumped == NULL and self.plain.noise.count > 0:  # unless it has just restarted
             self.adopt_plain()
@@ -130,8 +131,21 @@ cdef class ReadyRound(ReadyForecast):
         self.residuals.noise.value = min(self.residuals.noise.value, noise)
         self.residuals.was_outlier, self.has_leapt = False, True
 
+    cdef inline void follow_drift(self, const Row* row) noexcept nogil:
+        """A drift goes on through rows of weight 0, for as many as it was measured on."""
+        cdef Steps* trend = &self.trend
+        if row.weight > 0:
+            if self.scales.clock[0] > 1:
+                add_step(trend, row.y[0])
+            trend.last_label, trend.gap = row.y[0], 0.0
+        else:
+            trend.gap += 1.0
+        if trend.drift != 0 and trend.gap <= trend.count:
+            self.shift_levels(trend.drift)
+
     cdef void shift_levels(self, double shift) noexcept nogil:
         cdef Py_ssize_t k
+        self.jumps.shift(shift)
         self.experts.shift_all(&self.round, shift)
         self.correction.shift(shift)
         for k in range(self.regression_count()):
