@@ -6,6 +6,7 @@ from baselines import forgetting_ridge, kalman, last_value_error, mean_loss, sco
 from scipy.signal import lfilter
 
 import fastflh as ff
+from fastflh import reference
 
 pytestmark = pytest.mark.engine
 
@@ -181,3 +182,53 @@ def test_one_huge_weight_silences_few_rows(row):
     y = np.where(t < row + 30, 3, -3) * x + rng.normal(size=600)
     losses = ff.Regressor().run(x, y, weight=np.where(t == row, 1e9, 1.0)).losses
     assert losses[row + 80 : row + 250].mean() < 1.5
+
+
+def test_the_error_correction_does_not_magnify_a_rare_large_effect():
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = np.c_[rng.normal(size=1000), np.arange(1000) % 300 == 100]
+        y = X @ [1.0, 20.0] + 0.001 * rng.normal(size=1000)
+        errors = ff.Regressor().run(X, y).predictions - y
+        assert np.abs(errors[650:]).max() < 0.02
+
+
+@pytest.mark.parametrize("delay", [0, 5])
+def test_a_far_value_gets_the_coefficient_of_the_present(delay):
+    """Least squares on all rows has the mean of a coefficient that went from 0 to 2."""
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(1500, 2))
+        X[-1] = 14.0, 0.0
+        y = np.linspace(0, 2, 1500) * X[:, 0] + 10 * X[:, 1] + 0.1 * rng.normal(size=1500)
+        predictions = ff.Regressor(delay=delay).run(X, y).predictions
+        assert predictions[-1] == pytest.approx(28, rel=0.1)
+
+
+def test_one_faint_value_of_a_new_column_is_not_extrapolated():
+    """The label happens to move when the column first does, which suggests a slope of 500."""
+    rng = np.random.default_rng(0)
+    X, y = np.zeros((302, 1)), 0.05 * rng.normal(size=302)
+    X[300:, 0], y[300] = (0.001, 1.0), 0.5
+    assert abs(ff.Regressor().run(X, y).predictions[-1]) < 5
+
+
+@pytest.mark.parametrize("delay", [0, 5])
+def test_a_label_that_has_stopped_is_predicted_exactly(delay):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 1))[np.minimum(np.arange(200), 120)]
+    y = (3 * X[:, 0] + rng.normal(size=200))[np.minimum(np.arange(200), 120)]
+    for module in ff, reference:
+        assert (module.Regressor(delay=delay).run(X, y).predictions[150:] == y[120]).all()
+
+
+def test_a_season_follows_jumps_that_have_lasted_before():
+    """Each jump then costs one row, since the row after it is foreseen."""
+    t = np.arange(2000)
+    noise = 0.1 * np.random.default_rng(0).normal(size=2000)
+    y = 10 * np.sin(2 * np.pi * t / 24) + 100 * (t // 250 % 2) + noise
+    errors = ff.Tracker(season=24).run(y).predictions - y
+    assert np.abs(errors[252::250]).max() < 10
+    assert np.abs(errors[1251::250]).max() < 20
+    twin = reference.Tracker(season=24).run(y[:800]).predictions
+    assert twin - y[:800] == pytest.approx(errors[:800], abs=1e-6)

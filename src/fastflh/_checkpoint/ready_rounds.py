@@ -54,9 +54,9 @@ def _round(old: State, kind: str, settings: dict[str, Any]) -> State:
     size, fits_line = len(point), kind in ("Regressor", "KernelRegressor")
     new: dict[str, Any] = {
         "recent_weights": weight_squares(old["recent_weights"]),
-        "residual_moments": [variance, changes, 0, 0, last, streak > 0],
+        "residual_moments": [variance, changes, 0, 0, last, streak > 0, 0, 0],
         "remainder_coef": old["remainder_coef"] * (old["remainder_probation"] == 0),
-        "label_steps": [0, 0, 0, 0, 0, last, 0],
+        "label_steps": np.zeros(6),
         "lag": np.zeros(4),
         "lag_row": np.zeros(size),
         "jump_trial": np.zeros(11),
@@ -64,7 +64,6 @@ def _round(old: State, kind: str, settings: dict[str, Any]) -> State:
     for name in {"plain", "slow", "fast"} & {name.removesuffix("_rows") for name in old}:
         rows = old[f"{name}_rows"]  # One that was not yet in use starts again.
         new[f"{name}_rows"] = rows * (rows >= min(labels / 2, max(100, window)))
-        new[f"{name}_untested"] = new[f"{name}_last_loss"] = np.zeros(1)
     # Version 1 kept no range of the labels. Nor did a Tracker, whose sign counts from its next.
     if not 0 <= old["label_spread"][4] - old["label_spread"][3] < 1e30:
         spread = variance + point[1:] ** 2 @ old["feature_scales"][2::9]

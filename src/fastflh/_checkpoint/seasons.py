@@ -55,7 +55,7 @@ def _migrate_filters(state: State, part: str) -> None:
     low, high = (fitted.min(), fitted.max()) if labels else (_LARGEST, -_LARGEST)
     levels = np.r_[levels, [last] * 4, [math.log(last) if last > 0 else 0.0] * 4]
     state[f"{part}courses"] = np.r_[
-        levels, trends, np.zeros(8), np.eye(16)[0], rows, due, gap, streak, 0.0, errors,
+        levels, trends, np.zeros(8), np.eye(16)[0], rows, due, gap, streak, np.zeros(4), errors,
         0.0, 0.0, 0.0, low, high,
     ]  # fmt: skip
     # A first visit no longer sets its term outright, so that term must be near the others.

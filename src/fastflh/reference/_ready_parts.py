@@ -41,7 +41,6 @@ def take_over(new: Round, old: Any, rounds: int) -> None:
         mixer.regrets = 10 * mixer.weights
     new.blend.slot_share = old.slot_share
     new.blend.experts = [_expert(expert, new.scales) for expert in old.experts]
-    new.steps.last_label = label.last or 0.0
     _guess_range(new)
     new.settled = getattr(old, "settled", 0)
     if filters := getattr(old, "filters", None):
@@ -57,14 +56,13 @@ def upgrade(own: Round, horizon: int) -> None:
     old, size = vars(own.residuals), 1 + len(own.scales.columns)
     noise = MeanSquare(old["variance"], old["changes"])
     own.residuals = Residuals(noise, old["last_label"], old["wild_streak"] > 0)
-    own.steps, own.whitening = Steps(last_label=old["last_label"] or 0.0), Whitening(size)
+    own.steps, own.whitening = Steps(), Whitening(size)
     own.combination.horizon = horizon
     own.jumps = Jumps(own.fits_line and own.min_window <= 1)
     if vars(own).pop("probation"):
         own.remainder.coef[:] = 0.0
     for plain in own.plains:
-        is_tried = plain.rows >= min(own.scales.rows / 2, max(100, own.min_window))
-        plain.rows, plain.untested, plain.last_loss = plain.rows * is_tried, 0.0, 0.0
+        plain.rows *= plain.rows >= min(own.scales.rows / 2, max(100, own.min_window))
     if not 0 <= own.spread.high - own.spread.low < 1e30:
         _guess_range(own)
     if old["jump"] and old["persistence"]:

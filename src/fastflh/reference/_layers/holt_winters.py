@@ -47,6 +47,7 @@ class HoltWinters:
         self.kept: list[tuple[float, float]] = []  # each row's label or forecast, and its weight
         self.labels, self.errors, self.worst = LabelSpread(), MeanSquare(), 0.0
         self.gap, self.wild_streak, self.was_wild = 0, 0, [False] * season
+        self.outlier = self.lasting = self.carry = 0.0
 
     def phase_at(self, horizon: int) -> int:
         return (self.rows + horizon - 1) % self.season
@@ -59,7 +60,7 @@ class HoltWinters:
             forecasts[12:] = np.exp(exponents) * (1 + growth)
         else:
             forecasts[12:] = forecasts[:4]
-        return forecasts
+        return forecasts + self.carry
 
     def next_term(self) -> float:
         phase = self.phase_at(1)
@@ -87,10 +88,14 @@ class HoltWinters:
         return is_outlier
 
     def _screens_out(self, phase: int, y: float, is_repeat: bool) -> bool:
+        self.carry = 0.0
         forecasts = self.forecasts(1)
         miss = resolved(y - float(self.shares @ forecasts), y)
         is_outlier = bool(min(abs(miss), *np.abs(y - forecasts)) ** 2 > 400 * self.errors.value > 0)
         self.errors.add(0.0 if is_repeat else miss**2)
+        follows = self.wild_streak and self.outlier
+        held = min(max(miss / self.outlier, 0.0), 1.0) if follows else self.lasting
+        self.lasting += (self.wild_streak == 1) * (held - self.lasting) / 2
         self.wild_streak = self.wild_streak + 1 if is_outlier else 0
         errors = _targets(y) - self.levels - self.trends - self.terms[phase]
         if self.wild_streak == 3:
@@ -98,6 +103,7 @@ class HoltWinters:
         elif self.wild_streak == 1 and self.was_wild[phase]:
             self.terms[phase], self.wild_streak = self.terms[phase] + _IS_SEASONAL * errors, 0
         self.was_wild[phase] = self.wild_streak == 1
+        self.outlier, self.carry = miss, held * miss if self.wild_streak else 0.0
         return is_outlier
 
     def _smooth(self, y: float, weight: float, *, is_new: bool) -> None:

@@ -14,6 +14,13 @@ def resolved(deviation: float, value: float) -> float:
     return deviation if abs(deviation) > 1e-13 * abs(value) + 1e-50 else 0.0
 
 
+def belief_in(effect: float, variance: float, usual: float) -> float:
+    """Return the share to use of an estimate, which is near 1 if it is precise or significant."""
+    variance += 1e-300
+    log_odds = (math.log(variance) - math.log(usual + 1e-300) - effect * effect / variance) / 2
+    return 1 / (1 + math.exp(min(log_odds, 700)))
+
+
 @dataclasses.dataclass
 class MeanSquare:
     """A mean over 200 rows. It caps an outlying square, and starts again after 16 small ones."""
@@ -73,8 +80,7 @@ class Steps:
     mean: float = 0.0
     square: float = 0.0
     recent: float = 0.0  # the mean over about eight
-    last_label: float = 0.0
-    gap: int = 0  # the rows of weight 0 since that
+    gap: int = 0  # the rows of weight 0 since the last label
 
     @property
     def drift(self) -> float:
@@ -169,6 +175,11 @@ class Scales:
         """Return the sum of the squares of the standardised row."""
         return float((row - self.means) ** 2 @ self.priors(0.0, 1.0))
 
+    def reaches(self, row: Floats) -> bool:
+        """Return whether each column is within 40 deviations for each change that it has had."""
+        reaches = np.array([40 * c.changes * math.sqrt(c.variance) for c in self.columns])
+        return not ((np.abs(row - self.means)[1:] > reaches) & (reaches > 0)).any()
+
     def bounded(self, row: Floats) -> Floats:
         return np.array([1.0, *map(Scale.bounded, self.columns, row[1:].tolist())])
 
@@ -215,6 +226,14 @@ class Residuals:
     noise: MeanSquare = dataclasses.field(default_factory=MeanSquare)
     last_label: float | None = None
     was_outlier: bool = False
+    repeats: int = 0  # of the last label
+    most_repeats: int = 0  # of any earlier one
+
+    def stopped(self, forecast: float) -> float | None:
+        """Return the last label if it has stood still as never before, and is near the forecast."""
+        last = self.last_label or 0.0
+        is_near = (forecast - last) ** 2 < 9 * self.noise.value
+        return last if is_near and self.repeats > 8 + 2 * self.most_repeats else None
 
     def screen(self, y: float, fit: float, is_far: bool) -> Screening:
         noise, variance, square = self.noise, self.noise.value, resolved(y - fit, y) ** 2
@@ -229,6 +248,10 @@ class Residuals:
             noise.value = min(square / 10, 1e4 * variance)
         elif is_learned:
             noise.add(100 * variance if trust < 1 else square)
+        if y == (self.last_label or 0.0):
+            self.repeats += 1
+        else:
+            self.repeats, self.most_repeats = 0, max(self.repeats, self.most_repeats)
         self.last_label, self.was_outlier = y, trust < 1 and not is_far
         precision = noise.value and 1 / noise.value
         return Screening(

@@ -84,8 +84,6 @@ class Plain:
         self.labels, self.forget = labels, forget
         self.regression = Regression(np.zeros(1 + dim), 0.0)
         self.noise, self.rows = MeanSquare(), 0
-        self.last_loss = 0.0
-        self.untested = 0.0  # the fading largest part of a loss that it has fitted
 
     @property
     def variances(self) -> tuple[float, float]:
@@ -95,17 +93,8 @@ class Plain:
     def gap(self, row: Floats, score: float) -> float:
         return (self.regression.score(row) - score) / (1 + 0.3 * self.regression.leverage(row))
 
-    def belief(
-        self, row: Floats, leap: float, doubt: float, rival_noise: float, signal: float
-    ) -> float:
-        """Return the share to use of a leap in its score for this row."""
-        leverage = self.regression.leverage(row)
-        if leverage * self.rows > 1e8:
-            return 0.0
-        noise = max(self.labels.variance(self.noise.value), rival_noise) + 1e-300
-        variance = leverage * max(noise, 0.03 * self.untested) + doubt
-        t_squared = leap**2 / (variance + 1e-300) if self.noise.count > 8 else 0.0
-        return 1 / (1 + (1 + t_squared / 20) ** -10 * (leverage + doubt / noise) / signal)
+    def can_extrapolate(self, row: Floats, scales: Scales) -> bool:
+        return self.noise.count > 8 and (self.regression.leverage(row) <= 1 or scales.reaches(row))
 
     def is_lost(self, rival_loss: float, experts_restart: bool) -> bool:
         is_hopeless = self.noise.count > 8 and self.noise.value > self.labels.hopeless(rival_loss)
@@ -118,11 +107,8 @@ class Plain:
     def learn(self, row: Floats, y: float, weight: float, scales: Scales, is_change: bool) -> None:
         score, leverage = self.regression.score(row), self.regression.leverage(row)
         loss, limit = self.labels.loss(score, y), 400 * self.labels.variance(self.noise.value)
-        self.untested, self.last_loss = 0.8 * self.untested, loss
         if self.noise.count > 3 and loss > limit * (1 + leverage):
             weight /= loss / limit - leverage
-        else:
-            self.untested = max(self.untested, loss * leverage / (1 + leverage))
         if is_change and (leverage < 1e3 or loss > self.noise.value * (1 + leverage) > 0):
             self.noise.add(loss / (1 + leverage))
         curvature, step = self.labels.update(score, y, leverage)

@@ -12,7 +12,7 @@ from .experts import Blend
 from .fourier import FourierFilters
 from .jumps import Jumps
 from .likelihoods import Squared
-from .moments import LabelSpread, RelativeWeights, Residuals, Scales, Screening, Steps
+from .moments import LabelSpread, RelativeWeights, Residuals, Scales, Screening, Steps, belief_in
 from .regressions import Plain, Regression
 from .whitening import Whitening
 
@@ -27,8 +27,8 @@ class Forecast:
     fit: float  # that and the experts' mean score, held near the labels' range
     regressors: Floats  # of the error correction
     own: float  # the fit and the correction
-    belief: float  # in the plain regression's score for the rest of the row
-    excess: float  # the part of that score which is used
+    belief: float = 0.0  # in a score for the rest of the row
+    excess: float = 0.0  # the part of that score which is used
 
     @property
     def is_far(self) -> bool:
@@ -74,6 +74,8 @@ class Round:
 
     def score(self, x: Floats) -> float:
         score = self._issue(self._forecast(x)).score
+        if (last := self.residuals.stopped(score)) is not None:
+            return last
         limit = self.labels.largest_score
         low, high = (-limit, limit) if self.scales.columns else self.spread.sign_limits
         return min(max(score, low), high)
@@ -99,21 +101,20 @@ class Round:
         row, noise = np.append(1.0, x), self.residuals.noise.value
         doubt = 0.1 * self.covariance_of(row[None]).item() / noise if noise else 0.0
         leverage = self.plains[0].regression.leverage(row) if self.plains[0].rows else 1e6
-        unseen = min(leverage - 1, self._signal * self.scales.distance(row))
+        signal = 1 + self.spread.variance / noise if noise else 1.0
+        unseen = min(leverage - 1, signal * self.scales.distance(row))
         return min(max(doubt, unseen), 1e12) + 10 * self.first_changes(x)
 
     def issue(self, x: Floats) -> Issue:
         return self._issue(self._forecast(x))
 
     @property
-    def _signal(self) -> float:
-        noise = self.residuals.noise.value
-        return 1 + self.spread.variance / noise if noise else 1.0
+    def _noise(self) -> float:
+        return self.labels.variance(self.residuals.noise.value)
 
     def _forecast(self, x: Floats) -> Forecast:
         row, (y1, y2, y3) = np.append(1.0, x), self.last_labels
         bounded, lag = self.scales.bounded(row), self.whitening
-        plain, noise = self.plains[0], self.labels.variance(self.residuals.noise.value)
         linear = float(self.blend.coef @ bounded)
         fit = self._plausible(linear + lag.rho * lag.error, row)
         carry = fit - self._plausible(linear, row)
@@ -122,15 +123,28 @@ class Round:
         if self.is_nonlinear:
             gaps = self.filters.forecasts(x) - fit if self.filters else np.zeros(4)
             regressors = np.append(regressors, gaps)
-        room = plain.regression.score(row) - fit
-        leap = float(np.median([0.0, plain.regression.score(row - bounded), room]))
-        plain_noise = self.labels.variance(plain.noise.value)
-        misfit = 1 - noise / plain_noise if 0 < noise < plain_noise else 0.0
-        gap = float(self.blend.point @ (row - bounded)) - leap
-        belief = plain.belief(row, leap, misfit * gap**2, noise, self._signal)
-        leap += misfit * gap if abs(gap) < abs(leap) / 2 else 0.0
-        own = fit + self.remainder.score(regressors)
-        return Forecast(row, bounded, carry, fit, regressors, own, belief, belief * leap)
+        correction = self.remainder.score(regressors)
+        if correction**2 > 9 * self._noise:
+            correction *= belief_in(correction, self.remainder.leverage(regressors), self._noise)
+        f = Forecast(row, bounded, carry, fit, regressors, fit + correction)
+        if f.is_far and self.plains[0].can_extrapolate(row, self.scales):
+            self._extrapolate(f)
+        return f
+
+    def _extrapolate(self, f: Forecast) -> None:
+        """Pool the plain regression's and the experts' scores for the whole row by precision."""
+        plain, noise = self.plains[0], self._noise
+        score, leverage = plain.regression.score(f.row), plain.regression.leverage(f.row)
+        misfit = max(self.labels.variance(plain.noise.value) - noise, 0.0)
+        variance = leverage * noise + misfit * (1 + leverage * plain.rows)
+        if self.fits_line and not self.is_nonlinear and noise:
+            rival = 0.3 * self.covariance_of(f.row[None]).item()
+            share = variance / (variance + rival + 1e-300)
+            score += share * (float(self.blend.point @ f.row) - score)
+            variance = share * rival
+        leap = score - (f.fit - f.carry)
+        f.belief = belief_in(leap, variance, noise + self.spread.variance)
+        f.excess = self._plausible(f.fit + f.belief * leap, f.row) - f.fit
 
     def _plausible(self, fit: float, row: Floats) -> float:
         """Drop the part of a fit beyond the labels' range that the plain regression doubts."""
@@ -138,7 +152,8 @@ class Round:
             return fit
         plain = self.plains[0]
         leap = plain.regression.score(row) - (fit - beyond)
-        leap *= plain.belief(row, leap, plain.last_loss, self.residuals.noise.value, 1.0)
+        variance = plain.regression.leverage(row) * max(plain.noise.value, self._noise)
+        leap *= plain.can_extrapolate(row, self.scales) * belief_in(leap, variance, self._noise)
         return fit - beyond + beyond * min(max(leap / beyond, 0), 1)
 
     def _issue(self, f: Forecast) -> Issue:
@@ -158,21 +173,21 @@ class Round:
     # Learning
 
     def learn(self, t: int, x: Floats, y: float, weight: float, issue: Issue | None) -> None:
-        f, self.blend.has_leapt = self._forecast(x), False
+        f, self.blend.has_leapt, last = self._forecast(x), False, self.residuals.last_label
         found = self._learn_row(t, f, y, self.weights.add(weight), issue) if weight > 0 else None
         if not self.scales.columns:
-            self._follow_drift(y if weight > 0 else None)
+            self._follow_drift(y - (last or 0.0) if weight > 0 else None)
         restarts = found is not None and found.restarts
         self.blend.turn_over(t + 1, self.scales, self.whitening.rho, restarts)
         if found and self.fits_line:
             point = self.blend.steady if self.min_window > 1 else self.blend.experts[-1].coef
             self._remember_error(f, float(point @ f.bounded), y, found)
 
-    def _follow_drift(self, y: float | None) -> None:
+    def _follow_drift(self, change: float | None) -> None:
         steps = self.steps
-        if y is not None and self.scales.rows > 1:
-            steps.add((y - steps.last_label) / (steps.gap + 1))
-        steps.last_label, steps.gap = (steps.last_label, steps.gap + 1) if y is None else (y, 0)
+        if change is not None and self.scales.rows > 1:
+            steps.add(change / (steps.gap + 1))
+        steps.gap = steps.gap + 1 if change is None else 0
         if steps.drift and steps.gap <= steps.count:
             self.blend.shift(steps.drift)
             self.last_labels = [label + steps.drift for label in self.last_labels]
@@ -198,8 +213,6 @@ class Round:
             self.blend.has_leapt = True
         elif found.trust > 0:
             self._learn_experts(t, f, y, weight, found)
-        if f.is_far and f.belief == 0:  # The feature was a mistake, and so the fit.
-            found = found._replace(residual=0.0)
         self._learn_correction(f, y, weight, found)
         if not self.labels.is_logistic:
             self.spread.add(y)
@@ -270,7 +283,8 @@ class Round:
         plain, own, bare = self.plains[0], f.own + f.excess, f.fit + f.excess
         ratio = self.labels.ratio(y, own, bare, self.residuals.noise.value)
         if self._wins("no remainder", min(ratio, 20.0)):
-            self._drop_correction()
+            self.remainder.coef[:] = 0.0
+            self.remainder.reset_covariance()
         if f.is_far or plain.noise.count == 0:
             return False
         best = bare if ratio > 1 else own
@@ -283,13 +297,7 @@ class Round:
         self.odds[rival] = odds if odds < 1e10 else 1.0
         return odds >= 1e10
 
-    def _drop_correction(self) -> None:
-        self.remainder.coef[:] = 0.0
-        self.remainder.reset_covariance()
-
     def _adopt(self, plain: Plain) -> None:
-        if self.residuals.noise.value > 10 * plain.noise.value:
-            self._drop_correction()
         self._leap_to(plain.regression.coef, math.inf if self.is_nonlinear else plain.noise.value)
         self.whitening.rho = self.whitening.information = self.jumps.rows = 0
 
@@ -305,6 +313,8 @@ class Round:
         share = min(max(miss / f.excess, 0.0), 1.0) if self.fits_line and f.excess else 0.0
         if noise.value:
             surprise = min(max((miss - share * f.excess) ** 2 / noise.value, 1.0), 1e12)
+        elif self.residuals.most_repeats > 8:
+            surprise = 1e12
         for j in self.scales.rescaled(f.row, f.bounded):
             column = self.scales.columns[j - 1]
             centre, slope = column.mean, share * f.belief * self.plains[0].regression.coef[j]

@@ -28,6 +28,8 @@ cdef struct Courses:
     double shares[SMOOTHERS]  # in the filters' mean
     double rows, due  # from the first label on: to now, and to the next refit
     double gap, outlier_streak  # the last rows that had no label, or an outlier
+    double outlier, lasting  # the last row's error, and the fading share of first ones that stayed
+    double carry  # what the forecasts take of that error, while they pass over outliers
     double worst  # of the filters' variances at the last refit
     MeanSquare errors  # of their mean, one row ahead
     LabelSpread labels
@@ -64,12 +66,12 @@ cdef class HoltWinters:
         cdef double growth, size, h = horizon
         cdef int i
         for i in range(ADDITIVE):
-            out[i] = c.levels[i] + h * c.trends[i] + terms[i]
+            out[i] = c.levels[i] + h * c.trends[i] + terms[i] + c.carry
         for i in range(ADDITIVE, SMOOTHERS):
             growth = larger(h * c.trends[i], 0.0)
             size = exp(c.levels[i] + h * c.trends[i] - growth + terms[i])
             size = smaller(size, 2.0 * c.labels.high) * (1.0 + growth)
-            out[i] = size if c.labels.low > 0 else out[i - <int>ADDITIVE]
+            out[i] = size + c.carry if c.labels.low > 0 else out[i - <int>ADDITIVE]
         return scalar_dot(SMOOTHERS, c.shares, out)
 
     cdef void pass_over(self) noexcept nogil:
@@ -91,13 +93,17 @@ cdef class HoltWinters:
         cdef Phase* phase = self.phase(1)
         cdef Courses* c = &self.courses
         cdef double forecasts[SMOOTHERS]
-        cdef double miss = resolved(y - self.forecast(1, forecasts), y), least = fabs(miss)
+        c.carry = 0.0
+        cdef double miss = resolved(y - self.forecast(1, forecasts), y), least = fabs(miss), held
         cdef size_t i, row = <size_t>c.rows
         for i in range(SMOOTHERS):
             least = smaller(least, fabs(y - forecasts[i]))
         cdef bint is_outlier = least * least > OUTLIER_SQUARE * c.errors.value > 0
         add_square(&c.errors, 0.0 if is_repeat else miss * miss)
         add_label(&c.labels, y)
+        held = min(max(miss / c.outlier, 0.0), 1.0) if c.outlier_streak and c.outlier else c.lasting
+        c.lasting += 0.5 * (c.outlier_streak == 1) * (held - c.lasting)
+        c.outlier, c.carry = miss, is_outlier * held * miss
         c.gap, c.outlier_streak = 0.0, is_outlier * (c.outlier_streak + 1.0)
         phase.outlier_streak = (c.outlier_streak == 1) * (phase.outlier_streak + 1.0)
         cdef bint shifts = c.outlier_streak >= OUTLIER_STREAK
@@ -106,7 +112,7 @@ cdef class HoltWinters:
                 miss = target_of(i, y, log_of(y)) - c.levels[i] - c.trends[i] - phase.terms[i]
                 c.levels[i] += miss if shifts else 0.0
                 phase.terms[i] += miss if TERM_GAINS[i] and not shifts else 0.0
-            c.outlier_streak = phase.outlier_streak = 0.0
+            c.outlier_streak = phase.outlier_streak = c.carry = 0.0
         phase.visits += 0.0 if is_outlier else weight
         self.smooth(y, 0.0 if is_outlier else weight, True)
         if row < self.opening:

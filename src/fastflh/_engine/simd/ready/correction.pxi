@@ -45,7 +45,8 @@ cdef class ErrorCorrection:
         store.keep("last_residuals", self.residuals, 2)
         store.keep("last_labels", self.labels, 3)
 
-    cdef inline double forecast(self, double fit) noexcept nogil:
+    cdef inline double forecast(self, double fit, double noise) noexcept nogil:
+        """After a rare large effect, the labels' steps magnify coefficients that fitted noise."""
         cdef double* z = self.regressors
         z[0], z[1] = self.residuals[0], self.residuals[1]
         z[2] = self.labels[0] - self.likelihood.mean(fit)
@@ -54,7 +55,9 @@ cdef class ErrorCorrection:
         if self.likelihood.of_classes:
             z[4] = self.labels[0] - 0.5
         self.score = self.rls.score(z)
-        return self.score
+        if squared(self.score) <= 9.0 * noise:
+            return self.score
+        return self.score * belief_in(self.score, self.rls.leverage(z), noise)
 
     cdef inline void learn(self, const Round* r, const Screening* found, double fit) noexcept nogil:
         cdef double y = r.y[0], share = tolerant(found.label_trust)

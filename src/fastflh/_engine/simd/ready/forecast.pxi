@@ -1,7 +1,7 @@
 # The stages of the ready-made models, and how they make a forecast. round.pxi has them learn.
 
 # The mixture is closer to the truth than its young experts are, whose variances it takes in full.
-cdef const double DOUBT_SHARE = 0.1
+cdef const double DOUBT_SHARE = 0.1, FAR_DOUBT_SHARE = 0.3
 cdef const double LARGEST_DOUBT = 1e12  # which keeps an interval finite
 
 
@@ -36,7 +36,7 @@ cdef class ReadyForecast(Ensemble):
     cdef double carry  # what persists of the last error
     cdef double fit  # that and the experts' mean score for the clipped row, kept plausible
     cdef double own  # that and the error correction
-    cdef double belief  # in the plain regression's score for what was clipped off
+    cdef double belief  # in a score for what was clipped off
     cdef double excess  # the part of that score which is used
     cdef double doubt  # the fit's variance at this row, in units of the residuals'
     cdef Candidates candidates
@@ -117,7 +117,7 @@ cdef class ReadyForecast(Ensemble):
             self.find_doubt()
         if self.filters is not None:
             self.filters.forecast(x, self.fit, self.correction.regressors + LINEAR_REGRESSORS)
-        self.own, self.excess = self.fit + self.correction.forecast(self.fit), 0.0
+        self.own, self.excess = self.fit + self.correction.forecast(self.fit, self.noise()), 0.0
         if self.scales.any_far:
             self.extrapolate()
         # A class leaves the odds even.
@@ -138,6 +138,8 @@ cdef class ReadyForecast(Ensemble):
     cdef inline double combined_by(self, Combination combination) noexcept nogil:
         """Features can rightly lead to a sign that no label has had."""
         cdef double score = combination.forecast(&self.candidates)
+        if has_stopped(&self.residuals, score):
+            return self.residuals.last_label
         return score if self.shape.inputs else signed_as(&self.labels, score)
 
     @cython.final
@@ -167,25 +169,32 @@ cdef class ReadyForecast(Ensemble):
         if beyond == 0:
             return fit
         cdef double edge = fit - beyond, leap = self.plain.score + self.plain.excess - edge
-        leap *= self.plain.belief(leap, self.plain.last_loss, self.residuals.noise.value, 1.0)
+        cdef double variance = self.plain.leverage * larger(self.plain.noise.value, self.noise())
+        leap *= self.plain.can_extrapolate(self.scales) * belief_in(leap, variance, self.noise())
         return edge + beyond * min(max(leap / beyond, 0.0), 1.0)
 
     cdef void extrapolate(self) noexcept nogil:
-        """As far as the experts have less noise, they amend the excess, or cast doubt on it."""
-        cdef double noise = self.likelihood.variance(self.residuals.noise.value)
-        # Among collinear columns, clipping one makes an excess that the others were cancelling.
-        cdef double room = self.plain.score + self.plain.excess - self.fit
-        cdef double leap = clipped(self.plain.excess, fabs(room)) * (room * self.plain.excess > 0)
-        cdef double own = self.likelihood.variance(self.plain.noise.value)
-        cdef double misfit = 1.0 - noise / own if 0 < noise < own else 0.0
-        cdef double gap = self.scales.excess(self.mean_point()) - leap
-        self.belief = self.plain.belief(leap, misfit * gap * gap, noise, self.signal())
-        self.excess = self.belief * (leap + (misfit * gap if fabs(gap) < 0.5 * fabs(leap) else 0.0))
+        """Pool the plain regression's and the experts' scores for the whole row by precision.
 
-    cdef double signal(self) noexcept nogil:
-        """Return the square of a likely effect over the noise."""
-        cdef double noise = self.residuals.noise.value
-        return 1.0 + self.labels.variance / noise if noise > 0 else 1.0
+        A misfit m in the regression's n rows allows the square m n h at a row of leverage h.
+        """
+        cdef double noise = self.noise(), h = self.plain.leverage, base = self.fit - self.carry
+        cdef double misfit = larger(self.likelihood.variance(self.plain.noise.value) - noise, 0.0)
+        cdef double variance = h * noise + misfit * (1.0 + h * self.plain.rows), rival, share
+        cdef double score = self.plain.score + self.plain.excess
+        if self.has_covariance and noise > 0:
+            rival = FAR_DOUBT_SHARE * self.uncertainty.variance_at(self.scales.raw, noise)
+            share = variance / (variance + rival + 1e-300)
+            score *= 1.0 - share
+            score += share * scalar_dot(self.round.size, self.mean_point(), self.scales.raw)
+            variance = share * rival
+        self.belief = belief_in(score - base, variance, noise + self.labels.variance)
+        self.belief *= self.plain.can_extrapolate(self.scales)
+        self.excess = self.plausible(self.fit + self.belief * (score - base)) - self.fit
+
+    @cython.final
+    cdef inline double noise(self) noexcept nogil:
+        return self.likelihood.variance(self.residuals.noise.value)
 
     cdef void find_doubt(self) noexcept nogil:
         """A column's first change counts as a new level, and not as infinite.
@@ -193,11 +202,12 @@ cdef class ReadyForecast(Ensemble):
         The experts' priors understate the doubt in a direction that no row has taken. There the
         plain regression's leverage counts, up to that of an effect as large as all the others.
         """
-        cdef double noise = self.residuals.noise.value, doubt = 0.0, unseen
+        cdef double noise = self.residuals.noise.value, doubt = 0.0, signal = 1.0, unseen
         if noise > 0:
             doubt = DOUBT_SHARE * self.uncertainty.variance_at(self.scales.raw, noise) / noise
+            signal += self.labels.variance / noise
         if self.plain.leverage > 1:
-            unseen = smaller(self.plain.leverage - 1.0, self.signal() * self.scales.distance())
+            unseen = smaller(self.plain.leverage - 1.0, signal * self.scales.distance())
             doubt = larger(doubt, unseen)
         self.doubt = min(doubt, LARGEST_DOUBT) + INTERCEPT_VARIANCE * self.scales.first_changes()
 

@@ -33,12 +33,11 @@ cdef inline double signed_as(const LabelSpread* labels, double value) noexcept n
 cdef struct Steps:
     double count, mean, square
     double recent, drift  # the mean over about eight steps, and the one that is used
-    double last_label, gap  # and the rows of weight 0 since
+    double gap  # the rows of weight 0 since the last label
 
 
-cdef inline void add_step(Steps* steps, double y) noexcept nogil:
+cdef inline void add_step(Steps* steps, double step) noexcept nogil:
     """The drift is the mean step, shrunk by its t^2 as in the positive-part James-Stein rule."""
-    cdef double step = (y - steps.last_label) / (steps.gap + 1.0)
     steps.count = min(steps.count + 1.0, MOMENTS_MEMORY)
     cdef double rate = 1.0 / steps.count
     steps.mean += rate * (step - steps.mean)

@@ -23,6 +23,15 @@ cdef inline double one_if_less(double a, double b) noexcept nogil:
     return first_lane(where_less(splat(a), splat(b), splat(1.0), splat(0.0)))
 
 
+cdef inline double belief_in(double effect, double variance, double usual) noexcept nogil:
+    """Return the share to use of an estimate, which is near 1 if it is precise or significant.
+
+    The odds against it are sqrt(variance / usual) exp(-t^2 / 2), with t^2 = effect^2 / variance.
+    """
+    variance += 1e-300
+    return 1.0 / (1.0 + exp(0.5 * (log(variance / (usual + 1e-300)) - squared(effect) / variance)))
+
+
 cdef struct MeanSquare:
     double value, count
     double quiet_rows, quiet_peak  # of the present streak of squares to which it is a surprise

@@ -1,7 +1,6 @@
 # Plain least squares, or plain logistic regression, as a safety net beside the experts.
 
 cdef const double FORGETFUL_PRIOR = 1.0  # a coefficient's variance, over its column's
-cdef const double FARTHEST = 1e4 ** 2  # in variances; nothing is extrapolated further
 
 
 @cython.final
@@ -18,8 +17,6 @@ cdef class PlainRegression:
     cdef double prior, growth
     cdef MeanSquare noise  # of the loss / (1 + h)
     cdef double rows  # since it last started
-    cdef double last_loss
-    cdef double untested  # the fading largest part of a loss that it has fitted, and not checked
 
     # Of the last forecast.
     cdef double score  # for the clipped row
@@ -32,8 +29,6 @@ cdef class PlainRegression:
         self.prior = FORGETFUL_PRIOR if forget < 1 else likelihood.slope_prior
         store.keep(f"{name}_noise", <double*>&self.noise, sizeof(MeanSquare) // sizeof(double))
         store.keep(f"{name}_rows", &self.rows)
-        store.keep(f"{name}_last_loss", &self.last_loss)
-        store.keep(f"{name}_untested", &self.untested)
 
     cdef inline void forecast(self, FeatureScales scales) noexcept nogil:
         cdef Py_ssize_t j
@@ -47,23 +42,9 @@ cdef class PlainRegression:
         """Return its whole score minus another, shrunk where it knows little, as VAW's is."""
         return (self.score + self.excess - score) / (1.0 + 0.3 * self.leverage)
 
-    cdef double belief(
-        self, double leap, double doubt, double rival_noise, double signal
-    ) noexcept nogil:
-        """Return the share to use of a leap in its score, whose variance is s^2 = h v + `doubt`.
-
-        That is 1 / (1 + p s^2 / V), with p Student's density at leap / s over its peak, and V
-        `signal` times the noise v. In p, s is larger after a large miss that a slope has fitted.
-        """
-        cdef double noise = larger(self.likelihood.variance(self.noise.value), rival_noise) + 1e-300
-        cdef double variance = self.leverage * larger(noise, 0.03 * self.untested) + doubt
-        cdef double t_squared = 0.0
-        if self.leverage * self.rows > FARTHEST:
-            return 0.0
-        if self.noise.count > SETTLED_ERRORS:
-            t_squared = leap * leap / (variance + 1e-300)
-        cdef double density = exp(-10.0 * log1p(t_squared / 20.0))
-        return 1.0 / (1.0 + density * (self.leverage + doubt / noise) / signal)
+    cdef inline bint can_extrapolate(self, FeatureScales scales) noexcept nogil:
+        """It must know its noise, and have seen such a row or enough of each column."""
+        return self.noise.count > SETTLED_ERRORS and (self.leverage <= 1 or scales.is_in_reach())
 
     cdef void rescale(self, FeatureScales scales, Py_ssize_t j, double centre) noexcept nogil:
         if self.rls.factors.at(0, j + 1, j + 1)[0] == 0:
@@ -91,11 +72,8 @@ cdef class PlainRegression:
         cdef double score = self.score + self.excess, h = self.leverage
         cdef double loss = self.likelihood.loss(y, score)
         cdef double limit = OUTLIER_SQUARE * self.likelihood.variance(self.noise.value)
-        self.untested, self.last_loss = 0.8 * self.untested, loss
         if self.noise.count > FIRST_CHANGES and loss > limit * (1.0 + h):
             weight /= loss / limit - h
-        else:
-            self.untested = larger(self.untested, loss * h / (1.0 + h))
         # Under the flat prior, the first rows' errors are far smaller than the noise.
         if is_change and (h < 1e3 or loss > self.noise.value * (1.0 + h) > 0):
             add_square(&self.noise, loss / (1.0 + h))

@@ -14,6 +14,7 @@ cdef class ReadyRound(ReadyForecast):
     cdef int learn(self, const Row* row, double* loss) except -1 nogil:
         cdef const Issue* issue = <Issue*>row.record if row.record else &self.combination.issue
         cdef Screening found = Screening(0.0, 0.0, 0.0, 0.0, 0.0, False, False)
+        cdef double last_label = self.residuals.last_label
         self.take_label(row)
         if self.shape.inputs == 0:  # A level is a mean of labels, and so cannot diverge.
             self.round.play_loss = squared(row.y[0] - self.play[0])
@@ -27,7 +28,7 @@ cdef class ReadyRound(ReadyForecast):
             self.teach(self.combination, issue, row.y[0])
             self.learn_label(row.y[0], &found)
         if self.shape.inputs == 0:
-            self.follow_drift(row)
+            self.follow_drift(row, last_label)
         self.turn_over(found.restarts)
         if self.fits_line and row.weight > 0:
             self.remember_error(row.y[0], &found)
@@ -50,8 +51,6 @@ cdef class ReadyRound(ReadyForecast):
             self.has_leapt = True
         elif found.trust > 0:
             self.learn_experts(found)
-        if self.scales.any_far and self.belief == 0:  # The feature was a mistake, and so the fit.
-            found.residual = 0.0
         self.correction.learn(&self.round, found, self.fit)
         if not self.likelihood.of_classes:
             add_label(&self.labels, y)
@@ -118,8 +117,6 @@ cdef class ReadyRound(ReadyForecast):
 
     cdef void adopt_plain(self) noexcept nogil:
         cdef double noise = self.plain.noise.value
-        if self.residuals.noise.value > 10.0 * noise:  # It has fitted errors that are now gone.
-            self.correction.rls.reset()
         # A curve's distance from a line is no noise, and can be small by chance over a few rows.
         self.leap_to(self.plain.rls.coef, noise if self.filters is None else INFINITY)
         self.whitening.lag.rho = self.whitening.lag.information = self.jumps.trial.rows = 0.0
@@ -131,13 +128,13 @@ cdef class ReadyRound(ReadyForecast):
         self.residuals.noise.value = min(self.residuals.noise.value, noise)
         self.residuals.was_outlier, self.has_leapt = False, True
 
-    cdef inline void follow_drift(self, const Row* row) noexcept nogil:
+    cdef inline void follow_drift(self, const Row* row, double last_label) noexcept nogil:
         """A drift goes on through rows of weight 0, for as many as it was measured on."""
         cdef Steps* trend = &self.trend
         if row.weight > 0:
             if self.scales.clock[0] > 1:
-                add_step(trend, row.y[0])
-            trend.last_label, trend.gap = row.y[0], 0.0
+                add_step(trend, (row.y[0] - last_label) / (trend.gap + 1.0))
+            trend.gap = 0.0
         else:
             trend.gap += 1.0
         if trend.drift != 0 and trend.gap <= trend.count:
@@ -167,6 +164,8 @@ cdef class ReadyRound(ReadyForecast):
         cdef double unexplained = squared(miss - share * self.excess)
         if noise > 0:
             surprise = min(max(unexplained / noise, 1.0), LARGEST_PRIOR)
+        elif self.residuals.most_repeats > SETTLED_ERRORS:  # The labels have had no noise at all.
+            surprise = LARGEST_PRIOR
         for j in range(self.scales.count):
             if self.scales.has_new_scale(j):
                 centre, self.has_leapt = self.scales.columns[j].mean, True

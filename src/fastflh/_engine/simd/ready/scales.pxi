@@ -1,6 +1,7 @@
 # Each feature's running mean and variance, and the limits to which it is clipped.
 
 cdef const double CLIP_SQUARE = 8.0 ** 2  # in variances
+cdef const double REACH = 40.0  # of extrapolation, in deviations for each change of the column
 cdef const double LONGEST_STRETCH = 128.0  # rows between two looks at the columns' ranges
 
 
@@ -53,13 +54,14 @@ cdef class FeatureScales:
     cdef inline bint is_far(self, Py_ssize_t j) noexcept nogil:
         return self.raw[j + 1] != self.bounded[j + 1]
 
-    cdef double excess(self, const double* coef) noexcept nogil:
-        """Return what the parts of the row that were clipped off would add to a linear score."""
-        cdef double total = 0.0
+    cdef bint is_in_reach(self) noexcept nogil:
+        cdef double reach
         cdef Py_ssize_t j
-        for j in range(1, self.count + 1):
-            total += coef[j] * (self.raw[j] - self.bounded[j])
-        return total
+        for j in range(self.count):
+            reach = REACH * self.columns[j].changes * sqrt(self.columns[j].variance)
+            if fabs(self.raw[j + 1] - self.columns[j].mean) > reach > 0:
+                return False
+        return True
 
     cdef double distance(self) noexcept nogil:
         """Return the sum of the squares of the standardised row."""

@@ -8,6 +8,7 @@ cdef const double FIRST_CHANGES = 3.0, FIRST_MARGIN = 4.0
 cdef struct Residuals:
     MeanSquare noise  # Its count is -1 before the first label.
     double last_label, was_outlier
+    double repeats, most_repeats  # of the last label, and of any earlier one
 
 
 cdef struct Screening:
@@ -23,6 +24,14 @@ cdef struct Screening:
 
 cdef inline double known(const MeanSquare* mean) noexcept nogil:
     return mean.value if mean.count > FIRST_CHANGES else INFINITY
+
+
+cdef inline bint has_stopped(const Residuals* m, double forecast) noexcept nogil:
+    """Return whether the label has stood still as never before, and this forecast allows it to."""
+    return (
+        m.repeats > SETTLED_ERRORS + 2.0 * m.most_repeats
+        and squared(forecast - m.last_label) < 9.0 * m.noise.value
+    )
 
 
 cdef inline double tolerant(double trust) noexcept nogil:
@@ -52,6 +61,10 @@ cdef inline Screening screen(Residuals* m, double y, double fit, bint is_far) no
     elif found.is_change:
         # If outliers raised it as far as they might, frequent ones would soon be none.
         add_square(&m.noise, LARGEST_MISS * found.variance if found.trust < 1 else square)
+    if y == m.last_label:
+        m.repeats += 1.0
+    else:
+        m.repeats, m.most_repeats = 0.0, larger(m.repeats, m.most_repeats)
     m.last_label, m.was_outlier = y, found.label_trust < 1 and not is_far
     if m.noise.value > 0:
         found.precision = 1.0 / m.noise.value
