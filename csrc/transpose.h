@@ -53,6 +53,23 @@ static ALWAYS_INLINE void lanes_to_rows(ptrdiff_t width, const vec *values, doub
     EACH_LANE(i) for (ptrdiff_t j = 0; j < width; j++) rows[i * width + j] = LANE(values[j], i);
 }
 
+/* 1 in each lane whose byte is not 0, and 0 in the others. */
+static ALWAYS_INLINE vec flags_to_lanes(const unsigned char *flags) {
+    vec numbers = {0};
+#if defined(X86) && LANES >= 4
+    long long bytes = 0;
+    memcpy(&bytes, flags, LANES);
+#if LANES == 8
+    numbers = _mm512_cvtepi32_pd(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(bytes)));
+#else
+    numbers = _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(_mm_cvtsi64_si128(bytes)));
+#endif
+#else
+    EACH_LANE(i) LANE(numbers, i) = flags[i];
+#endif
+    return vec_min(splat(1.0), numbers);
+}
+
 /* The rest is for rows that lie anywhere. They are moved a quad, four numbers, at a time. */
 #define QUAD 4
 

@@ -100,6 +100,7 @@ cdef class Copies:
     cdef void* inspector(self, Py_ssize_t copy) noexcept nogil
     cdef int tick(self, const Ticks* t, Py_ssize_t row) except -1 nogil
     cdef int ask(self, const Ticks* t, Py_ssize_t rows) except -1 nogil
+    cpdef bint reset(self, mask) except -1
     cdef list mixers(self)
     cdef int expect(self, const Timing* timing, list rounds) except -1
     cdef void record(self, Records records) noexcept nogil

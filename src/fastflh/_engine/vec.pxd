@@ -47,6 +47,7 @@ cdef extern from "vec_math.h" nogil:
 cdef extern from "transpose.h" nogil:
     void rows_to_lanes(Py_ssize_t width, const double* rows, vec* out)
     void lanes_to_rows(Py_ssize_t width, const vec* values, double* rows)
+    vec flags_to_lanes(const unsigned char* flags)
     enum: QUAD
     void transpose_square(const vec* v, vec* out)
     void gather_quads(double** rows, Py_ssize_t first, Py_ssize_t stop, vec* out)

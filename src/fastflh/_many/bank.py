@@ -230,14 +230,14 @@ class Bank(drive.Bank):
             >>> [model.rounds for model in bank]
             [0, 1, 0]
         """
+        if to is None and self._try_reset(where):
+            return
         if where is None and to is None:
             self._alone(self._held.reset_all)
             self._labels = {}
             return
-        if self._labels:
-            names.check_tick(self._labels, {"where": where})
-        count = self._copies.count
-        places = np.arange(count) if where is None else as_places("where", where, count)
+        names.check_tick(self._labels, {"where": where})
+        places = np.arange(len(self)) if where is None else as_places("where", where, len(self))
         if to is None:
             self._alone(self._held.reset, places)
         else:

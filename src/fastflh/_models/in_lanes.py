@@ -82,12 +82,12 @@ class InLanes:
         return bool((self.choices == self.choices[0]).all())
 
     def reset_all(self) -> None:
-        self.engine.reset(np.arange(len(self.choices)))
+        self.engine.reset(np.ones(len(self.choices), bool))
         self.engine.set_clock()
         self.models[0].reset()
 
     def reset(self, places: Ints) -> None:
-        self.engine.reset(places)
+        self.engine.reset(np.bincount(places, minlength=len(self.choices)) > 0)
 
     def reset_to(self, places: Ints, source: Model) -> None:
         require_same_kind(source, self.models[0])

@@ -82,6 +82,14 @@ cdef class Bank(Guarded):
         finally:
             unlock(&self.busy)
 
+    def _try_reset(self, where):
+        """Reset the copies of a mask, or return False if that takes more than the engine."""
+        self.enter_built()
+        try:
+            return is_mask(where, self._copies.count) and self._copies.reset(where)
+        finally:
+            unlock(&self.busy)
+
     def _read_coef(self):
         """Return each copy's coefficients, or None unless all copies have a fixed number."""
         cdef double* out
@@ -162,7 +170,7 @@ cdef class Bank(Guarded):
             if not (is_sized and read_tick(x, y, weight, learns, &shape, &t, &shared_weight)):
                 return ABSENT
             if where is not None:
-                if not is_plain(where, cnp.NPY_BOOL, t.copies, 1) or cnp.PyArray_NDIM(where) != 1:
+                if not is_mask(where, t.copies):
                     return ABSENT
                 t.where = <unsigned char*>data_of(where)
             is_flat = shape.outputs == 1 and (
@@ -323,6 +331,10 @@ cdef bint read_tick(
 
 cdef inline const double* plain_rows(value, Py_ssize_t count, Py_ssize_t width) noexcept:
     return <double*>data_of(value) if is_plain(value, cnp.NPY_DOUBLE, count, width) else NULL
+
+
+cdef inline bint is_mask(value, Py_ssize_t count) noexcept:
+    return is_plain(value, cnp.NPY_BOOL, count, 1) and cnp.PyArray_NDIM(value) == 1
 
 
 cdef bint is_plain(value, int kind, Py_ssize_t count, Py_ssize_t width) noexcept:

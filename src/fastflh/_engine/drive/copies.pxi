@@ -24,6 +24,10 @@ cdef class Copies:
             self.tick(t, row)
         return 0
 
+    cpdef bint reset(self, mask) except -1:
+        """Reset those of a C-ordered boolean mask, or return False to leave that to Python."""
+        return False
+
     cdef list mixers(self):
         raise NotImplementedError
 

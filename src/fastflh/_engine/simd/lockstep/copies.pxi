@@ -89,13 +89,6 @@ cdef class LaneCopies(Copies):
     def expert_counts(self):
         return self.state.rows()[:, OWN_LIVE].astype(np.int64)
 
-    def reset(self, places):
-        cdef const int64_t* copies = <int64_t*>data_of(places)
-        cdef Py_ssize_t k
-        for k in range(len(places)):
-            self.state.reset(copies[k])
-            self.backlog.reset(copies[k])
-
     def take(self, LaneCopies source, places):
         """Become these copies of another."""
         cdef Lockstep own = self.state, other = source.state
@@ -144,6 +137,18 @@ cdef class LaneCopies(Copies):
         if t.has_gaps or not answer_candidates(self.dealer, t, rows):
             Copies.ask(self, t, rows)
         return 0
+
+    cpdef bint reset(self, mask) except -1:
+        cdef const unsigned char* where = <unsigned char*>data_of(mask)
+        cdef Py_ssize_t first, copy
+        cdef int64_t none = 0
+        for first in range(0, self.count, 8):  # Most flags are unset, so look at eight at once.
+            if first + 8 > self.count or memcmp(where + first, &none, 8):
+                for copy in range(first, min(first + 8, self.count)):
+                    if where[copy]:
+                        self.state.reset(copy)
+                        self.backlog.reset(copy)
+        return True
 
     cdef dict take_failures(self):
         rounds = borrowed_array(self.notes.failures, self.count)

@@ -127,21 +127,26 @@ cdef class Dealer:
         deal.listed = Span(part.first * LANES, part.first * LANES)
         cdef const Form* forms = self.state.forms
         cdef bint is_plain = wanted == NULL and not t.weights.per_copy
-        cdef Py_ssize_t first = part.first, stop, most
+        cdef bint is_lone_ridge = self.lanes.is_lone and self.state.layout.noise
+        cdef Py_ssize_t first, stop, most
         if task == STEP and self.lanes.descent is not None:
             self.lanes.descent.find_shared_rates(self.clock)
-        while first < part.stop:
-            if not self.plays_in_place(&deal, first):
+        while part.first < part.stop:
+            if is_lone_ridge and task != FIND_VARIANCE and self.clock.factors == NULL:
+                play_lone_ridges(self, &deal, &part)
+                if part.first == part.stop:
+                    break
+            first, stop = part.first, part.first + 1
+            if self.plays_in_place(&deal, first):
+                most = min(first + BLOCKS_PER_TILE, part.stop)
+                while stop < most and (
+                    is_plain and not forms[stop].in_rows or self.plays_in_place(&deal, stop)
+                ) and forms[stop].is_apart == forms[first].is_apart:
+                    stop += 1
+                self.play_in_place(&deal, Span(first, stop))
+            else:
                 self.enlist(&deal, first)
-                first += 1
-                continue
-            stop, most = first + 1, min(first + BLOCKS_PER_TILE, part.stop)
-            while stop < most and (
-                is_plain and not forms[stop].in_rows or self.plays_in_place(&deal, stop)
-            ) and forms[stop].is_apart == forms[first].is_apart:
-                stop += 1
-            self.play_in_place(&deal, Span(first, stop))
-            first = stop
+            part.first = stop
         while deal.listed.first < deal.listed.stop:
             self.play_gathered(&deal)
         if deal.has_gains:
@@ -178,11 +183,17 @@ cdef class Dealer:
         fetch_next_row(&deal.ticks.y, deal.row, copies.first)
         cdef const Form* form = self.state.forms + index
         if not (form.in_rows and form.is_apart):
-            if deal.task == STEP and (self.clock.weight >= 0 or stop > deal.listed.stop):
-                self.state.leave_clock(index, self.clock)
+            self.allow_for_mask(deal, index, stop > deal.listed.stop)
             if stop > deal.listed.stop:
                 self.state.to_rows(index, self.clock, self.gathered)
         deal.listed.stop = stop
+
+    cdef inline void allow_for_mask(
+        self, const Deal* deal, Py_ssize_t index, bint has_rows
+    ) noexcept nogil:
+        """Have a block with unwanted copies leave the clock, unless both stand still."""
+        if deal.task == STEP and (self.clock.weight >= 0 or has_rows):
+            self.state.leave_clock(index, self.clock)
 
     cdef void play_in_place(self, Deal* deal, Span part) noexcept nogil:
         cdef const Ticks* t = deal.ticks

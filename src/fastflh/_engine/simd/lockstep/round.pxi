@@ -265,6 +265,8 @@ cdef inline void learn_block(
                 lanes.second_order.fade(b, b.factors, live, weight)
             lanes.second_order.learn(size, is_lone, live, b, form, direction)
         if kind == ERROR_LOSS and lanes.second_order.is_ridge:
-            lanes.second_order.learn_noise(live, b, lanes.state.fades, lanes.fits, y[0], weight)
+            learn_noise(
+                live, b, lanes.state.fades, lanes.fits, lanes.second_order.steps, y[0], weight
+            )
     if not is_lone:
         reweight_lanes(b, live, lanes.loss.losses, rate)

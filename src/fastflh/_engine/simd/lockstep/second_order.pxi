@@ -56,19 +56,10 @@ cdef class LaneSecondOrder:
         if self.pool.domain is not None:
             self.project(live, b)
 
-    cdef inline void learn_noise(
-        self, Py_ssize_t live, const Block* b, bint fades, const vec* fits, vec label, vec weight
-    ) noexcept nogil:
-        if fades:
-            fade_errors(Span(0, live), forget_by(b, weight), b.noise)
-        add_errors(Span(0, live), label, if_weighted(weight, splat(1.0)), fits, self.steps, b.noise)
-
     cdef void fade(self, const Block* b, vec* table, Py_ssize_t count, vec weight) noexcept nogil:
-        cdef vec one = splat(1.0), growth = one / forget_by(b, weight)
-        cdef vec ceiling = where_less(one, growth, MOST_WIND_UP * b.own[OWN_PRIOR], splat(INFINITY))
         cdef Py_ssize_t e
         for e in range(count):
-            grow_diagonal(self.pool.size, table + e * triangle(self.pool.size), growth, ceiling)
+            fade_factors(self.pool.size, b, table + e * triangle(self.pool.size), weight)
 
     cdef inline void absorb(self, const Block* b, Span part, const vec* a) noexcept nogil:
         self.factors.table.data = b.factors
@@ -135,6 +126,21 @@ cdef class LaneSecondOrder:
 
 cdef inline vec forget_by(const Block* b, vec weight) noexcept nogil:
     return where_less(splat(0.0), weight, b.own[OWN_FORGET], splat(1.0))
+
+
+cdef inline void fade_factors(Py_ssize_t size, const Block* b, vec* ud, vec weight) noexcept nogil:
+    cdef vec one = splat(1.0), growth = one / forget_by(b, weight)
+    cdef vec ceiling = where_less(one, growth, MOST_WIND_UP * b.own[OWN_PRIOR], splat(INFINITY))
+    grow_diagonal(size, ud, growth, ceiling)
+
+
+cdef inline void learn_noise(
+    Py_ssize_t live, const Block* b, bint fades, const vec* fits, const vec* steps, vec label,
+    vec weight
+) noexcept nogil:
+    if fades:
+        fade_errors(Span(0, live), forget_by(b, weight), b.noise)
+    add_errors(Span(0, live), label, if_weighted(weight, splat(1.0)), fits, steps, b.noise)
 
 
 cdef bint are_alike(Py_ssize_t count, const vec* first, const vec* values) noexcept nogil:

@@ -12,15 +12,11 @@ cdef void read_lanes(
     Py_ssize_t stride
 ) noexcept nogil:
     """Put each copy's `width` numbers in its lane. A block's go `stride` after the last one's."""
-    cdef const double* numbers = cell(table, row, part.first * LANES)
-    cdef Py_ssize_t whole = min(part.stop, copies // LANES) - part.first
-    if table.per_copy == 0:
-        with_constant_size(splat_blocks, width, part.stop - part.first, numbers, out, stride)
-        return
-    with_constant_size(read_blocks, width, whole, numbers, ahead(width, table), out, stride)
-    if part.first + whole < part.stop:
-        numbers += whole * LANES * width
-        read_last_lanes(width, numbers, copies % LANES, out + whole * stride)
+    cdef Py_ssize_t whole = min(part.stop, copies // LANES) if table.per_copy else part.stop
+    with_constant_size(read_blocks, width, table[0], row, Span(part.first, whole), out, stride)
+    if whole < part.stop:
+        out += (whole - part.first) * stride
+        read_last_lanes(width, cell(table, row, whole * LANES), copies % LANES, out)
 
 
 cdef void write_lanes(
@@ -56,22 +52,23 @@ cdef inline void fetch_next_row(
         fetch_block(table.per_copy, cell(table, row + 1, copy))
 
 
-cdef inline void splat_blocks(
-    Py_ssize_t width, Py_ssize_t count, const double* numbers, own_vecs out, Py_ssize_t stride
+cdef inline void read_block(
+    Py_ssize_t width, const Strided* table, Py_ssize_t row, Py_ssize_t copy, vec* out
 ) noexcept nogil:
-    cdef Py_ssize_t k
-    for k in range(count):
-        splat_all(width, numbers, out + k * stride)
+    if table.per_copy:
+        rows_to_lanes(width, cell(table, row, copy), out)
+    else:
+        splat_all(width, cell(table, row, 0), out)
 
 
 cdef inline void read_blocks(
-    Py_ssize_t width, Py_ssize_t count, const double* numbers, Py_ssize_t distance, vec* out,
-    Py_ssize_t stride
+    Py_ssize_t width, Strided table, Py_ssize_t row, Span part, vec* out, Py_ssize_t stride
 ) noexcept nogil:
     cdef Py_ssize_t k
-    for k in range(count):
-        fetch_block(width, numbers + k * LANES * width + distance)
-        rows_to_lanes(width, numbers + k * LANES * width, out + k * stride)
+    for k in range(part.first, part.stop):
+        if table.per_copy:
+            fetch_block(width, cell(&table, row, k * LANES) + ahead(width, &table))
+        read_block(width, &table, row, k * LANES, out + (k - part.first) * stride)
 
 
 cdef inline void write_blocks(

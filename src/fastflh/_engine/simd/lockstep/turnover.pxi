@@ -19,26 +19,38 @@ cdef void turn_over_together(Lanes lanes, const Block* b) noexcept nogil:
 
 cdef void turn_over_apart(Lanes lanes, const Block* b) noexcept nogil:
     """Each copy has its own slots. Its round has been counted."""
-    cdef const Layout* at = &lanes.state.layout
     cdef Py_ssize_t slots[3 * LANES]
-    cdef Py_ssize_t lane, slot, j, size = lanes.size, live = most_live(b)
+    cdef Py_ssize_t size = lanes.size, live = most_live(b)
     cdef bint hands_over = (<PrunedHistory>lanes.clock.schedule).hand_over
     cdef Turnover change = Turnover(RETIRING, <Py_ssize_t>HEIR if hands_over else NOBODY, NEWBORN)
-    cdef double* own
-    cdef vec* point
-    cdef vec origin
-    for slot in range(<Py_ssize_t>-lane_max(-b.own[OWN_LIVE]), live):  # An idle expert stays put.
-        for j in range(size):
-            point, origin = b.points + slot * size + j, splat(lanes.state.pool.origin[j])
-            point[0] = where_less(splat(0.0), b.born[slot], point[0], origin)
+    with_constant_size(hold_idle_experts, size, live, b[0], lanes.state.pool.origin)
     find_slots(<PrunedHistory>lanes.clock.schedule, b, live, slots)
     replace_weights(lanes, b, change, slots, splat(1.0) / b.own[OWN_ROUNDS], live, most_live(b))
+    with_constant_size(seat_newborns, size, lanes.state.layout, b.own, slots, lanes.coef)
+
+
+cdef inline void hold_idle_experts(
+    Py_ssize_t size, Py_ssize_t live, Block b, const double* origin
+) noexcept nogil:
+    cdef Py_ssize_t slot, j
+    cdef vec* point
+    for slot in range(<Py_ssize_t>-lane_max(-b.own[OWN_LIVE]), live):
+        point = b.points + slot * size
+        for j in range(size):
+            point[j] = where_less(splat(0.0), b.born[slot], point[j], splat(origin[j]))
+
+
+cdef inline void seat_newborns(
+    Py_ssize_t size, Layout at, vec* data, const Py_ssize_t* slots, const vec* points
+) noexcept nogil:
+    cdef Py_ssize_t lane, slot, j
+    cdef double* own
     for lane in range(LANES):
-        own, slot = <double*>b.own + lane, slots[NEWBORN * LANES + lane]
+        own, slot = <double*>data + lane, slots[NEWBORN * LANES + lane]
         own[(at.born + slot) * LANES] = own[OWN_ROUNDS * LANES] + 1.0
         for j in range(size):
-            own[(at.point + slot * size + j) * LANES] = (<double*>(lanes.coef + j))[lane]
-        start_learner(at, size, own, LANES, 1, slot, at.factors > 0)
+            own[(at.point + slot * size + j) * LANES] = (<const double*>(points + j))[lane]
+        start_learner(&at, size, own, LANES, 1, slot, at.factors > 0)
 
 
 cdef inline void find_slots(
@@ -53,9 +65,9 @@ cdef inline void find_slots(
         (<double*>&expiring)[lane] = expert if expert > 0 else NOBODY
         (<double*>&heir)[lane] = expert + lowbit(expert) if expert > 0 else NOBODY
     for e in range(live):
-        leaves = where_equal(b.born[e], expiring, slot, leaves)
-        inherits = where_equal(b.born[e], heir, slot, inherits)
-        slot += 1.0
+        slot += 1.0  # At most one matches, and takes the sum from NOBODY to its slot.
+        leaves += where_equal(b.born[e], expiring, slot, splat(0.0))
+        inherits += where_equal(b.born[e], heir, slot, splat(0.0))
     slot = where_less(leaves, splat(0.0), b.own[OWN_LIVE], leaves)
     b.own[OWN_LIVE] = vec_max(b.own[OWN_LIVE], slot + 1.0)
     for lane in range(LANES):
