@@ -171,6 +171,42 @@ def test_a_copys_bits_do_not_depend_on_the_rows_that_others_get(case, delay, sha
         assert_same_state(whole[copy], alone[0])
 
 
+@pytest.mark.parametrize("dim", range(1, 12))
+@pytest.mark.parametrize("options", [{}, {"forget": 0.9, "clip": 0.3}])
+def test_a_lone_ridge_among_many_has_the_bits_of_one_alone(dim, options):
+    """Whole blocks take a round of their own, and a bank of one copy takes the general one."""
+    random, copies = np.random.default_rng(dim), 531
+    model = ff.Single(ff.Ridge(**options), SQUARED, dim, delay=dim % 3)
+    X, Y = random.normal(size=(30, copies, dim)), random.normal(size=(30, copies))
+    where = random.random(Y.shape) < np.linspace(0.1, 1.5, copies)
+    X[~where], Y[~where] = np.inf, np.nan
+    bank = ff.Bank(model, copies)
+    stepped = np.array([bank.step(x, y, where=w) for x, y, w in zip(X, Y, where, strict=True)])
+    assert_array_equal(np.isnan(stepped), ~where)
+    for copy in (1, 254, 257, 515, 530):
+        own, alone = where[:, copy], ff.Bank(model, 1)
+        expected = alone.run(X[own][:, [copy]], Y[own][:, [copy]]).predictions
+        assert_array_equal(stepped[own, copy], expected[:, 0])
+        assert_same_state(bank[copy], alone[0])
+
+
+@pytest.mark.parametrize("share", [0.5, 1.0])
+def test_a_lone_ridge_that_fails_holds_up_no_other(share):
+    random, failing = np.random.default_rng(0), [5, 300]
+    model = ff.Single(ff.Ridge(reg=1e-30), SQUARED, 1)
+    X, Y = random.normal(size=(2, 12, 531))
+    where, weights = random.random(Y.shape) < share, np.ones(Y.shape)
+    where[:2, failing] = True
+    expected = ff.Bank(model, 531).run(X, Y, where=where).predictions
+    # The slope becomes 5e59, and the next loss 2.5e179.
+    X[0, failing], Y[0, failing], weights[0, failing] = 1e-30, 1e30, 1e30
+    X[1, failing], expected[1:, failing] = 1e30, np.nan
+    with pytest.raises(FloatingPointError) as raised:
+        ff.Bank(model, 531).run(X, Y, weight=weights, where=where)
+    assert raised.value.copies == failing
+    assert_array_equal(raised.value.result.predictions, expected)
+
+
 @in_either_form
 def test_records_show_a_copy_that_gets_no_row_as_it_stands(case):
     data, where = tables(case, 12, 3), np.ones((12, 3), bool)

@@ -31,6 +31,9 @@ cdef extern from "compiler.h" nogil:
     void unlock(long* flag)
     long next_ticket(long* counter)
 
+cdef extern from "unroll.h" nogil:
+    bint with_constant_size(...)
+
 include "drive/arguments.pxi"
 include "drive/rows.pxi"
 include "drive/delay.pxi"

@@ -10,15 +10,12 @@ from numpy.typing import ArrayLike
 
 from .._base import checks
 from .._base.atomic import replacing
-from .._base.description import VERSION, reduce_blank
 from .._base.typing import Floats, Ints
 from .._checkpoint import codec
-from .._checkpoint.groups import Many, Stack
-from .._engine import core, drive
+from .._engine import drive
 from .._models.conversion import NOT_GIVEN, split
-from .._models.in_lanes import InLanes, checked_stack, obstacle, pickled_stack
+from .._models.in_lanes import InLanes, obstacle
 from .._models.in_loop import InLoop
-from .._models.loading import models_in
 from .._models.model import DEFAULT_MEMORY_LIMIT, Model
 from .._models.pointers import BankPointers, pointers_to_bank
 from .._models.reports import request_of
@@ -27,10 +24,11 @@ from .._models.running import recording
 from .._models.sizing import all_sized, dim_for, or_blank, sized_to
 from . import bank_ticks, members, names
 from .bank_rows import as_mask, as_places, read_run
+from .holder import Holder
 from .lane_copy import LaneCopy
 
 
-class Bank(drive.Bank):
+class Bank(Holder):
     """Independent copies of a model, each with a stream of its own, that advance in one call.
 
     Use it for simulated paths, or for the columns of a wide table. `predict`, `update` and `step`
@@ -66,10 +64,6 @@ class Bank(drive.Bank):
         >>> bank.step([2.0, 4.0, -6.0]).tolist(), bank.predict().tolist()
         ([0.0, 0.0, 0.0], [1.0, 2.0, -3.0])
     """
-
-    _held: InLoop | InLanes
-    _options: dict[str, Any]
-    _labels: names.Labels
 
     _predict_converted = bank_ticks.predict
     _step_converted = bank_ticks.step
@@ -311,24 +305,6 @@ class Bank(drive.Bank):
             return f"{type(self).__name__}({shown})  # in a loop: {reason}"
         return f"{type(self).__name__}({shown}, lockstep=False)"
 
-    # Holding the copies
-
-    def _configure(self, memory_limit: int = DEFAULT_MEMORY_LIMIT) -> None:
-        self._options = {"memory_limit": int(checks.number("memory_limit", memory_limit, 1))}
-        self._labels = {}
-
-    def _limit(self) -> core.Store:
-        return core.Store(self._options["memory_limit"], "fewer copies")
-
-    def _hold(self, held: InLoop | InLanes) -> None:
-        self._held = held
-        self._install(held.engine)
-
-    @property
-    def _models(self) -> tuple[Model, ...]:
-        """The copies or, in lanes, one new model that has all that they have in common."""
-        return self._held.models
-
     def _copy(self, place: int) -> Model:
         if isinstance(self._held, InLanes):
             return cast(Model, LaneCopy(self, self._held, place))
@@ -339,56 +315,6 @@ class Bank(drive.Bank):
         if all(model._row_shape for model in self._models):
             return self
         return Bank([or_blank(model, dim) for model in self._models], **self._options)
-
-    # Storing
-
-    def _stacks(self) -> list[Stack]:
-        return self._alone(list, self._held.stacks())
-
-    def _attributes(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_held"}
-
-    def __copy__(self) -> "Bank":
-        # Two banks that shared their models would advance each other.
-        return copy.deepcopy(self)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        if not self.in_lanes:
-            return reduce_blank(self, (self._models, self._attributes()))
-        models, places, states = zip(*self._stacks(), strict=True)
-        in_lanes = [(VERSION, *stack) for stack in zip(states, places, strict=True)]
-        return reduce_blank(self, (models, self._attributes(), *in_lanes))
-
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        models, attributes, *in_lanes = state
-        vars(self).update({"_labels": {}}, **attributes)
-        # The first release's pickles have no options.
-        limit = attributes.get("_options", {}).get("memory_limit", DEFAULT_MEMORY_LIMIT)
-        self._options = {"memory_limit": limit}
-        if in_lanes:
-            stacks = [
-                pickled_stack(own, *stack) for own, stack in zip(models, in_lanes, strict=True)
-            ]
-            self._hold(InLanes.holding(stacks, self._limit()))
-        else:
-            self._hold(InLoop(models, self._limit()))
-
-    @classmethod
-    def _loaded(cls, stored: Many) -> "Bank":
-        bank, options = cls.__new__(cls), dict(stored.settings)
-        lockstep = checks.flag("lockstep", options.pop("lockstep", False))
-        bank._configure(**options)
-        bank._labels = names.from_notes(stored.notes)
-        firsts = members.alike([group.model(0) for group in stored.groups]) if lockstep else []
-        if firsts and not obstacle(firsts):
-            stacks = [
-                checked_stack(first, group, stored.version)
-                for first, group in zip(firsts, stored.groups, strict=True)
-            ]
-            bank._hold(InLanes.holding(stacks, bank._limit()))
-        else:
-            bank._hold(InLoop(members.alike(models_in(stored)), bank._limit()))
-        return bank
 
 
 def _originals(model: object, copies: int | None) -> tuple[list[Model], int]:

@@ -45,7 +45,8 @@ def obstacle(models: Sequence[Model]) -> str | None:
 class InLanes:
     """`models` has one new model, for all that the copies have in common.
 
-    `variants` are the settings that occur, and `choices` has each copy's index among them.
+    `variants` are the values of `_OWN_SETTINGS` that occur, and `choices` has each copy's index
+    among them.
     """
 
     def __init__(self, template: Model, count: int, limit: core.Store) -> None:
@@ -58,7 +59,7 @@ class InLanes:
             limit, make_mixture, count, settings["delay"], settings["on_missing"]
         )
         self.models = (template,)
-        self.variants: list[dict[str, Any]] = []
+        self.variants: list[tuple[Any, ...]] = []
         self.choices = np.zeros(count, np.int64)
 
     @classmethod
@@ -71,10 +72,9 @@ class InLanes:
         for model, places, state in stacks:
             settings = model._settings
             number = numbers.setdefault(tuple(map(settings.get, _OWN_SETTINGS)), len(numbers))
-            if number == len(lanes.variants):
-                lanes.variants.append(settings.copy())
             lanes.choices[places] = number
             lanes.engine.load(places, state, simd.lane_settings(model._mixer, settings["delay"])[0])
+        lanes.variants = list(numbers)
         lanes.engine.set_clock()
         return lanes
 
@@ -141,7 +141,9 @@ class InLanes:
                 self.models[0]._notes |= model._notes
 
     def _model(self, place: int, state: State) -> Model:
-        (template,), settings = self.models, self.variants[self.choices[place]]
+        (template,) = self.models
+        own = dict(zip(_OWN_SETTINGS, self.variants[self.choices[place]], strict=True))
+        settings = {name: own.get(name, value) for name, value in template._settings.items()}
         model = type(template)._rebuilt(VERSION, settings, state, template._notes)
         vars(model).update(copy.deepcopy(attributes_of(template)[1]))
         return model

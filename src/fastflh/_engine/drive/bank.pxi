@@ -162,6 +162,7 @@ cdef class Bank(Guarded):
         cdef double shared_weight
         cdef Shape shape
         cdef cnp.npy_intp lengths[2]
+        x, y, weight = as_doubles(x), as_doubles(y), as_doubles(weight)
         is_sized = self.enter_all()
         try:
             shape, t.copies = self._copies.shape, self._copies.count
@@ -327,6 +328,13 @@ cdef bint read_tick(
         and (t.y.data != NULL or not learns)
         and t.weights.data != NULL
     )
+
+
+cdef inline object as_doubles(value):
+    """Convert an array of another real type or order, which in Python would outlast most ticks."""
+    if type(value) is cnp.ndarray and cnp.PyArray_TYPE(value) <= cnp.NPY_DOUBLE:
+        return cnp.PyArray_FROM_OTF(value, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
+    return value
 
 
 cdef inline const double* plain_rows(value, Py_ssize_t count, Py_ssize_t width) noexcept:

@@ -9,12 +9,18 @@ cdef bint are_in_range(
 ) noexcept nogil:
     """Look at the `width` numbers of each copy that gets one of these rows."""
     cdef const double* numbers = cell(table, row, 0)
-    cdef Py_ssize_t k, cells = rows * (t.copies if table.per_copy else 1)
+    cdef Py_ssize_t cells = rows * (t.copies if table.per_copy else 1)
     if table.data == NULL or inspector.are_in_range(numbers, cells * width):
         return True
     if t.where == NULL or not table.per_copy:
         return False
-    cdef const unsigned char* where = t.where + row * t.copies
+    return with_constant_size(are_wanted_in_range, width, numbers, t.where + row * t.copies, cells)
+
+
+cdef inline bint are_wanted_in_range(
+    Py_ssize_t width, const double* numbers, const unsigned char* where, Py_ssize_t cells
+) noexcept nogil:
+    cdef Py_ssize_t k
     cdef bint is_bad = False
     for k in range(cells):  # A branch here would be mispredicted.
         is_bad |= (where[k] != 0) & (not all_in_range(numbers + k * width, width))
