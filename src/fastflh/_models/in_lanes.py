@@ -45,8 +45,7 @@ def obstacle(models: Sequence[Model]) -> str | None:
 class InLanes:
     """`models` has one new model, for all that the copies have in common.
 
-    `variants` are the values of `_OWN_SETTINGS` that occur, and `choices` has each copy's index
-    among them.
+    `variants` has a column for each of their own settings, and `choices` each copy's row there.
     """
 
     def __init__(self, template: Model, count: int, limit: core.Store) -> None:
@@ -59,7 +58,7 @@ class InLanes:
             limit, make_mixture, count, settings["delay"], settings["on_missing"]
         )
         self.models = (template,)
-        self.variants: list[tuple[Any, ...]] = []
+        self.variants: dict[str, tuple[Any, ...]] = {}
         self.choices = np.zeros(count, np.int64)
 
     @classmethod
@@ -74,7 +73,7 @@ class InLanes:
             number = numbers.setdefault(tuple(map(settings.get, _OWN_SETTINGS)), len(numbers))
             lanes.choices[places] = number
             lanes.engine.load(places, state, simd.lane_settings(model._mixer, settings["delay"])[0])
-        lanes.variants = list(numbers)
+        lanes.variants = dict(zip(_OWN_SETTINGS, zip(*numbers, strict=True), strict=True))
         lanes.engine.set_clock()
         return lanes
 
@@ -112,7 +111,7 @@ class InLanes:
         return self.engine.covariances()
 
     def stacks(self) -> Iterator[Stack]:
-        kinds = self.engine.expert_counts() * len(self.variants) + self.choices
+        kinds = self.engine.expert_counts() * (1 + self.choices.max()) + self.choices
         order = np.argsort(kinds, kind="stable")
         for places in np.split(order, 1 + np.flatnonzero(np.diff(kinds[order]))):
             yield Stack(self._model(places[0], {}), places, self.engine.dump(places))
@@ -142,7 +141,7 @@ class InLanes:
 
     def _model(self, place: int, state: State) -> Model:
         (template,) = self.models
-        own = dict(zip(_OWN_SETTINGS, self.variants[self.choices[place]], strict=True))
+        own = {name: column[self.choices[place]] for name, column in self.variants.items()}
         settings = {name: own.get(name, value) for name, value in template._settings.items()}
         model = type(template)._rebuilt(VERSION, settings, state, template._notes)
         vars(model).update(copy.deepcopy(attributes_of(template)[1]))
