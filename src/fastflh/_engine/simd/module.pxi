@@ -10,7 +10,7 @@ from libc.float cimport DBL_MIN
 from libc.math cimport (
     INFINITY, M_PI, NAN, asinh, cos, exp, fabs, isnan, log, log1p, sin, sinh, sqrt
 )
-from libc.stdint cimport int64_t, uint64_t, uintptr_t
+from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memchr, memcmp, memcpy, memset
 
 from fastflh._engine.core cimport *
