@@ -80,14 +80,8 @@ class Bank(Holder):
             raise TypeError("a bank's models cannot be replaced")
         models, each = _originals(model, copies)
         self._configure(memory_limit)
-        if not checks.flag("lockstep", lockstep) or obstacle(models):
-            self._hold(InLoop.copying(models, self._limit(), each))
-            return
-        stacks = list(codec.stacks_of(models))
-        if each > 1:
-            self._limit().check(8 * each, f"a bank of {each:,} copies")
-            stacks = [stacks[0]._replace(places=np.arange(each))]
-        self._hold(InLanes.holding(stacks, self._limit()))
+        form = InLanes if checks.flag("lockstep", lockstep) and not obstacle(models) else InLoop
+        self._hold(form.copying(models, self._limit(), each))
 
     def run(
         self,

@@ -2,13 +2,14 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._base.description import VERSION
 from .._base.typing import Floats, Ints, State
+from .._checkpoint.codec import stacks_of
 from .._checkpoint.groups import Group, Stack
 from .._engine import core, simd
 from .composed import AFLH, Single
@@ -62,20 +63,30 @@ class InLanes:
         self.choices = np.zeros(count, np.int64)
 
     @classmethod
+    def copying(cls, originals: list[Model], limit: core.Store, each: int = 1) -> "InLanes":
+        lanes = cls(_template(originals), len(originals) * each, limit)
+        stacks = stacks_of(originals)  # one at a time, so that their states do not pile up
+        if each > 1:
+            return lanes._filled([next(stacks)._replace(places=np.arange(each))])
+        return lanes._filled(stacks)
+
+    @classmethod
     def holding(cls, stacks: Sequence[Stack], limit: core.Store) -> "InLanes":
-        """The stacks' states must have been checked. A state for one copy serves all its places."""
-        template = next((own.model for own in stacks if own.model.columns), stacks[0].model).copy()
-        template._resize(template._settings["dim"])
-        lanes = cls(template, sum(len(stack.places) for stack in stacks), limit)
+        """The stacks' states must have been checked."""
+        template = _template([stack.model for stack in stacks])
+        return cls(template, sum(len(stack.places) for stack in stacks), limit)._filled(stacks)
+
+    def _filled(self, stacks: Iterable[Stack]) -> "InLanes":
+        """A state for one copy serves all its places."""
         numbers: dict[tuple[Any, ...], int] = {}
         for model, places, state in stacks:
             settings = model._settings
-            number = numbers.setdefault(tuple(map(settings.get, _OWN_SETTINGS)), len(numbers))
-            lanes.choices[places] = number
-            lanes.engine.load(places, state, simd.lane_settings(model._mixer, settings["delay"])[0])
-        lanes.variants = dict(zip(_OWN_SETTINGS, zip(*numbers, strict=True), strict=True))
-        lanes.engine.set_clock()
-        return lanes
+            own = tuple(map(settings.get, _OWN_SETTINGS))
+            self.choices[places] = numbers.setdefault(own, len(numbers))
+            self.engine.load(places, state, simd.lane_settings(model._mixer, settings["delay"])[0])
+        self.variants = dict(zip(_OWN_SETTINGS, zip(*numbers, strict=True), strict=True))
+        self.engine.set_clock()
+        return self
 
     def are_identical(self) -> bool:
         return bool((self.choices == self.choices[0]).all())
@@ -170,6 +181,12 @@ def refusal(what: str) -> str:
         f"a copy in lanes cannot {what}; give it rows by bank.step(..., where=mask), take "
         "bank[i].copy(), or make the bank with lockstep=False"
     )
+
+
+def _template(models: Sequence[Model]) -> Model:
+    template = next((model for model in models if model.columns), models[0]).copy()
+    template._resize(template._settings["dim"])
+    return template
 
 
 def _step_rule(model: Model) -> tuple[type, object]:
