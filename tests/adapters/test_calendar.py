@@ -119,6 +119,41 @@ def test_ticks_and_rows_that_share_each_date_are_counted(season):
         assert (Calendar(True, season).advances(times) == 1).all()
 
 
+@pytest.mark.parametrize("season", [5, 7])
+@pytest.mark.parametrize("on_missing", ["raise", "skip"])
+class TestDelay:
+    TIMES = np.delete(SCHEDULES["business days"][0], [40, 43, 44, 90, 91, 92, 125])
+    Y = np.array([3.0, 9.0, 1.0, 7.0, 5.0, 0.0, 0.0])[(TIMES - DAYS[0]).astype(int) % 7]
+    NOISY = Y + np.random.default_rng(0).normal(size=len(Y))
+
+    def test_a_label_waits_for_that_many_rows_whatever_is_absent(self, season, on_missing):
+        model = ff.Tracker(season=season, delay=3, on_missing=on_missing)
+        plain = model.copy().run(self.NOISY, time=self.TIMES).predictions
+        for row in range(34, 48):
+            y = self.NOISY + (np.arange(len(self.Y)) == row)
+            moved = model.copy().run(y, time=self.TIMES).predictions != plain
+            assert moved.argmax() == row + 4
+
+    def test_predictions_and_forecasts_keep_the_phase(self, season, on_missing):
+        model = ff.Tracker(season=season, delay=3, horizon=3, on_missing=on_missing)
+        predictions = model.run(self.Y[:-3], time=self.TIMES[:-3]).predictions
+        assert_allclose(predictions[60:], self.Y[60:-3], atol=0.5)
+        assert_allclose(model.forecast().predictions, self.Y[-3:], atol=0.5)
+
+    def test_checkpoints_forecasts_and_panels_change_no_bit(self, season, on_missing, tmp_path):
+        model = ff.Tracker(season=season, delay=3, horizon=2, intervals=True, on_missing=on_missing)
+        table = ff.Panel(model).run(
+            self.NOISY.repeat(2), by=[0, 1] * len(self.Y), time=self.TIMES.repeat(2)
+        )
+        for rows in np.split(np.arange(len(self.Y)), range(38, 48)):
+            assert_array_equal(
+                model.run(self.NOISY[rows], time=self.TIMES[rows]).high, table.high[2 * rows]
+            )
+            model.forecast()
+            model.save(tmp_path / "model")
+            model = ff.load(tmp_path / "model")
+
+
 class TestRun:
     Y = 50 + np.resize([9, 0, 4, -7, 2, -5, 1], len(DAYS)) + np.sin(np.arange(len(DAYS)))
     ROWS = np.r_[:40, 42:90, 89:120, 121 : len(DAYS)]

@@ -101,8 +101,8 @@ KEPT = np.r_[:31, 32:50, 52 : len(OPEN)]
     [DAYS, np.char.replace(DAYS, "-", ""), DAYS.astype("M8[s]").astype(int)],
     ids=["dates", "digits", "seconds"],
 )
-@pytest.mark.parametrize("options", ["--season 5 --horizon 4", "--season 5 --delay 2"])
-def test_an_absent_row_counts_as_an_empty_one_in_one_run_or_many(run, days, options):
+def test_an_absent_row_counts_as_an_empty_one_in_one_run_or_many(run, days):
+    options = "--season 5 --horizon 4"
     columns = {name: COLUMNS[name][OPEN] for name in "ay"} | {"time": days[OPEN]}
     is_kept = np.isin(np.arange(len(OPEN)), KEPT)
     write(
@@ -124,6 +124,21 @@ def test_a_holiday_brings_no_label_sooner(run):
     run("--delay 2")
     expected = ff.Regressor(delay=2).run(X[OPEN][KEPT], Y[OPEN][KEPT])
     assert_array_equal(predictions(), expected.predictions)
+
+
+def test_a_delay_beside_a_season_counts_rows_in_one_run_or_many(run):
+    columns, options = {"day": DAYS[OPEN], "y": Y[OPEN]}, "--season 5 --delay 3 --horizon 2"
+    model = ff.Tracker(season=5, delay=3, horizon=2, on_missing="skip")
+    for rows in np.split(KEPT, [2, 31, 32, 49, 51]):
+        write(columns, rows)
+        run(f"{options} --state state")
+        expected = model.run(Y[OPEN][rows], time=DAYS[OPEN][rows].astype("M8[D]")).predictions
+        assert_array_equal(predictions(), [*expected, *model.forecast().predictions])
+    write(columns, KEPT)
+    errors = run(options)["errors"]
+    assert_array_equal(predictions()[-2:], model.forecast().predictions)
+    misses = Y[OPEN][KEPT][5:] - Y[OPEN][KEPT][1:-4]
+    assert errors["last_value"]["mae"] == pytest.approx(np.abs(misses).mean())
 
 
 def test_keys_with_the_same_days_or_with_others_each_keep_their_season(run):

@@ -43,7 +43,10 @@ def on_calendars(
     """Check the order of each model's rows. With a season, add a slot for each absent one.
 
     `time` stands in for a time index. The calendars are for `keep`, once the rows are learned.
+    The command keeps calendars of its own, and gives their slots as `time`.
     """
+    if isinstance(time, Slots):
+        return _padded(rows, time, takes_gaps=True), []
     is_seasonal = bool(series) and has_season(series[0][0])
     times = index_times(rows.source.index) if time is None else None
     if is_seasonal and time is not None:
@@ -62,12 +65,15 @@ def on_calendars(
     is_sound = ((np.abs(rows.y) <= LARGEST) | (takes_gaps & np.isnan(rows.y))).all()
     if (advances == 1).all() or not is_sound:
         return rows, calendars
-    slots = Slots(advances, settings)
-    weights = np.broadcast_to(1.0 if rows.weights is None else rows.weights, len(times))
+    return _padded(rows, Slots(advances, settings), takes_gaps=takes_gaps), calendars
+
+
+def _padded(rows: RunInput, slots: Slots, *, takes_gaps: bool) -> RunInput:
+    weights = np.broadcast_to(1.0 if rows.weights is None else rows.weights, len(rows.y))
     # A model that refuses NaN passes over a row of weight 0.
     y = slots.padded(rows.y, np.nan if takes_gaps else 0.0)
     weights = slots.padded(weights, float(takes_gaps))
-    return dataclasses.replace(rows, y=y, weights=weights, slots=slots), calendars
+    return dataclasses.replace(rows, y=y, weights=weights, slots=slots)
 
 
 def keep(models: Sequence[Model], calendars: Sequence[Calendar]) -> None:

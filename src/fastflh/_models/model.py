@@ -128,7 +128,7 @@ class Model(drive.TicketModel):
         with conversion.reading_run(self, X, y, weight) as (model, rows):
             rows, calendars = dated.on_calendars(rows, time, [(model, ALL)])
             batch = drive.Batch(rows.x, rows.y, rows.weights, *rows.recording(record, every))
-            if known_at is not None or (time is not None and not calendars):
+            if known_at is not None or (time is not None and not dated.has_season(model)):
                 frames.check_same_rows(X=X, y=y, time=time, known_at=known_at)
                 timing = timing_of(time, known_at, rows.y, [(model._read_clock(), ALL)])
                 require_room(model, timing)

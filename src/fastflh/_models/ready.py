@@ -258,7 +258,8 @@ class Tracker(Ready):
                 f"Tracker(horizon={level})"
             )
         request = reports.request_of([self._settings], level)
-        predictions, found = or_blank(self)._forecast(request.level if request else 0.0)
+        model = or_blank(self)._reaching_over_absent()
+        predictions, found = model._forecast(request.level if request else 0.0)
         if predictions.shape[1] == 1:
             predictions, found = predictions[:, 0], found[:, 0]
         if not self._settings["intervals"]:

@@ -48,6 +48,8 @@ class RunInput:
         bar = progress_bar(checks.flag("progress", progress), len(self.y), "row")
         if request:
             batch.ask_for_reports(request.level)
+        if self.slots:
+            self.slots.mark_absent(batch)
         try:
             with bar as batch.progress, self.named.naming_errors():
                 run()

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.typing import Floats, Ints
+from .._engine import drive
 from .reports import BAND
 from .result import Result
 
@@ -23,7 +24,12 @@ class Slots:
         most = _LONGEST_GAP + settings["delay"] + settings.get("horizon", 1)
         phases = (advances - most) % (settings.get("season") or 1)
         self.counts = np.minimum(advances, most + phases)
-        self._places = np.cumsum(self.counts) - 1
+        self._places, self._is_late = np.cumsum(self.counts) - 1, settings["delay"] > 0
+
+    def mark_absent(self, batch: drive.Job) -> None:
+        """A delay counts rows, so the engine must tell an absent row from one without a label."""
+        if self._is_late:
+            batch.set_slots(self.padded(np.ones(len(self.counts)), 0.0).astype(np.int64))
 
     def padded(self, values: Floats, filler: float = np.nan) -> Floats:
         slots = np.full((self.counts.sum(), *values.shape[1:]), filler)

@@ -206,7 +206,6 @@ class Run:
         times = self._timeline.times(instants, texts)
         series.calendar, advances = advanced(self._calendar(series, self._timeline), times)
         series.recent_times = [texts[-1]]
-        # A delay alone counts rows, since a holiday brings no label of shifted rows sooner.
         if self._season == 1 or not self.stream.by_time or (advances == 1).all():
             return None
         self.absent += int((advances - 1).clip(0).sum())
@@ -226,9 +225,9 @@ class Run:
             )
         if passed:
             slots = self._slots(series, np.array(passed), chunk.times[:1].repeat(len(passed)))
-            labels = np.full(slots.counts.sum() if slots else len(passed), np.nan)
+            labels = np.full(len(passed), np.nan)
             features = np.full((len(labels), chunk.features.shape[1]), np.nan)
-            series.model.run(*self._data(features, labels))
+            series.model.run(*self._data(features, labels), time=slots)
             series.baselines.step(features, labels, series.waiting)
         series.pending = series.pending[len(passed) :]
 
@@ -255,16 +254,15 @@ class Run:
         if not track.rows and track.series.pending:
             self._pass_pending(track.series, chunk)
         features, labels = chunk.features, chunk.labels
-        if slots := self._slots(track.series, chunk.instants, chunk.times):
-            features, labels = slots.padded(features), slots.padded(labels)
-        timing, times = None, {}
+        slots = self._slots(track.series, chunk.instants, chunk.times)
+        timing, times = None, {"time": slots}
         waiting: dict[Hashable, int] = {}
         if self._clock:
             timing = self._clock.timing(chunk, model)
             times = self._clock.arguments(timing)
             waiting[track.key] = len(track.series.waiting) + timing.most_waiting()
         if self.state.by:
-            self._charge(track, len(labels), waiting)
+            self._charge(track, int(slots.counts.sum()) if slots else len(labels), waiting)
         try:
             result: Result = model.run(
                 *self._data(features, labels), level=self.state.level, **times
@@ -277,8 +275,7 @@ class Run:
             ) from error
         *plain, scored = track.series.baselines.step(features, labels, track.series.waiting, timing)
         if slots:
-            result, plain = slots.result_of_rows(result), list(map(slots.of_rows, plain))
-            scored = slots.of_rows(scored, False)
+            scored &= slots.counts > 0
         columns["prediction"][rows] = result.predictions
         self.scores.add(np.array([result.predictions, *plain])[:, scored], chunk.labels[scored])
         if result.low is not None and result.high is not None:

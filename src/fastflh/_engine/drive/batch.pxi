@@ -47,6 +47,10 @@ cdef class Job:
         self.timing = Timing(times_in(time, self.count), times_in(known_at, self.count), kind, NULL)
         self.times = time, known_at
 
+    def set_slots(self, has_row):
+        """For models with a fixed delay: take an int64 array that is 0 at each absent slot."""
+        self.set_times(has_row, has_row, 0)
+
     @cython.final
     cdef const Timing* open_timing(self) noexcept:
         return NULL if self.times is None else &self.timing

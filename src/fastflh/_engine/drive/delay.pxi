@@ -4,6 +4,7 @@
 cdef const double HORIZON_MEMORY = 100.0
 # The queue never shrinks, so it leaves this share of its own size free for the experts to come.
 cdef const double ROOM_FOR_EXPERTS = 0.125
+cdef const double NO_ROW = -2.0  # the weight of a season's slot whose row is absent
 
 
 cdef struct Clock:
@@ -30,7 +31,8 @@ cdef class Delayed(Wrapper):
     """The outermost wrapper. It issues each row when it comes, and resolves it when it is due.
 
     A place in its queue holds a row's x, y and weight, and then its record. Under a fixed delay,
-    that many places are always taken, at first by rows that never came.
+    that many places are always taken, at first by rows that never came. An absent slot of a season
+    waits among them but pushes none out, so that a holiday brings no label sooner.
     """
 
     cdef Inspector inspector
@@ -58,15 +60,44 @@ cdef class Delayed(Wrapper):
         if not self.delay:
             return self.learn_at_once(row, place)
         cdef Row due = self.row_in(self.queue.first)
-        due.reports, due.waiting = row.reports, self.delay
+        due.reports, due.waiting = row.reports, self.queue.count
         self.inner.resolve(&due)
         self.queue.schedule(self.keep(row), Moment(0.0, 0.0))
         self.queue.pop()
+        return self.pass_absent() if self.queue.count > self.delay else 0
+
+    cdef int pass_absent(self) except -1 nogil:
+        """Pass the absent slots whose turn has come. Predictions must reach over the others."""
+        cdef Row due
+        while numbers_of(self.queue.first)[self.row_size - 1] == NO_ROW:
+            due = self.row_in(self.queue.first)
+            self.inner.resolve(&due)
+            self.queue.pop()
+        return self.inner.tune(1.0 + self.queue.count)
+
+    cdef int run_slots(self, Rows* rows, Py_ssize_t stop) except -1 nogil:
+        cdef Py_ssize_t index
+        cdef double* prediction
+        cdef Place* place
+        cdef Row row
+        for index in range(rows.done, stop):
+            row = row_at(rows, &self.shape, index)
+            prediction = rows.predictions + index * self.shape.outputs
+            if moment_at(rows.timing, rows.timing.time, index).whole:
+                self.step(&row, prediction, rows.losses + index)
+            else:
+                place = self.prepare(&row, prediction, rows.losses + index)
+                numbers_of(place)[self.row_size - 1] = NO_ROW
+                self.queue.schedule(self.keep(&row), Moment(0.0, 0.0))
+                self.pass_absent()
+            rows.done = index + 1
         return 0
 
     cdef int run(self, Rows* rows, Py_ssize_t stop) except -1 nogil:
         if rows.timing == NULL:
             return Predictor.run(self, rows, stop)
+        if self.delay:
+            return self.run_slots(rows, stop)
         # A flood of labels goes back to the driver, which answers Ctrl-C.
         cdef Py_ssize_t index, labels_left = 2 * (stop - rows.done)
         cdef Moment known_at
@@ -90,7 +121,7 @@ cdef class Delayed(Wrapper):
         return 0
 
     cdef bint learn_known(self, const Rows* rows) except -1 nogil:
-        if rows.timing == NULL:
+        if rows.timing == NULL or self.delay:
             return False
         cdef Place* place = self.queue.soonest()
         self.clock.kind, self.has_past = rows.timing.kind, True
@@ -105,7 +136,7 @@ cdef class Delayed(Wrapper):
         return True
 
     cdef inline int require_no_times(self) except -1 nogil:
-        if self.queue.scheduled > self.delay:
+        if self.queue.scheduled and not self.delay:
             raise ValueError(
                 f"{self.queue.scheduled:,} rows of an earlier run still wait for their known_at, "
                 "so each new row needs a time: pass time= or known_at= to run"
@@ -147,7 +178,7 @@ cdef class Delayed(Wrapper):
     cdef inline Row row_in(self, Place* place) noexcept nogil:
         cdef const double* x = numbers_of(place)
         cdef Row row = bare_row(x, x + self.shape.inputs, x[self.row_size - 1])
-        row.gaps = NO_LABEL if row.weight == NOT_LEARNED else COMPLETE
+        row.gaps = NO_LABEL if row.weight == NOT_LEARNED or row.weight == NO_ROW else COMPLETE
         row.record = x + self.row_size
         return row
 
@@ -213,12 +244,18 @@ cdef class Delayed(Wrapper):
         return state
 
     cdef int load(self, dict state) except -1:
-        known_at, tickets = np.zeros((self.delay, 2)), []
-        if not self.delay:
+        if self.delay:
+            rows = popped_table(state, "waiting", None, self.row_size)
+            known_at, tickets = np.zeros((len(rows), 2)), []
+            has_row = rows[:, self.row_size - 1] != NO_ROW
+            if has_row.sum() != self.delay or not has_row[0]:
+                raise ValueError(f"the state's waiting is invalid: its shape is {rows.shape}")
+            self.clock.horizon = 1.0 + len(rows)
+        else:
             self.clock = loaded_clock(state.pop("clock"))
             known_at = popped_table(state, "known_at", None, 2)
             tickets = integers_of(popped_table(state, "tickets", None, None))
-        rows = popped_table(state, "waiting", len(known_at) + len(tickets), self.row_size)
+            rows = popped_table(state, "waiting", len(known_at) + len(tickets), self.row_size)
         if self.record_size:
             rows = np.hstack([rows, popped_table(state, "issued", len(rows), self.record_size)])
         addresses = self.queue.load(known_at, rows)

@@ -207,6 +207,18 @@ cdef class Model(Guarded):
         finally:
             unlock(&self.busy)
 
+    def _reaching_over_absent(self):
+        """Return this model or, while absent slots wait, a copy whose later steps allow for them.
+
+        Tuning them cannot be undone, and a forecast must change nothing.
+        """
+        if self.delayed is None or not self.delayed.queue.count > self.delayed.delay > 0:
+            return self
+        cdef Model model = self.copy()
+        for ahead, step in enumerate(model.predictor.steps()):
+            (<Predictor>step).tune(1.0 + model.delayed.queue.count + ahead)
+        return model
+
     def _forecast(self, double level):
         """Return the predictions and reports of a model without features, by step and output."""
         cdef Row row = bare_row(NULL, NULL, 1.0)
@@ -364,7 +376,7 @@ cdef class Model(Guarded):
     @cython.final
     cdef int expect(self, const Timing* timing, bint has_labels) except -1:
         """Get ready for a run's rows, or refuse them."""
-        if timing != NULL:
+        if timing != NULL and timing.kind:
             self.open_queue()
         elif has_labels and self.delayed is not None:
             self.delayed.require_no_times()
