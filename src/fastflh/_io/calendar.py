@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,41 +41,56 @@ class Calendar:
     slot: int = 0  # That of `last`, open or not, since the step was chosen.
     fraction: float = 0.0  # How far into its slot `last` lies.
     missed: dict[int, int] = field(default_factory=dict)  # How often each phase had no row.
+    strides: dict[int, int] = field(default_factory=dict)  # From a phase over closed ones.
     recent: list[Any] = field(default_factory=list)  # The last times, which show a month's day.
 
     def __post_init__(self) -> None:
         self.missed = {int(phase): count for phase, count in self.missed.items()}
+        self.strides = {int(phase): slots for phase, slots in self.strides.items()}
 
     def advances(self, times: NDArray[Any]) -> Ints:
         """Learn these times, and return by how many open slots each row moves the series on.
 
         That is 1 plus the absent rows before it, or 0 if it has no slot, as on a doubled day.
         """
-        self.recent = [*self.recent, *times[-_RECENT:].tolist()][-_RECENT:]
-        advances = np.ones(len(times), np.int64)
-        if len(times) and self.votes >= _QUORUM and not (self.missed or self.pause):
-            slots, rest = np.divmod(np.diff(times, prepend=self.last), self.step)
-            if not rest.any() and (slots > 0 if self._is_whole else slots == 1).all():
-                self.votes = min(self.votes + len(times), _MOST_VOTES)
-                self.gaps, self.passed = self.gaps + len(times), self.passed + int(slots.sum())
-                self.slot, self.last = self.slot + int(slots.sum()), times[-1].item()
-                return np.array(slots, np.int64)
-        for row, time in enumerate(times.tolist()):
-            gap, slot = self.step and time - self.last, self.slot + 1
-            while gap > self.step >= DAY and self._is_closed(slot):
-                gap, slot = gap - self.step, slot + 1
-            missed = self.missed.get(slot % self.period, 0)
+        own, advances = times.tolist(), list[int]()
+        self.recent = [*self.recent, *own[-_RECENT:]][-_RECENT:]
+        while len(advances) < len(own):
             if self.pause:
-                self.last, self.pause = time, self.pause - 1
-            elif gap == self.step != 0 and 2 * missed * self.period <= self.slot:  # The usual row.
-                for closed in range(self.slot + 1, slot):
-                    self.missed[closed % self.period] += 1
-                self.last, self.slot, self.gaps = time, slot, self.gaps + 1
-                self.votes += self.votes < _MOST_VOTES
-            else:
-                advances[row] = self._advance(time)
-            self.passed += advances.item(row)
-        return advances
+                advances += [1] * (count := min(self.pause, len(own) - len(advances)))
+                self.last, self.pause = own[len(advances) - 1], self.pause - count
+                self.passed += count
+            elif self.votes >= self._quorum:
+                self._pass_usual(own, advances)
+            if len(advances) < len(own):
+                advances.append(self._advance(own[len(advances)]))
+                self.passed += advances[-1]
+        return np.array(advances, np.int64)
+
+    def _pass_usual(self, times: list[Any], advances: list[int]) -> None:
+        """Add the next rows that hold no surprise. Nearly all come here, so it must be quick."""
+        last, slot, step, period = self.last, self.slot, self.step, self.period
+        leeway = _JITTER * step * bool(step % _WEEK)  # Weeks that are a little off may be months.
+        is_whole, stride, missed = self._is_whole, self.strides.get, self.missed
+        for row in range(start := len(advances), len(times)):
+            gap = times[row] - last
+            slots = round(gap / step) or 1 if is_whole else stride(slot % period, 1)
+            if error := gap - slots * step:
+                if abs(error) > leeway:
+                    break
+                self.uneven += 5 * abs(error) > leeway
+            if slots != 1:
+                if slots < 0:
+                    break
+                for closed in () if is_whole else range(slot + 1, slot + slots):
+                    missed[closed % period] += 1
+            last, slot = times[row], slot + slots
+            advances.append(slots if is_whole else 1)
+        if (count := len(advances) - start) and abs(self.fraction) <= _EARLY:
+            self.fraction = 0.0
+        self.passed += slot - self.slot if is_whole else count
+        self.last, self.slot, self.gaps = last, slot, self.gaps + count
+        self.votes = min(self.votes + count, _MOST_VOTES)
 
     def following(self, count: int) -> list[Any]:
         """Return the times of the next open slots, or none if the series is irregular."""
@@ -125,16 +139,19 @@ class Calendar:
             gap -= DAY * sum((day.month, day.day) == (2, 29) for day in days)
         self.last = time
         if gap <= 0:  # The first row, or a series that starts again.
-            self.step, self.votes, self.gaps, self.missed = 0, 0, 0, {}
+            self.step, self.votes, self.gaps = 0, 0, 0
             self.first, self.passed, self.uneven = time, 0, 0
             return 1
-        slots, absent, vote = self._cross(gap)
+        phase, (slots, absent, vote) = self.slot % self.period, self._cross(gap)
+        is_usual = vote > 0 and not absent and abs(gap - slots * self.step) < self.step / 2
         if absent and self._begins_year(time):
             absent = 0
         self.slot += slots
         was_missed = self.slot % self.period in self.missed
         if self.season > 1 and was_missed and not absent and self._is_closed(self.slot, share=0.75):
             slots, vote = 0, -3
+        elif is_usual and (slots > 1 or phase in self.strides):
+            self.strides[phase] = slots
         self.votes, self.gaps = min(self.votes + vote, _MOST_VOTES), self.gaps + 1
         if self.votes < 0 or not self.step:
             self._choose_step(gap)
@@ -165,31 +182,31 @@ class Calendar:
             return 1, 0, 0
         elif abs(self.fraction) <= _EARLY:
             self.fraction = 0.0  # Jitter must not add up to a slot.
-        absent = max(slots - 1, 0)
+        if slots < 2 or self._is_whole:
+            return slots, max(slots - 1, 0), 1 if fits else -3
         is_brief = self.is_dated and gap < 6 * HOUR
-        is_night = absent > 0 and not is_brief and self._expects_nights
-        if absent and self.period > 1 and not self._is_whole:
+        absent, is_night = slots - 1, not is_brief and self._expects_nights
+        if self.period > 1:
             periods, rest = divmod(absent, self.period)  # An outage says nothing of closures.
             skipped = range(self.slot + 1, self.slot + 1 + rest)
             absent = periods and periods * (self.period - sum(map(self._is_closed, self.missed)))
-            absent += sum(not self._is_closed(slot, is_brief=is_brief) for slot in skipped)
+            absent += sum([not self._is_closed(slot, is_brief=is_brief) for slot in skipped])
             for slot in skipped:
                 self.missed[slot % self.period] = self.missed.get(slot % self.period, 0) + 1
             slots, is_night = rest + 1, is_night and not periods
-        if is_night and fits and not self._is_whole:
+        if is_night and fits:
             return slots, 0, 0
-        return slots, absent, -3 if not fits else -1 if absent and not self._is_whole else 1
+        return slots, absent, -3 if not fits else -1 if absent else 1
 
     def _is_closed(self, slot: int, share: float = 0.5, *, is_brief: bool = False) -> bool:
-        phases: Sequence[int] = [slot % self.period]
+        phase, missed, chances = slot % self.period, 0, 0
+        if not (self.step < DAY and self.is_dated and (is_brief or phase > self.slot)):
+            return self.missed.get(phase, 0) > share * ((self.slot - phase) // self.period + 1)
         # Other days must bear out a brief gap, and stand in for a day that has not been seen.
-        if self.is_dated and self.step < DAY and (is_brief or phases[0] > self.slot):
-            phases, share = range(slot % (DAY // self.step), self.period, DAY // self.step), 0.75
-        missed = chances = 0
-        for phase in phases:
-            missed += self.missed.get(phase, 0)
-            chances += (self.slot - phase) // self.period + 1
-        return missed > max(share * chances, is_brief)
+        for other in range(slot % (DAY // self.step), self.period, DAY // self.step):
+            missed += self.missed.get(other, 0)
+            chances += (self.slot - other) // self.period + 1
+        return missed > max(0.75 * chances, is_brief)
 
     def _choose_step(self, gap: Any) -> None:
         step = _rounded(gap) if self.is_dated else gap
@@ -200,7 +217,7 @@ class Calendar:
         unit = DAY if self.is_dated and step <= DAY else cycle
         recurs = not self.is_dated or (unit % step == 0 and step >= 10 * SECOND)
         self.step, self.period = step, round(cycle / step) if recurs else 1
-        self.votes, self.slot, self.fraction, self.missed = 1, 0, 0.0, {}
+        self.votes, self.slot, self.fraction, self.missed, self.strides = 1, 0, 0.0, {}, {}
 
 
 def _rounded(gap: int) -> int:

@@ -69,6 +69,8 @@ def on_calendars(
 
 
 def _padded(rows: RunInput, slots: Slots, *, takes_gaps: bool) -> RunInput:
+    if takes_gaps and rows.weights is None:
+        return dataclasses.replace(rows, y=slots.padded(rows.y), slots=slots)
     weights = np.broadcast_to(1.0 if rows.weights is None else rows.weights, len(rows.y))
     # A model that refuses NaN passes over a row of weight 0.
     y = slots.padded(rows.y, np.nan if takes_gaps else 0.0)

@@ -60,8 +60,13 @@ def checked(chunks: Iterable[Chunk], table: Table, time: list[int], side: str) -
     """Refuse a row before the last of its series. In a repeated hour, the instants stand still."""
     latest: dict[int, tuple[float, str]] = {}
     for chunk in chunks:
-        steps = np.diff(chunk.instants, prepend=latest.get(chunk.series[0], chunk.instants)[0])
-        own = chunk[-1:] if not np.ptp(chunk.series) and (steps >= 0).all() else chunk
+        order = np.argsort(chunk.series, kind="stable")
+        is_first = np.diff(chunk.series[order], prepend=-1) != 0
+        own = chunk[order[is_first | np.roll(is_first, -1)]]  # Each series' first and last row.
+        ends = zip(own.series.tolist(), own.instants.tolist(), strict=True)
+        goes_on = all(instant >= latest.get(series, (instant,))[0] for series, instant in ends)
+        if not (goes_on and (is_first[1:] | (np.diff(chunk.instants[order]) >= 0)).all()):
+            own = chunk
         rows = zip(own.series.tolist(), own.instants.tolist(), own.times.tolist(), strict=True)
         for row, (series, instant, text) in enumerate(rows):
             if series not in latest or instant >= latest[series][0]:

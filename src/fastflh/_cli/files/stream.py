@@ -108,7 +108,7 @@ class TableStream:
             if "" in cells:
                 problem = "the key is empty; give the row one, or leave it out"
                 raise self.table.error(block.lines[cells.index("")], column, problem)
-        return np.array(list(map(self.keys.__getitem__, zip(*columns, strict=True))))
+        return np.fromiter(map(self.keys.__getitem__, zip(*columns, strict=True)), np.int64)
 
     def _read_values(self, block: Block) -> Floats:
         """A row for each feature, and last the labels."""

@@ -71,7 +71,7 @@ class Baselines:
     ) -> tuple[Floats, Floats, NDArray[np.bool_]]:
         """Return the last value's forecasts, the regression's, and which rows are to be scored."""
         rows = np.column_stack([features, labels])
-        complete = np.asarray(~np.isnan(rows).any(axis=1))
+        complete = ~np.isnan(labels + features.sum(axis=1))
         if timing is None:
             before = self.complete_rows + np.cumsum(complete) - complete
             self.complete_rows += int(complete.sum())
@@ -130,7 +130,7 @@ class Scores:
         if self._of_classes:
             forecasts = np.clip(forecasts, 0, 1)
         errors = np.abs(forecasts - labels)
-        self._sums += np.sum([errors**2, errors, (forecasts > 0.5) != labels], axis=2)
+        self._sums += [each.sum(1) for each in (errors**2, errors, (forecasts > 0.5) != labels)]
         self.rows += len(labels)
 
     def summary(self) -> dict[str, dict[str, float]] | None:

@@ -3,6 +3,7 @@
 import argparse
 import copy
 import dataclasses
+import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,7 +23,7 @@ from .bookmark import Overlap, Reading
 from .clock import Clock
 from .scores import Coverage, Scores
 from .state import Key, Series, State
-from .timeline import Timeline, advanced
+from .timeline import Timeline
 
 _ROWS_PER_KEY = 500  # In a chunk, so that the calls for each key cost little per row.
 _MOST_CELLS = 2_000_000
@@ -85,20 +86,29 @@ class Run:
         for chunk, repeats, is_last in self._new_chunks():
             self._check_labels(chunk)
             columns = {name: np.zeros(len(chunk)) for name in self.state.outputs}
+            plain = np.full((2, len(chunk)), np.nan)  # They stay NaN in rows that are not scored.
             for number, rows in by_series(repeats):
                 self._track(number).reading.pass_over(repeats[rows])
             for number, rows in by_series(chunk):
                 track = self._track(number)
                 for part in self._cut_at_last_label(track, chunk, rows):
-                    self._step(track, chunk, part, columns)
+                    plain[:, part] = self._step(track, chunk, part, columns)
                 if is_last and not self._saves:  # Its models can make room for the next key's.
                     self._forecast(track)
                     track.series = dataclasses.replace(self._blank, waiting=track.series.waiting)
                     self._budget.pay({track.key: Bill(0, 0.0)})
             if len(chunk):
+                self._score(chunk.labels, columns, plain)
                 yield chunk, columns
         for track in self.tracks.values():
             self._forecast(track)
+
+    def _score(self, labels: Floats, columns: dict[str, Floats], plain: Floats) -> None:
+        scored = ~np.isnan(plain[1])
+        self.scores.add(np.vstack([columns["prediction"], plain])[:, scored], labels[scored])
+        if self.state.level:
+            self.coverage.add(columns["low"], columns["high"], labels)
+        self.predicted += int(np.isfinite(columns["prediction"]).sum())
 
     def _forecast(self, track: Track) -> None:
         series, count = track.series, self.state.horizon
@@ -146,7 +156,7 @@ class Run:
 
     def _track(self, number: int) -> Track:
         if number not in self.tracks:
-            series = self.state.series.get(key := self._key(number)) or self.state.new_series()
+            series = self.state.series.get(key := self._key(number)) or self._blank.fresh()
             self.tracks[number] = Track(key, series, Reading(series.bookmark, self.stream))
         return self.tracks[number]
 
@@ -204,12 +214,12 @@ class Run:
         if not self._timeline:
             return None
         times = self._timeline.times(instants, texts)
-        series.calendar, advances = advanced(self._calendar(series, self._timeline), times)
+        advances = self._calendar(series, self._timeline).advances(times)
         series.recent_times = [texts[-1]]
         if self._season == 1 or not self.stream.by_time or (advances == 1).all():
             return None
-        self.absent += int((advances - 1).clip(0).sum())
-        self.extra += int((advances == 0).sum())
+        self.extra += (extra := len(advances) - int(np.count_nonzero(advances)))
+        self.absent += int(advances.sum()) - len(advances) + extra
         return Slots(advances, series.model.settings)
 
     def _pass_pending(self, series: Series, chunk: Chunk) -> None:
@@ -239,7 +249,9 @@ class Run:
 
         Tomorrow's file may bring them again with their labels.
         """
-        end = int(np.flatnonzero(~np.isnan(chunk.labels[rows])).max(initial=-1)) + 1
+        end = len(rows)
+        if math.isnan(chunk.labels[rows[-1]]):
+            end = int(np.flatnonzero(~np.isnan(chunk.labels[rows])).max(initial=-1)) + 1
         if end:
             track.at_last_label, track.unlabelled = None, []
             yield rows[:end]
@@ -249,7 +261,8 @@ class Run:
                 track.at_last_label = copy.deepcopy((track.series, track.reading))
             yield rows[end:]
 
-    def _step(self, track: Track, whole: Chunk, rows: Ints, columns: dict[str, Floats]) -> None:
+    def _step(self, track: Track, whole: Chunk, rows: Ints, columns: dict[str, Floats]) -> Floats:
+        """Fill in the columns, and return the plain forecasts."""
         chunk, model = whole if len(rows) == len(whole) else whole[rows], track.series.model
         if not track.rows and track.series.pending:
             self._pass_pending(track.series, chunk)
@@ -277,10 +290,8 @@ class Run:
         if slots:
             scored &= slots.counts > 0
         columns["prediction"][rows] = result.predictions
-        self.scores.add(np.array([result.predictions, *plain])[:, scored], chunk.labels[scored])
         if result.low is not None and result.high is not None:
             columns["low"][rows], columns["high"][rows] = result.low, result.high
-            self.coverage.add(result.low, result.high, chunk.labels)
         if result.changes is not None:
             columns["change"][rows[result.changes.row]] = 1
             track.alarms += [(track.rows + a, track.rows + b) for a, b in result.changes.tolist()]
@@ -289,7 +300,7 @@ class Run:
         track.rows += len(chunk)
         self.rows += len(chunk)
         self.skipped += result.skipped - (int((slots.counts == 0).sum()) if slots else 0)
-        self.predicted += int(np.isfinite(result.predictions).sum())
+        return np.where(scored, plain, np.nan)
 
     def _charge(self, track: Track, rows: int, waiting: dict[Hashable, int]) -> None:
         try:

@@ -113,6 +113,11 @@ class Series:
     waiting: Waiting = field(default_factory=Waiting)
     """With a clock, the labels that the baselines do not know yet."""
 
+    def fresh(self) -> "Series":
+        """A copy of a series that has had no rows, which is quicker to make than a new one."""
+        plain = Baselines(self.baselines.regression.copy(), self.baselines.recent_labels)
+        return Series(self.model.copy(), plain, self.bookmark)
+
 
 @dataclass
 class State:

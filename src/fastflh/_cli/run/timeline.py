@@ -1,29 +1,13 @@
 """A file's times as a calendar counts them, and a calendar's times as the file spells them."""
 
-import pickle
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._base.typing import Ints
-from ..._io.calendar import DAY, SECOND, Calendar
+from ..._io.calendar import DAY, SECOND
 from ..files import TableStream, dates
 from ..files.numbers import spell_all
-
-
-def advanced(calendar: Calendar, times: NDArray[Any]) -> tuple[Calendar, Ints]:
-    """The calendar after these times, and their advances. Keys with equal times share the work."""
-    after, advances = _advanced(pickle.dumps(calendar), times.tobytes(), times.dtype)
-    return pickle.loads(after), advances
-
-
-@lru_cache(maxsize=4)
-def _advanced(before: bytes, times: bytes, dtype: np.dtype[Any]) -> tuple[bytes, Ints]:
-    calendar = pickle.loads(before)
-    advances = calendar.advances(np.frombuffer(times, dtype))
-    return pickle.dumps(calendar), advances
 
 
 class Timeline:
