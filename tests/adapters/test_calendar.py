@@ -106,6 +106,20 @@ def test_a_break_that_two_days_have_had_is_closed():
     assert (Calendar(True, 30).advances(ticks(hours))[12:] == 1).all()
 
 
+def test_a_weekend_that_is_open_for_once_moves_nothing():
+    is_extra = np.isin(np.arange(len(DAYS)), [68, 69])
+    rows = np.is_busday(DAYS) | is_extra
+    assert_array_equal(Calendar(True, 5).advances(ticks(DAYS[rows])), ~is_extra[rows])
+
+
+@pytest.mark.parametrize("shift", [-1, 1])
+def test_opening_hours_in_utc_may_move_by_an_hour(shift):
+    days = SCHEDULES["business days"][0][:60, None]
+    hours = (14 + shift * (np.arange(60) >= 30)[:, None]).astype("m8[h]")
+    times = days + hours + np.arange(0, 390, 15).astype("m8[m]")
+    assert (Calendar(True, 26).advances(ticks(times.ravel())) == 1).all()
+
+
 def test_a_long_outage_closes_no_slot():
     days = SCHEDULES["business days"][0]
     slots = np.r_[:15, 98:110, 111:120]

@@ -40,6 +40,10 @@ from fastflh._cli.files import (
         ("1749-02", "1749-02"),
         ("Sept 2024", "2024-09"),
         ("2024Q3", "2024-07"),
+        ("3Q24", "2024-07"),
+        ("31. März 2024", "2024-03-31"),
+        ("juillet 2024", "2024-07"),
+        ("15-dic-2024", "2024-12-15"),
         ("2024M03", "2024-03"),
         ("18:30", "18:30:00"),
         ("18:30 - 18:45", "18:30:00"),
@@ -403,3 +407,70 @@ def test_weeks_may_be_written_like_months(read, first):
 def test_fiscal_years_are_no_weeks(read):
     rows = [[f"{2000 + n}-{n + 1:02}", n] for n in range(8, 20)]
     assert read(text(rows, ["period", "y"])).left_out == {"period": "text"}
+
+
+def daily(header, cells):
+    days = [datetime.date(2024, 1, 1) + datetime.timedelta(n) for n in range(400)]
+    return text([[*cells(day), 1.5] for day in days], header), list(map(str, days))
+
+
+def test_a_day_before_its_month_and_year_is_no_day_of_the_year(tmp_path):
+    content, days = daily(["Day", "Month", "Year", "y"], lambda d: (d.day, d.month, d.year))
+    (path := tmp_path / "data.csv").write_text(content, "utf-8")
+    assert read_path(path).times == days
+
+
+@pytest.mark.parametrize("layout", ["{}{:02}", "{:02}{:02}", "{:02}{:02}00"])
+def test_a_clock_in_digits_belongs_to_its_date(tmp_path, layout):
+    moments = [(day, hour, minute) for day in DAYS for hour in (9, 15) for minute in (0, 35)]
+    rows = [[day, layout.format(hour, minute), 1.5] for day, hour, minute in moments]
+    (path := tmp_path / "data.csv").write_text(text(rows, ["date", "time", "y"]), "utf-8")
+    assert read_path(path).times == ["{}T{:02}:{:02}:00".format(*each) for each in moments]
+
+
+def test_a_daily_duration_is_no_clock_in_digits(tmp_path):
+    content, days = daily(["date", "time", "y"], lambda day: (day, 100 + day.day))
+    (path := tmp_path / "data.csv").write_text(content, "utf-8")
+    assert (read_path(path).times, read_path(path).features) == (days, ["time"])
+
+
+@pytest.mark.parametrize("layout", ["{month}/1/{year}", "01/{month:02}/{year}"])
+def test_months_in_order_settle_which_field_is_the_day(tmp_path, layout):
+    months = [(2020 + n // 12, 1 + n % 12) for n in range(30)]
+    rows = [[layout.format(year=year, month=month), 1.5] for year, month in months]
+    (path := tmp_path / "data.csv").write_text(text(rows, ["date", "y"]), "utf-8")
+    assert read_path(path).times == [f"{year}-{month:02}-01" for year, month in months]
+    path.write_text(text(rows[:12], ["date", "y"]), "utf-8")
+    with pytest.raises(ValueError, match="--date-order"):
+        read_path(path)
+
+
+@pytest.mark.parametrize("key", ["timezone", "holiday_park", "period_type"])
+def test_a_key_whose_name_mentions_time_is_still_a_key(tmp_path, key):
+    rows = [[day, name, 1.5] for day in DAYS for name in "abc"]
+    (path := tmp_path / "data.csv").write_text(text(rows, ["date", key, "y"]), "utf-8")
+    with pytest.raises(ValueError, match=f"--by '{key}'"):
+        read_path(path)
+
+
+def test_a_clock_alone_may_pass_midnight(read):
+    clocks = [f"{hour % 24:02}:00:00" for hour in range(10, 40)]
+    assert read(text([[clock, 1.5] for clock in clocks], ["time", "y"])).times == clocks
+
+
+def test_a_word_in_place_of_the_last_date_begins_a_footer(read):
+    data = read(text([*ROWS, ["Moyenne", 1, 2, 3], ["N", 30, 30, 30]]))
+    assert_array_equal(data.y, Y)
+    assert "Moyenne" in data.notes
+
+
+def test_classes_of_which_one_is_a_number_are_text(read):
+    assert read(text([["4fr"[n % 3], n] for n in range(30)], ["drive", "y"])).features == []
+
+
+@pytest.mark.parametrize("code", [-7777, -9999999, 9999.99, 65535, 2147483647, -1e30])
+def test_rarer_codes_for_missing_values_stop_the_run(read, code):
+    with pytest.raises(ValueError, match=r"--missing (\S+) ") as refusal:
+        read(content := text([[y] for y in [*Y, code]], ["y"]))
+    named = str(refusal.value).partition("--missing ")[2].split()[0]
+    assert np.isnan(read(content, missing=[named], on_missing="skip").y[-1])

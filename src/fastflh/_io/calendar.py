@@ -41,7 +41,7 @@ class Calendar:
     slot: int = 0  # That of `last`, open or not, since the step was chosen.
     fraction: float = 0.0  # How far into its slot `last` lies.
     missed: dict[int, int] = field(default_factory=dict)  # How often each phase had no row.
-    strides: dict[int, int] = field(default_factory=dict)  # From a phase over closed ones.
+    strides: dict[int, int] = field(default_factory=dict)  # To the next open slot, if not 1.
     recent: list[Any] = field(default_factory=list)  # The last times, which show a month's day.
 
     def __post_init__(self) -> None:
@@ -55,16 +55,15 @@ class Calendar:
         """
         own, advances = times.tolist(), list[int]()
         self.recent = [*self.recent, *own[-_RECENT:]][-_RECENT:]
-        while len(advances) < len(own):
+        while (start := len(advances)) < len(own):
             if self.pause:
-                advances += [1] * (count := min(self.pause, len(own) - len(advances)))
+                advances += [1] * (count := min(self.pause, len(own) - start))
                 self.last, self.pause = own[len(advances) - 1], self.pause - count
-                self.passed += count
             elif self.votes >= self._quorum:
                 self._pass_usual(own, advances)
-            if len(advances) < len(own):
-                advances.append(self._advance(own[len(advances)]))
-                self.passed += advances[-1]
+            if len(advances) == start:
+                advances.append(self._advance(own[start]))
+            self.passed += sum(advances[start:])
         return np.array(advances, np.int64)
 
     def _pass_usual(self, times: list[Any], advances: list[int]) -> None:
@@ -74,21 +73,18 @@ class Calendar:
         is_whole, stride, missed = self._is_whole, self.strides.get, self.missed
         for row in range(start := len(advances), len(times)):
             gap = times[row] - last
-            slots = round(gap / step) or 1 if is_whole else stride(slot % period, 1)
+            slots = round(gap / step) if is_whole and gap > step else stride(slot % period, 1)
             if error := gap - slots * step:
                 if abs(error) > leeway:
                     break
                 self.uneven += 5 * abs(error) > leeway
-            if slots != 1:
-                if slots < 0:
-                    break
-                for closed in () if is_whole else range(slot + 1, slot + slots):
+            if slots > 1 and not is_whole:
+                for closed in range(slot + 1, slot + slots):
                     missed[closed % period] += 1
             last, slot = times[row], slot + slots
             advances.append(slots if is_whole else 1)
         if (count := len(advances) - start) and abs(self.fraction) <= _EARLY:
             self.fraction = 0.0
-        self.passed += slot - self.slot if is_whole else count
         self.last, self.slot, self.gaps = last, slot, self.gaps + count
         self.votes = min(self.votes + count, _MOST_VOTES)
 
@@ -137,12 +133,18 @@ class Calendar:
         if self.is_dated and self.season * self.step == 365 * DAY:  # Its years lack 29 February.
             days = np.arange(self.last // DAY + 1, time // DAY).astype("M8[D]").tolist()
             gap -= DAY * sum((day.month, day.day) == (2, 29) for day in days)
+        if self.is_dated and 0 < 4 * self.step <= HOUR < gap / 6:
+            # Daylight saving moves opening hours that are written in UTC.
+            openings = {(phase + n) % self.period for phase, n in self.strides.items() if n > 1}
+            lands = {g: self.slot + round(g / self.step) for g in (gap, gap - HOUR, gap + HOUR)}
+            gap = next((g for g in lands if lands[g] % self.period in openings), gap)
         self.last = time
         if gap <= 0:  # The first row, or a series that starts again.
             self.step, self.votes, self.gaps = 0, 0, 0
             self.first, self.passed, self.uneven = time, 0, 0
             return 1
-        phase, (slots, absent, vote) = self.slot % self.period, self._cross(gap)
+        phase = self.slot % self.period
+        slots, absent, vote = self._cross(gap) if self.step else (1, 0, 0)
         is_usual = vote > 0 and not absent and abs(gap - slots * self.step) < self.step / 2
         if absent and self._begins_year(time):
             absent = 0
@@ -151,7 +153,7 @@ class Calendar:
         if self.season > 1 and was_missed and not absent and self._is_closed(self.slot, share=0.75):
             slots, vote = 0, -3
         elif is_usual and (slots > 1 or phase in self.strides):
-            self.strides[phase] = slots
+            self.strides |= {(phase + k) % self.period: slots - k for k in range(slots)}
         self.votes, self.gaps = min(self.votes + vote, _MOST_VOTES), self.gaps + 1
         if self.votes < 0 or not self.step:
             self._choose_step(gap)
@@ -166,8 +168,6 @@ class Calendar:
 
     def _cross(self, gap: Any) -> tuple[int, int, int]:
         """Return the slots that a gap spans, the open ones that it skips, and its vote."""
-        if not self.step:
-            return 1, 0, 0
         slots = round(ratio := gap / self.step)
         fits = slots > 0 and abs(ratio - slots) <= _JITTER
         is_loose = 8 * self.uneven > self.gaps

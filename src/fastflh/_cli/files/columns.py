@@ -36,6 +36,7 @@ class Roles:
         # Those that may be the time, or tell series apart.
         self.free = [j for j in rest if j not in (*excluded, *self.known_at)]
         reasons = {j: "excluded" if j in excluded else self._unfit(table, j) for j in rest}
+        reasons |= {j: "when the label is known" for j in self.known_at if j not in excluded}
         self.features = [j for j in chosen if j not in excluded]
         if settings.features is None:
             self.features = [j for j in rest if not reasons[j]]
@@ -52,8 +53,6 @@ class Roles:
 
     def _unfit(self, table: Table, column: int) -> str:
         """Why the column is no feature unless it is chosen, if there is a reason."""
-        if column in self.known_at:
-            return "when the label is known"
         # Formulas without values look empty, but may be meant as a feature.
         if (kind := self.kinds[column]) != "numbers":
             return "" if kind == "empty" and column in table.unreadable else kind
@@ -134,7 +133,8 @@ def _kind(cells: list[str]) -> str:
     others = [cell for cell in cells if not dates.DECIMAL_YEAR.fullmatch(cell.strip())]
     if others and all(dates.is_date(cell) and not is_number(cell) for cell in others):
         return "dates"  # Years among them are of another frequency, and will be refused.
-    if 4 * sum(map(is_number, cells)) >= len(cells):
+    numbers = list(filter(is_number, cells))  # A lone number among more words is a class, too.
+    if 4 * len(numbers) >= len(cells) and not len(set(numbers)) == 1 < len(set(cells)) - 1:
         return "numbers"
     # 10.03.04 may be either, but a run of times of day soon has a field that no date has.
     days, clocks = sum(map(dates.is_date, cells)), sum(map(dates.is_clock, cells))

@@ -12,12 +12,12 @@ from ..._io.calendar import DAY
 from .numbers import parse
 
 YEAR_ONE = np.datetime64("0001-01-01", "us")
-UNIX_EPOCH = -int(YEAR_ONE.astype(np.int64))
 
 _YEAR = r"(?:1[6-9]|20)\d\d"
 DECIMAL_YEAR = re.compile(rf"{_YEAR}(\.\d+)?")
 # A time in digits alone, from 202401 to 20240131183000.
 PACKED = re.compile(rf"{_YEAR}(0[1-9]|1[0-2])([0-3]\d([0-2]\d([0-5]\d){{0,2}})?)?")
+PACKED_CLOCK = re.compile(r"\s*([0-2]?\d([0-5]\d){1,2}|[0-5]?\d)\s*")  # Such as 930 or 093000.
 WEEK = re.compile(rf"\s*{_YEAR}-?([0-4]\d|5[0-3])\s*")
 EPOCH = re.compile(r"([6-9]|[12]\d)\d{8}(\d{3}){0,3}(\.\d+)?")  # From 1970, in s to ns.
 
@@ -34,18 +34,19 @@ _CLOCK_START = re.compile(
 _RANGE = re.compile(r"(.{5,}?)(?: [-\N{EN DASH}] | to |/(?=\d{4}-\d\d))(\d.{4,})")
 _ZEROED = str.maketrans("123456789", "000000000")
 _PLAIN_ISO = re.compile(r"0000-00-00(T00:00:00(\.0{1,9})?)?")
-_TRAILING_ZEROS = re.compile(r"\.\d*0(?!\d)")
 _BASIC_ISO = re.compile(r"(\d{8})[T_ ](\d\d)(\d\d)(\d\d)?(.*)")  # Such as 20240131T183000Z.
 _YEAR_LAST = re.compile(r"([A-Za-z ]+ \d\d?) (\d\d:.*) (\d{4})")  # As C's ctime writes it.
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*")
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_MONTH_NAME = re.compile(rf"({'|'.join(_MONTHS)})[a-z]*")
+_MONTHS = ["jan|ene", "feb|f[eé]v", "mar|mär|mrz", "apr|a[bv]r", "may|mai", "jun|juin", "jul|juil"]
+_MONTHS += ["aug|ago|ao[uû]", "sep", "oct|okt", "nov", "dec|d[eéi][cz]"]  # English comes first.
+_MONTH_NAME = re.compile(rf"(?:({')|('.join(_MONTHS)}))[a-zéû]*")
 
 # The fields of a date, in the order written, with a space between them.
 SHORT_YEAR_FIRST, WEEKS = "%y %m %d", "%G w%V"
 CONFUSABLE = ("%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", SHORT_YEAR_FIRST)
 _NAMED = ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y", "%b %Y", "%Y %b", "%b %y")
-_SPELLINGS = ("%Y %m %d", *CONFUSABLE, *_NAMED, "%Y %m", "%m %Y", "%Y%m%d", "%Y %q", "%q %Y", WEEKS)
+_QUARTERS = ("%Y %q", "%q %Y", "%q %y")
+_SPELLINGS = ("%Y %m %d", *CONFUSABLE, *_NAMED, "%Y %m", "%m %Y", "%Y%m%d", *_QUARTERS, WEEKS)
 
 Moment = tuple[int, str]  # Microseconds since 0001-01-01, in UTC if it has a zone, and ISO text.
 
@@ -94,7 +95,8 @@ def field_order(spelling: str) -> str:
 def _fields(day: str) -> str:
     text = _WEEKDAY.sub("", day.lower())
     text = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|(?<=^\d{4})m(?=\d)", " ", text)
-    text = _MONTH_NAME.sub(r" \1 ", text).replace("q", " q").replace("w", " w")
+    text = _MONTH_NAME.sub(lambda name: f" {_MONTHS[(name.lastindex or 0) - 1][:3]} ", text)
+    text = re.sub(r"^([1-4])q", r"q\1 ", text).replace("q", " q").replace("w", " w")
     return " ".join(re.sub("[-/.,年月日]", " ", text).split())
 
 
@@ -129,7 +131,7 @@ def part_number(cell: str) -> int | None:
     """The number of a year, a month or another part of a time, also from Jan, Q1 or W05."""
     text = cell.strip().lower()
     if month := _MONTH_NAME.fullmatch(text):
-        return _MONTHS.index(month[1]) + 1
+        return month.lastindex
     value = parse(re.sub("^[qmw]", "", text), ".")
     return int(value) if value is not None and value.is_integer() else None
 
@@ -154,11 +156,6 @@ def read_clock(clock: str) -> Moment | None:
     return (60 * minutes + second) * 1_000_000 + int(fraction[:6].ljust(6, "0")), text
 
 
-def has_offset(text: str) -> bool:
-    """Whether the text of a moment ends in Z or in an offset from UTC."""
-    return re.search(r"Z|[+-]\d\d:\d\d$", text[-6:]) is not None
-
-
 def read_iso_column(cells: Sequence[str]) -> tuple[Ints, list[str]] | None:
     """The moments of a column at once, or None unless all are plain ISO 8601 with one offset."""
     text = "\n".join(cells).replace(" ", "T") + "\n"
@@ -177,6 +174,6 @@ def read_iso_column(cells: Sequence[str]) -> tuple[Ints, list[str]] | None:
     except ValueError:
         return None
     if "." in text:
-        text = _TRAILING_ZEROS.sub(lambda fraction: fraction[0].rstrip("0").rstrip("."), text)
+        text = re.sub(r"\.\d*0(?!\d)", lambda fraction: fraction[0].rstrip("0").rstrip("."), text)
     text = text.replace("\n", f"{midnight[1][8:]}\n")
     return (moments - YEAR_ONE).astype(np.int64) + midnight[0], text.split()

@@ -21,8 +21,6 @@ _SUMMARY = re.compile(
 
 
 class Grid(Table):
-    _possible_header = 0  # The line of a first row that was taken for data.
-
     @abstractmethod
     def _body(self, columns: Collection[int], numbers: Collection[int]) -> Iterator[Row | Block]:
         """The rows from `_first_line` on. Ordinary ones may come as blocks of `_block_rows`."""
@@ -109,11 +107,6 @@ class Grid(Table):
             self._possible_header = lines[start]
         return [""] * width
 
-    def error(self, line: int, column: int | None, problem: str) -> ValueError:
-        if line == self._possible_header:
-            problem += f"; if this is the header, pass --header {line}"
-        return super().error(line, column, problem)
-
     def blocks(self, columns: Collection[int], numbers: Collection[int] = ()) -> Iterator[Block]:
         """The last few rows are held back, for they may be a footer."""
         held: list[Row] = []
@@ -183,22 +176,21 @@ class Grid(Table):
         filled = [cell for cell in cells if not is_blank(cell)]
         if not filled or filled[0].startswith("```"):
             return bool(filled)
-        if len(self.names) == 1:
+        if (width := len(self.names)) == 1:
             return False  # A word here is as likely to be a faulty value.
         if _SUMMARY.fullmatch(filled[0]):  # It may be a name, such as Max.
-            is_keyed = bool(self.settings.by) and len(filled) == len(self.names) > 2
+            is_keyed = bool(self.settings.by) and len(filled) == width > 2
             recurs = filled[0] in self._words or any(filled[0] in row[1] for row in rows[-4:-1])
             is_dated = any(is_date(cell) and not is_number(cell) for cell in filled)
             return not (recurs or is_dated or (is_keyed and self._layout.is_data(cells)))
         is_prose = not any(is_value(cell) or is_missing(cell) for cell in filled)
-        has_words = re.search(r"[^\W\d]{3}", filled[0]) is not None
-        return is_prose and has_words and (len(filled) == 1 or len(cells) != len(self.names))
+        is_note = re.search(r"[^\W\d]{3}", filled[0]) and (len(filled) == 1 or len(cells) != width)
+        return bool(is_prose and is_note) or self._layout.is_fact(cells)
 
     def _fitted(self, line: int, cells: list[str]) -> list[str]:
         """Drop empty cells beyond the last column, or add them for text columns at the end."""
         if len(cells) == (width := len(self.names)):
             return cells
-        self._check_width(len(cells), line)
         fewest = self._layout.values_end if self.separator else 0
         if self.separator == " " and len(cells) > width == fewest and not has_values(cells[width:]):
             self.note("left out words at the end of rows")

@@ -33,7 +33,9 @@ class Layout:
         cells = ([c for c in own if not (is_missing(c) or is_blank(c))] for own in columns)
         self.columns = [j for j, c in enumerate(cells) if 2 * sum(map(is_value, c)) >= len(c) > 0]
         self.values_end = max(self.columns, default=-1) + 1  # No values stand from here on.
-        self._first_cells = [row[0] for row in body[len(body) // 2 :]]
+        first = [row[0] for row in body[len(body) // 2 :]]
+        times = [cell for cell in first if dates.is_date(cell) or _PERIOD.fullmatch(cell)]
+        self._is_timed, self._is_numbered = 3 * len(times) > 2 * len(first), counts_up(first)
         start = next((index for index, row in enumerate(rows) if self.is_data(row)), len(rows))
         given = 0 if settings.header else None
         self.header = self._find_header(rows, start) if settings.header is None else given
@@ -45,7 +47,7 @@ class Layout:
             return
         self.start = self.header + 1
         for row in rows[self.start :]:
-            is_remark = self._is_fact(row) or self.is_comment(row)
+            is_remark = self.is_fact(row) or self.is_comment(row)
             is_units = self.start < self.header + 3 and self._is_units(row)
             if any(map(settings.is_code, row)) or not (is_remark or is_units):
                 break
@@ -66,12 +68,11 @@ class Layout:
             return bool(has_mark) and (misfits or 0 in self.columns)
         return bool(has_mark) or misfits
 
-    def _is_fact(self, row: Sequence[str]) -> bool:
+    def is_fact(self, row: Sequence[str]) -> bool:
         """Whether a word stands where the rows have their time, as in "Decimals,4"."""
-        is_timed = all(dates.is_date(cell) or _PERIOD.fullmatch(cell) for cell in self._first_cells)
         is_word = _is_name(row[0]) and not re.search(r"\d", row[0])
         is_untitled = is_blank(row[0]) and not has_values(row) and not all(map(is_missing, row))
-        return is_timed and self.width > 1 and (is_word or is_untitled)
+        return self._is_timed and self.width > 1 and (is_word or is_untitled)
 
     def _is_faulty_data(self, row: Sequence[str]) -> bool:
         if self.is_comment(row) or not (cells := self._cells(row)):
@@ -110,10 +111,9 @@ class Layout:
     def _possible_headers(self, rows: list[list[str]]) -> dict[int, list[str]]:
         """The rows without their comment marks. A comment counts if it fits, and is no prose."""
         possible, is_named, is_spaced = {}, False, self._is_spaced
-        is_numbered = counts_up(self._first_cells)
         comments = ("#" if is_spaced else "# ", "% ", "//")
         for index, row in enumerate(rows):
-            is_extra = len(row) == self.width + 1 or (is_spaced and not is_numbered)
+            is_extra = len(row) == self.width + 1 or (is_spaced and not self._is_numbered)
             if is_extra and COMMENT_MARK.fullmatch(row[0].strip()):
                 row = row[1:]
             elif not row[0].startswith(comments):

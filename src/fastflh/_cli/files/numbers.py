@@ -12,14 +12,15 @@ import numpy as np
 from ..._base.typing import Floats
 from .table import Block, Table, shown
 
-_MISSING = {"", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "?", "\\n"}
+_MISSING = {"", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "..", ":", "?", "\\n"}
 _MISSING |= {"na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing"}
-_MISSING |= {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+_MISSING |= {"#n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 _GAPS = {spelled: "nan" for word in _MISSING for spelled in (word, word.upper())}
-_CODES = [-99, -99.9, -99.99, -999, -999.25, -999.9, -999.99, -9999, -9999.9, -32768, -99999]
-_CODES += [-999999, 999.9, 9999.9, 32767]
+_NINES = [10**digits - rest for digits in range(3, 8) for rest in (1, 0.1, 0.01)]
+_CODES = [999.9, 9999.9, 32767, 2**31 - 1, 1e20, 1e30, -99, -99.9, -99.99, -999.25, -32767, -32768]
+_CODES += [-code for code in (*_NINES, 6999, 7777, 8888, 9998, 2**31, 1e20, 1e30)]
 # Prices and payments have these values too, so they must lie so many spans from the others.
-_EVERYDAY = {-200.0: 2, 999.0: 7, 9999.0: 7, 99999.0: 7, 999999.0: 7}
+_EVERYDAY = {code: 7 for code in (*_NINES, 8888, 65535) if code not in _CODES} | {-200: 2}
 _POWERS = {"%": -2, "k": 3, "m": 6, "b": 9}
 _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _WORDS |= {text: float(text) for text in ("inf", "+inf", "-inf", "infinity", "-infinity")}
@@ -155,9 +156,7 @@ def find_decimal_mark(table: Table, used: list[int], others: list[int]) -> str |
     those in use have none, as where either mark can read their 1,234.
     """
     doubts: list[tuple[int, int, str]] = []
-    mark = _first_evidence(table, used, doubts) if table.has_marks else None
-    if mark is None and others and table.has_marks:
-        mark = _first_evidence(table, others, [])
+    mark = _first_evidence(table, used, doubts) or _first_evidence(table, others, [])
     if table.spelling.decimal or not (mark or doubts):
         return mark or table.spelling.decimal
     if mark is None:
@@ -174,7 +173,7 @@ def find_decimal_mark(table: Table, used: list[int], others: list[int]) -> str |
 
 def _first_evidence(table: Table, columns: list[int], doubts: list[Any]) -> str | None:
     """`doubts` gets the line, the column and the text of the first cell with two readings."""
-    for block in table.search(columns):
+    for block in table.search(columns) if columns and table.has_marks else ():
         votes: list[str] = []
         for column in columns:
             cells = block.columns[column]
@@ -216,9 +215,10 @@ class SentinelWatch:
 
     def see(self, values: Floats) -> None:
         rounded = values.astype(np.float32)  # As a file may store them.
-        is_code = np.isin(rounded, np.array([*_CODES, *_EVERYDAY], np.float32))
-        positions, codes = is_code.nonzero()[0].tolist(), rounded[is_code].tolist()
-        self._seen.update(zip(positions, codes, strict=True))
+        is_code, largest = np.zeros(values.shape, bool), np.fmax.reduce(abs(rounded), None)
+        for code in (code for code in [*_CODES, *_EVERYDAY] if np.float32(abs(code)) <= largest):
+            is_code |= (found := rounded == np.float32(code))
+            self._seen.update((position, code) for position in found.nonzero()[0].tolist())
         self._low = np.fmin(self._low, np.fmin.reduce(values, 1, where=~is_code, initial=np.inf))
         self._high = np.fmax(self._high, np.fmax.reduce(values, 1, where=~is_code, initial=-np.inf))
 
@@ -230,6 +230,6 @@ class SentinelWatch:
             is_only_negative = code < 0 <= low and (code not in _EVERYDAY or count >= 10)
             # The column may have nothing else, as in a file of one row.
             if code <= -999 if low > high else is_apart or is_only_negative:
-                problem = f"{code:g} lies far from the other values of {self._names[position]}"
-                advice = f"pass --missing {code:g} --on-missing skip, and if not, --missing none"
+                problem = f"{code:.10g} lies far from the other values of {self._names[position]}"
+                advice = f"pass --missing {code:.10g} --on-missing skip, and if not, --missing none"
                 raise ValueError(f"{source}: {problem}; if it marks a missing value, {advice}")

@@ -60,36 +60,31 @@ def checked(chunks: Iterable[Chunk], table: Table, time: list[int], side: str) -
     """Refuse a row before the last of its series. In a repeated hour, the instants stand still."""
     latest: dict[int, tuple[float, str]] = {}
     for chunk in chunks:
-        order = np.argsort(chunk.series, kind="stable")
-        is_first = np.diff(chunk.series[order], prepend=-1) != 0
-        own = chunk[order[is_first | np.roll(is_first, -1)]]  # Each series' first and last row.
-        ends = zip(own.series.tolist(), own.instants.tolist(), strict=True)
-        goes_on = all(instant >= latest.get(series, (instant,))[0] for series, instant in ends)
-        if not (goes_on and (is_first[1:] | (np.diff(chunk.instants[order]) >= 0)).all()):
-            own = chunk
+        own, newest = chunk, max(latest.values(), default=chunk.instants)[0]
+        if (np.diff(chunk.instants, prepend=newest) >= 0).all():  # Only each series' last counts.
+            own = chunk[-1 - np.unique(chunk.series[::-1], return_index=True)[1]]
         rows = zip(own.series.tolist(), own.instants.tolist(), own.times.tolist(), strict=True)
         for row, (series, instant, text) in enumerate(rows):
-            if series not in latest or instant >= latest[series][0]:
+            fall = latest[series][0] - instant if series in latest else 0
+            if fall <= 0 or (text[2:3] == ":" and fall > 6 * HOUR):  # A clock alone, the next day.
                 latest[series] = instant, text
-            elif is_repeated_hour(text, latest[series][0] - instant):
+            elif is_repeated_hour(text, fall):
                 chunk.instants[row] = latest[series][0]
                 table.note("the time goes back in an hour that daylight saving repeats")
             else:
-                problem = (
-                    f"{text} is out of order {side} {latest[series][1]}; pass --by if it begins "
-                    "another series, --time with other columns or 'none', --order sort, or "
-                    "--order file to learn the rows as they stand"
-                )
+                problem = f"{text} is out of order {side} {latest[series][1]}; pass --by if it "
+                problem += "begins another series, --time with other columns or 'none', "
+                problem += "--order sort, or --order file to learn the rows as they stand"
                 raise table.error(chunk.lines[row], time[0], problem)
         yield chunk
 
 
 def is_repeated_hour(time: str, step_back: float) -> bool:
-    """Clocks go back in the small hours of an autumn Sunday, in either hemisphere."""
+    """Clocks go back in the small hours of an autumn Sunday or Friday, in either hemisphere."""
     if not 0 <= step_back < HOUR or not re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:.]+", time):
         return False
     hour = datetime.fromisoformat(time[:10]) + timedelta(hours=int(time[11:13]) + 1)
-    return hour.weekday() == 6 and hour.hour <= 4 and hour.month in (2, 3, 4, 9, 10, 11)
+    return hour.weekday() in (4, 6) and hour.hour <= 4 and hour.month in (2, 3, 4, 9, 10, 11)
 
 
 def steps_within(series: NDArray[Any], instants: NDArray[Any]) -> NDArray[Any]:

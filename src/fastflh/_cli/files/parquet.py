@@ -107,7 +107,9 @@ class Parquet(Table):
             if not (abs(values) > _EXACT_INTEGERS).any():
                 return TypedNumbers(values)
         if "binary" in str(column.type):
-            return [_as_text(cell or b"") for cell in column.to_pylist()]
+            # Old writers store text as bytes. Other bytes, such as a UUID's, become hexadecimal.
+            texts = {c: (c or b"").decode(errors="surrogateescape") for c in column.to_pylist()}
+            return [texts[c] if texts[c].isprintable() else c.hex() for c in column.to_pylist()]
         try:
             cells = column.cast("string").fill_null("").to_pylist()
         except (self._arrow.ArrowNotImplementedError, self._arrow.ArrowInvalid):
@@ -117,9 +119,3 @@ class Parquet(Table):
             times = column.cast(self._arrow.timestamp(column.type.unit)).cast("string")
             return [f"{time}Z" if time else "" for time in times.to_pylist()]
         return list(map(TypedNumber, cells) if types.is_decimal(column.type) else cells)
-
-
-def _as_text(cell: bytes) -> str:
-    """Old writers store text as bytes. Other bytes, such as a UUID's, become hexadecimal."""
-    text = cell.decode(errors="surrogateescape")
-    return text if text.isprintable() else cell.hex()

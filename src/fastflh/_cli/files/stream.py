@@ -34,7 +34,8 @@ class TableStream:
         others = [j for j, kind in enumerate(roles.kinds) if kind == "numbers" and j not in used]
         mark = settings.decimal or find_decimal_mark(table, sorted(used), others)
         table.spelling = table.spelling._replace(decimal=mark)
-        self.time = TimeSearch(table, roles, self._read_series).find(is_first=earlier is None)
+        search = TimeSearch(table, roles, self._read_series)
+        self.time = search.find(is_first=earlier is None)
         if self.time:
             table.spelling = Spelling(mark, self.time.date_order, self.time.parts)
             roles.time = self.time.columns
@@ -49,7 +50,7 @@ class TableStream:
         if self._reversed:
             table.note("rows are learned and written last to first (--order reverse)")
         elif settings.order == "time" and self.time:
-            self._find_direction()
+            self._find_direction(search.rows, search.series, self.time.read(search.rows)[0])
 
     def __iter__(self) -> Iterator[Chunk]:
         chunks, side = self._in_file_order(), "before" if self._reversed else "after"
@@ -58,27 +59,16 @@ class TableStream:
         chunks = order.with_falls_reversed(chunks) if self._is_grouped else chunks
         return order.checked(chunks, self.table, self.roles.time, side) if self.by_time else chunks
 
-    def _find_direction(self) -> None:
+    def _find_direction(self, rows: Block, series: Ints, instants: Floats) -> None:
         """By most of the first steps in time, so that one stray row gets the blame."""
-        last: dict[int, float] = {}
-        for block in self.table.search({*self.roles.time, *self.roles.by}):
-            series = np.array([*last, *self._read_series(block).tolist()])
-            instants = np.array([*last.values(), *self._read_times(block)[0].tolist()])
-            if (steps := order.steps_within(series, instants)).any():
-                self._is_grouped = order.falls_by_groups(series, instants, len(self.roles.time))
-                self._reversed = self._is_grouped or np.sign(steps).sum() < 0
-                break
-            last.update(zip(series.tolist(), instants.tolist(), strict=True))
+        self._is_grouped = order.falls_by_groups(series, instants, len(self.roles.time))
+        self._reversed = self._is_grouped or np.sign(order.steps_within(series, instants)).sum() < 0
         if self._reversed:
-            self._is_grouped = self._is_grouped or self._counts_up_in_ties(self.table.first_block)
             self.table.note("the file is newest first: rows are learned and written oldest first")
-
-    def _counts_up_in_ties(self, block: Block) -> bool:
-        """Whether a column, such as the period of the day, shows that ties stand oldest first."""
-        moves = np.diff([self._read_times(block)[0], self._read_series(block)]).any(axis=0)
-        ties = np.flatnonzero(~moves)[:100].tolist()
-        pairs = ([block.columns[j][row : row + 2] for row in ties] for j in self.roles.free)
-        return len(ties) > 8 and any(all(np.diff(values_of(p)) > 0 for p in own) for own in pairs)
+            # A column, such as the period of the day, may show that ties stand oldest first.
+            ties = np.flatnonzero(~np.diff([instants, series]).any(axis=0))[:100].tolist()
+            for cells in (rows.columns[j] for j in self.roles.free if len(ties) > 8):
+                self._is_grouped |= all(np.diff(values_of(cells[n : n + 2])) > 0 for n in ties)
 
     def _in_file_order(self) -> Iterator[Chunk]:
         table, texts = self.table, {*self.roles.time, *self.roles.by, *self._kept}
@@ -88,17 +78,14 @@ class TableStream:
             watch.see(values := self._read_values(block))
             gaps += np.isnan(values).sum(axis=1)
             self.rows_read += len(lines := np.array(block.lines))
-            (instants, times), series = self._read_times(block), self._read_series(block)
+            untimed, series = (np.zeros(len(lines)), [""] * len(lines)), self._read_series(block)
+            instants, times = self.time.read(block) if self.time else untimed
             cells = np.array([times, *(list(block.columns[j]) for j in self._kept)], object)
             yield Chunk(lines, values[:-1].T, values[-1], instants, series, cells[0], cells[1:].T)
         if gaps[worst := gaps.argmax()] > gaps[-1]:
             table.note(f"{names[worst]} has the most gaps ({gaps[worst]:,}); --exclude drops it")
         if "none" not in table.settings.missing:
             watch.refuse_suspects(table.source)
-
-    def _read_times(self, block: Block) -> tuple[Floats, list[str]]:
-        size = len(block.lines)
-        return self.time.read(block) if self.time else (np.zeros(size), [""] * size)
 
     def _read_series(self, block: Block) -> Ints:
         if not self.roles.by:

@@ -66,10 +66,9 @@ class File:
 
     def check_unpacked(self, size: int) -> None:
         if size > _FREE_BYTES + _MOST_EXPANSION * self.packed_size:
-            raise ValueError(
-                f"{self.name} unpacks to more than the limit of {_FREE_BYTES >> 20} MiB plus "
-                f"{_MOST_EXPANSION} times its size; if that is meant, save it as plain CSV"
-            )
+            limit = f"the limit of {_FREE_BYTES >> 20} MiB plus {_MOST_EXPANSION} times its size"
+            advice = "if that is meant, save it as plain CSV"
+            raise ValueError(f"{self.name} unpacks to more than {limit}; {advice}")
 
     @contextlib.contextmanager
     def reading(self, kind: str) -> Iterator[None]:
@@ -115,6 +114,7 @@ class Table(ABC):
     """The data rows of a file. `notes` tells the user what was done to find them."""
 
     line_word, separator, header_advice = "line", "", ""
+    _possible_header = 0  # The line of a first row that was taken for data.
     progress = 0.0  # The share of the file that has been read.
     spelling = Spelling()
     index: Collection[int] = ()  # The columns that pandas stored as its index.
@@ -164,6 +164,8 @@ class Table(ABC):
         if column is not None:
             name = self.names[column]
             place += f", column {column + 1}" + (f" ({shown(name)})" if name else "")
+        if line == self._possible_header:
+            problem += f"; if this is the header, pass --header {line}"
         return ValueError(f"{place}: {problem}")
 
     def _check_width(self, width: int, line: int) -> None:

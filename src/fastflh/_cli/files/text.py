@@ -13,7 +13,7 @@ import numpy as np
 from charset_normalizer import from_bytes
 
 from .grid import FOOTER_ROWS, SAMPLE_ROWS, Grid
-from .header import COMMENT_MARK, Row, has_values, is_value
+from .header import COMMENT_MARK, Row, has_name, has_values, is_value
 from .numbers import OTHER_MARK, TypedNumbers
 from .table import Block, File, name_key
 
@@ -127,9 +127,8 @@ class Text(Grid):
     def _pieces(self) -> Iterator[list[str]]:
         count, size = 0, self.file.path.stat().st_size
         try:
-            file: Any = self.file.cleanup.enter_context(
-                self.file.path.open(encoding=self._encoding)
-            )
+            file: Any = self.file.path.open(encoding=self._encoding)
+            self.file.cleanup.enter_context(file)
             while text := file.read(_PIECE) + file.readline(_MAX_LINE + 1):
                 if not count and len(re.findall(r"[\x00-\x08\x0e-\x19]", text)) > len(text) / 20:
                     raise ValueError(f"{self.source} {_NOT_TEXT}")
@@ -168,13 +167,10 @@ class Text(Grid):
             unread.pop(" ", None)
         if " " in unread and target in map(name_key, lines[:3]) and all(map(is_value, body)):
             return "\t"  # One column, with spaces between thousands.
-        top = [line for line in lines if target in name_key(line) and not target.isdigit()][:10]
-
-        def misses_target(mark: str) -> bool:
-            rows = (row for line in top for row in _reader([line], mark) if len(row) > 1)
-            return not any(name_key(cell) == target for row in rows for cell in row)
-
-        return min(unread, key=lambda mark: (misses_target(mark), unread[mark]), default="\t")
+        top = [line for line in lines if target in name_key(line)][:10]
+        split = {mark: [next(_reader([line], mark)) for line in top] for mark in unread}
+        named = [m for m in unread if any(row[1:] and has_name(row, target) for row in split[m])]
+        return min(named or unread, key=unread.__getitem__, default="\t")
 
     def _is_one_column_with_commas(self, lines: list[str], body: list[str]) -> bool:
         """Whether lines such as 12,5 hold one number. After 1.5, a comma separates."""

@@ -20,7 +20,6 @@ from .times import TimeReader
 FEW_ROWS = 9  # So many may be in order by chance.
 _TIME_WORDS = {"time", "date", "datetime", "timestamp", "epoch", "unixtime"}
 _PART = r"^(h[ehr]?|m[mo]|d[dy]|doy)$|(time|hour|minute|day|week|month|period)(?!series)"
-_UNNAMED = ("", "unnamed:0", "index")
 _SAMPLE_BLOCKS, _STEPS = 20, 100
 _PARTS = {  # Its names, its values, and the parts that may follow it.
     "Y": ("year|yr|yyyy|yy|jahr|ann[eé]e|ann?o|año|jaar|år", range(1600, 2100), "QMWJ"),
@@ -56,33 +55,31 @@ class TimeSearch:
         self._found = [self._given()] if roles.time else []
         if table.settings.time is None:
             self._found = sorted(self._candidates(), key=lambda own: own.claim)
-        self._rows = self._first_rows() if self._found else table.first_block
-        self._series = series_of(self._rows)
+        self.rows = self._first_rows() if self._found else table.first_block
+        self.series = series_of(self.rows)
 
     def find(self, *, is_first: bool) -> TimeReader | None:
         """Also refuse many series that would be learned as one, unless a state has done so."""
         table, roles = self._table, self._roles
-        time = self._reader(self._found[0]) if roles.time else self._choose()
+        given = roles.time and TimeReader(table, roles.time, roles.kinds, self._found[0].parts)
+        time = given or self._choose()
         if not time and self._order == "time" and table.settings.time is None:
             self._refuse_countdown()
         if time and is_first and self._order in ("time", "sort") and (key := self._key(time)):
             names = [shown(table.labels[column]) for column in [*roles.by, *key]]
-            raise ValueError(
-                f"{table.source}: times repeat, once for each {' and '.join(names)}; pass --by "
-                f"{' '.join(names)} for a series each, --time if more columns make up the time, or "
-                "--order file to learn all rows as one series"
-            )
+            problem = f"{table.source}: times repeat, once for each {' and '.join(names)}"
+            advice = f"pass --by {' '.join(names)} for a series each, --time if more columns make "
+            advice += "up the time, or --order file to learn all rows as one series"
+            raise ValueError(f"{problem}; {advice}")
         return time
 
-    def _reader(self, own: Candidate) -> TimeReader:
-        return TimeReader(self._table, own.columns, self._roles.kinds, own.parts)
-
     def _key(self, time: TimeReader) -> list[int]:
-        roles, cells = self._roles, self._rows.columns
-        names = {j: name_key(self._table.names[j]) for j in cells}
+        roles, cells, names = self._roles, self.rows.columns, [*map(name_key, self._table.names)]
         taken = (roles.target, *roles.by, *roles.known_at, *time.columns)
-        free = {j: cells[j] for j in cells if j not in taken and not re.search(_PART, names[j])}
-        return order.find_key(free, cells[roles.target], self._series, time.read(self._rows)[0])
+        # A finer part of the time is no key. A column of words may be a time zone, though.
+        parts = {j: f"({_PART})(name)?$" if roles.kinds[j] == "text" else _PART for j in cells}
+        free = {j: cells[j] for j in cells if j not in taken and not re.search(parts[j], names[j])}
+        return order.find_key(free, cells[roles.target], self.series, time.read(self.rows)[0])
 
     def _given(self) -> Candidate:
         """Parts that their names and values leave open are year, month, day and so on."""
@@ -113,7 +110,9 @@ class TimeSearch:
         guessed, finer = list[Candidate](), _PARTS[start.parts[-1]][2]
         for column in (j for j in among if j not in start.columns) if finer else ():
             name, cells = self._table.names[column], self._roles.samples[column]
-            if "h" in finer and self._roles.kinds[column] == "times of day":
+            is_packed = _mentions_time(name) and all(map(dates.PACKED_CLOCK.fullmatch, cells))
+            is_packed = is_packed and any(len(cell.strip()) > 2 for cell in cells)
+            if "h" in finer and (is_packed or self._roles.kinds[column] == "times of day"):
                 yield Candidate([*start.columns, column], start.parts + "s", start.claim)
             for part in (part for part in finer if cells and _fits(cells, part)):
                 longer = Candidate([*start.columns, column], start.parts + part, start.claim)
@@ -141,14 +140,15 @@ class TimeSearch:
         best, best_steps, errors = None, np.zeros(0), []
         for own in self._found:
             try:
-                instants = (reader := self._reader(own)).read(self._rows)[0]
+                reader = TimeReader(self._table, own.columns, self._roles.kinds, own.parts)
+                instants = reader.read(self.rows)[0]
             except ValueError as fault:
                 steps = np.diff(values_of(self._roles.samples[own.columns[0]]))
                 if self._roles.kinds[own.columns[0]] != "numbers" or order.is_one_way(steps):
                     errors.append(fault)
                 continue
-            steps = order.steps_within(self._series, instants)
-            if order.falls_by_groups(self._series, instants, len(own.columns)):
+            steps = order.steps_within(self.series, instants)
+            if order.falls_by_groups(self.series, instants, len(own.columns)):
                 steps = np.abs(steps)
             if self._is_measurement(own, steps) or (best and not _beats(own, steps, best_steps)):
                 continue
@@ -164,9 +164,10 @@ class TimeSearch:
 
     def _is_measurement(self, own: Candidate, steps: NDArray[Any]) -> bool:
         """One moment in all rows is the export's. With one row a day, an hour may be the peak's."""
-        cells = self._rows.columns[own.columns[0]]
-        if own.parts.startswith("Dh") and len(steps) and np.median(abs(steps)) > DAY / 4:
-            return len(set(zip(self._series, cells, strict=True))) == len(cells)
+        cells = self.rows.columns[own.columns[0]]
+        is_hour = own.parts[:2] in ("Dh", "Ds") and self._roles.kinds[own.columns[1]] == "numbers"
+        if is_hour and len(steps) and np.median(abs(steps)) > DAY / 4:
+            return len(set(zip(self.series, cells, strict=True))) == len(cells)
         return own.parts == "s" and len(set(cells)) == 1 and len(steps) >= FEW_ROWS
 
     def _passes(self, own: Candidate, instants: NDArray[Any], steps: NDArray[Any]) -> bool:
@@ -178,7 +179,7 @@ class TimeSearch:
         if own.claim == Claim.NOTHING or self._order == "sort" or not len(steps):
             return True
         # Shuffled, the rows of a series still have a time each, and its years are evenly spaced.
-        distinct = len(set(zip(self._series, instants, strict=True)))
+        distinct = len(set(zip(self.series, instants, strict=True)))
         are_own = distinct > max(0.9 * len(instants), FEW_ROWS)
         return order.is_one_way(steps) or (are_own and (len(own.parts) > 1 or _are_even(instants)))
 
@@ -205,8 +206,9 @@ def _beats(own: Candidate, steps: NDArray[Any], others: NDArray[Any]) -> bool:
         return bool(steps.any() and not others.any())
     if not order.is_one_way(others):
         return order.is_one_way(steps)
-    is_finer = np.mean(steps == 0) < np.mean(others == 0) - 0.1
-    return bool(is_finer) and order.strays(steps) <= order.strays(others)
+    ties, strays = np.mean(steps == 0) - np.mean(others == 0), order.strays(steps)
+    is_sorted = strays == 0 < order.strays(others)
+    return bool(ties < (0.1 if is_sorted else -0.1)) and strays <= order.strays(others)
 
 
 def _are_even(values: NDArray[Any], longest: float = 1e300) -> bool:
@@ -242,9 +244,9 @@ def _claim(name: str, cells: list[str]) -> Claim:
         return Claim.NOTHING
     # A measurement may lie near 2000 too, but not evenly.
     is_stamp = any(stamps) or (is_year and _are_even(values_of(cells), 1))
-    if is_plain or stamps[0] or (is_stamp and (is_told or key in _UNNAMED)):
+    if is_plain or stamps[0] or (is_stamp and (is_told or key in ("", "unnamed:0", "index"))):
         return Claim.BE_A_SERIES
-    is_counter = key in ("t", "ts", "day", "step") and name != "T"
+    is_counter = key in ("t", "ts", "day", "week", "period", "step") and name != "T"
     is_named = is_counter or _mentions_time(name) or (is_year and "year" in key)
     return Claim.NEVER_REPEAT if is_named else Claim.HAVE_PARTS
 

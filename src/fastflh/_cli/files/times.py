@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._io.calendar import DAY
 from . import dates
 from .numbers import TypedNumbers, is_missing, read_numbers, spell_all
+from .order import strays
 from .table import Block, Table, shown
 
 _LIKE_THE_OTHERS = "a date of the same spelling and frequency as the others"
@@ -108,6 +110,10 @@ class TimeReader:
         if self._ends_with_clock or count == len(columns):
             return [days, *columns[count:]]
         hours, *finer = map(numbers, range(count, len(columns)))
+        if self.parts[count] == "s":  # A whole clock in digits.
+            first = self._table.first_block.columns[self.columns[-1]][:1000]
+            scale = 1 if any(len(cell.strip()) > 4 for cell in first) else 100
+            hours, *finer = ([n * scale // 100**k % 100 for n in hours] for k in (2, 1, 0))
         template = "{:02}:00" if not finer else ":".join(["{:02}"] * (1 + len(finer)))
         # The day on which clocks go back may count to 25.
         return [days, list(map(template.format, (hour - (hour == 25) for hour in hours), *finer))]
@@ -134,26 +140,23 @@ class TimeReader:
         """Read on until one spelling of the dates is left."""
         table, column, given = self._table, self.columns[0], self._table.settings.date_order
         line, cells = table.first_block.lines[0], table.first_block.columns[column]
-        first = dates.split(cells[0])[0]
-        if not (left := dates.spellings(first)):
+        if not (left := dates.spellings(first := dates.split(cells[0])[0])):
             expected = _LIKE_THE_OTHERS if first.isdecimal() else "a date or a number"
             raise self._error(line, column, cells[0], expected)
+        days = _days(cells)[:100] if left[1:] else []
+        starts = {each: [dates.read_day(day, each) for day in days] for each in left}
+        gaps = {each: np.diff([own[0] for own in starts[each] if own]) / DAY for each in left}
+        steps = {each: np.median(abs(gaps[each])) if len(gaps[each]) else np.inf for each in left}
         if given and set(left).intersection(dates.CONFUSABLE):
             if not (left := [each for each in left if dates.field_order(each) == given]):
                 raise table.error(line, column, f"{shown(first)} does not fit --date-order {given}")
         elif dates.SHORT_YEAR_FIRST in left and self.date_order != "ymd":
             # Nearly any date with a short year could be read year first, and nearly none is meant
             # so. That reading is kept where it puts the first rows much closer together.
-            days = list(dict.fromkeys(dates.split(cell)[0] for cell in cells))[:100]
-            steps = {}
-            for each in left:
-                gaps = np.diff([start[0] for day in days if (start := dates.read_day(day, each))])
-                steps[each] = np.median(abs(gaps)) if len(gaps) else np.inf
-            if 2 * steps.pop(dates.SHORT_YEAR_FIRST) >= min(steps.values(), default=np.inf):
-                left = list(steps) or left
+            is_far = 2 * steps.pop(dates.SHORT_YEAR_FIRST) >= min(steps.values(), default=np.inf)
+            left = list(steps) if is_far and steps else left
         for block in table.search([column]) if left[1:] else ():
-            hours = {cell.partition(":")[0]: cell for cell in block.columns[column]}
-            for day in dict.fromkeys(dates.split(cell)[0] for cell in hours.values()):
+            for day in _days(block.columns[column]):
                 # A cell that fits none is refused when its row is read.
                 left = [each for each in left if dates.read_day(day, each)] or left
                 if len(left) == 1:
@@ -161,7 +164,16 @@ class TimeReader:
         # No month-first country uses dots.
         usual = self.date_order or ("." in first and dates.SHORT_YEAR_FIRST not in left and "dmy")
         orders = [dates.field_order(each) for each in left]
+        # Months in order are far likelier than the first twelve days of each January.
+        for each in left if len(days) > 12 and not usual else ():
+            if 28 <= steps.get(each, 0) <= 92 and not strays(gaps[each]):
+                return each
         if given or usual in orders or len(left) == 1:
             return left[orders.index(usual) if usual in orders else 0]
         ways = [f"{_FIELDS[each[0]]} first (pass --date-order {each})" for each in orders]
         raise table.error(line, column, f"dates such as {shown(first)} may be {' or '.join(ways)}")
+
+
+def _days(cells: Sequence[str]) -> list[str]:
+    hours = {cell.partition(":")[0]: cell for cell in cells}  # Splitting every cell is slow.
+    return list(dict.fromkeys(dates.split(cell)[0] for cell in hours.values()))

@@ -12,9 +12,9 @@ import numpy as np
 from ..._base.typing import Floats, Ints
 from ..._io.calendar import DAY
 from ..files import Chunk, TableStream
-from ..files.dates import has_offset
 from ..files.order import is_repeated_hour
 from ..files.table import counted
+from .timeline import has_offset
 
 _OPENING_ROWS = _TAIL_ROWS = 64
 _TELLING_BITS = 20  # Rows that agree in less may do so by chance.

@@ -16,11 +16,11 @@ from ..._io.times import Kind, Times
 from ..._models.model import Model
 from ..._models.timing import Timing
 from ..files import Chunk, TableStream
-from ..files.dates import UNIX_EPOCH, has_offset
 from ..files.numbers import is_missing, spell
 from ..files.order import is_repeated_hour
 from ..files.table import Block, Table, shown
 from ..files.times import TimeReader
+from .timeline import UNIX_EPOCH, has_offset
 
 UNITS = {"ms": 10**6, "s": 10**9, "min": 60 * 10**9, "h": 3600 * 10**9, "d": 86_400 * 10**9}
 

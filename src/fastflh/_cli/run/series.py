@@ -234,7 +234,8 @@ class Run:
                 "learn if it goes on after them"
             )
         if passed:
-            slots = self._slots(series, np.array(passed), chunk.times[:1].repeat(len(passed)))
+            texts = chunk.times[:1].repeat(len(passed))
+            slots: Any = self._slots(series, np.array(passed), texts)
             labels = np.full(len(passed), np.nan)
             features = np.full((len(labels), chunk.features.shape[1]), np.nan)
             series.model.run(*self._data(features, labels), time=slots)
@@ -268,7 +269,7 @@ class Run:
             self._pass_pending(track.series, chunk)
         features, labels = chunk.features, chunk.labels
         slots = self._slots(track.series, chunk.instants, chunk.times)
-        timing, times = None, {"time": slots}
+        timing, times = None, dict[str, Any](time=slots)
         waiting: dict[Hashable, int] = {}
         if self._clock:
             timing = self._clock.timing(chunk, model)

@@ -1,5 +1,6 @@
 """A file's times as a calendar counts them, and a calendar's times as the file spells them."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,13 @@ from numpy.typing import NDArray
 from ..._io.calendar import DAY, SECOND
 from ..files import TableStream, dates
 from ..files.numbers import spell_all
+
+UNIX_EPOCH = -int(dates.YEAR_ONE.astype(np.int64))
+
+
+def has_offset(text: str) -> bool:
+    """Whether the text of a moment ends in Z or in an offset from UTC."""
+    return re.search(r"Z|[+-]\d\d:\d\d$", text[-6:]) is not None
 
 
 class Timeline:
@@ -28,10 +36,10 @@ class Timeline:
     def times(self, instants: NDArray[Any], texts: NDArray[Any] | None = None) -> NDArray[Any]:
         """With their texts, times that have an offset are those of the local clock."""
         if self._has_dates:
-            if texts is None or texts[0][-6:-5] not in ("+", "-") or not dates.has_offset(texts[0]):
-                return np.asarray(instants - dates.UNIX_EPOCH)
+            if texts is None or texts[0][-6:-5] not in ("+", "-") or not has_offset(texts[0]):
+                return np.asarray(instants - UNIX_EPOCH)
             midnights = (dates.read_clock(f"00:00{text[-6:]}") or (0,) for text in texts)
-            return np.asarray(instants - dates.UNIX_EPOCH - [each[0] for each in midnights])
+            return np.asarray(instants - UNIX_EPOCH - [each[0] for each in midnights])
         if self._has_weeks:
             days = [dates.week_start(*divmod(int(number), 100)) for number in instants]
             return np.array(days, "M8[us]").view(np.int64)
@@ -70,6 +78,6 @@ class Timeline:
                 0,
                 len(like) if len(like) <= 10 and not any(t % DAY for t in times) else None,
             )
-        zone = like[-1 if like.endswith("Z") else -6 :] if dates.has_offset(like) else ""
+        zone = like[-1 if like.endswith("Z") else -6 :] if has_offset(like) else ""
         texts = np.datetime_as_string(moments).tolist()
         return [text.rstrip("0").rstrip(".")[first:end] + zone for text in texts]
