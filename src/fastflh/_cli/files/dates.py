@@ -1,7 +1,7 @@
 """Dates and times of day as people write them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime
 from functools import lru_cache
 
@@ -77,13 +77,13 @@ def is_date(cell: str) -> bool:
     if len(cell) > 80 or not re.search(r"\d\d", cell):
         return False
     day, clock = split(cell)
-    is_day = spellings(day) or ("-" in cell and WEEK.fullmatch(cell))
+    is_day = any(spellings(day)) or ("-" in cell and WEEK.fullmatch(cell))
     return bool(is_day and (not clock or read_clock(clock)))
 
 
-def spellings(day: str) -> list[str]:
+def spellings(day: str) -> Iterator[str]:
     """Every spelling under which `day` is a date."""
-    return [each for each in _SPELLINGS if read_day(day, each)]
+    return (each for each in _SPELLINGS if read_day(day, each))
 
 
 def field_order(spelling: str) -> str:

@@ -140,7 +140,7 @@ class TimeReader:
         """Read on until one spelling of the dates is left."""
         table, column, given = self._table, self.columns[0], self._table.settings.date_order
         line, cells = table.first_block.lines[0], table.first_block.columns[column]
-        if not (left := dates.spellings(first := dates.split(cells[0])[0])):
+        if not (left := list(dates.spellings(first := dates.split(cells[0])[0]))):
             expected = _LIKE_THE_OTHERS if first.isdecimal() else "a date or a number"
             raise self._error(line, column, cells[0], expected)
         days = _days(cells)[:100] if left[1:] else []
