@@ -105,7 +105,8 @@ class Run:
 
     def _score(self, labels: Floats, columns: dict[str, Floats], plain: Floats) -> None:
         scored = ~np.isnan(plain[1])
-        self.scores.add(np.vstack([columns["prediction"], plain])[:, scored], labels[scored])
+        forecasts = np.vstack([columns["prediction"], plain])
+        self.scores.add(forecasts.compress(scored, axis=1), labels[scored])
         if self.state.level:
             self.coverage.add(columns["low"], columns["high"], labels)
         self.predicted += int(np.isfinite(columns["prediction"]).sum())
