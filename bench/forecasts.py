@@ -1,5 +1,7 @@
 """Print the figures of docs/accuracy.md on intervals and alarms."""
 
+import functools
+
 import numpy as np
 from river import drift
 from scipy.signal import lfilter
@@ -63,22 +65,24 @@ def alarms():
 
 def short_series(rows=300, count=500):
     """Per 100 series: the alarms without a change, and the steps halfway that are found."""
-    t, sizes = np.arange(rows), (1, 2, 5, 20)
+    t, sizes = np.arange(rows), (0.5, 1, 2, 5, 20)
     kinds = {
         "Noise": lambda noise: noise,
         "AR(0.7)": lambda noise: lfilter([1], [1, -0.7], noise),
         "Trend of 0.01 a row": lambda noise: noise + 0.01 * t,
+        "The same, with `season=1`": lambda noise: noise + 0.01 * t,
         "Trend of 0.1 a row": lambda noise: noise + 0.1 * t,
         "Random walk": np.cumsum,
     }
     print()
     print_header("Series", "False alarms", *(f"Step of {size}" for size in sizes))
     for name, make in kinds.items():
-        scores = np.zeros(1 + len(sizes))
+        scores, season = np.zeros(1 + len(sizes)), 1 if "season=1" in name else None
+        tracker = functools.partial(ff.Tracker, changes=True, season=season)
         for noise in np.random.default_rng(0).normal(size=(count, rows)):
-            scores[0] += len(ff.Tracker(changes=True).run(make(noise)).changes)
+            scores[0] += len(tracker().run(make(noise)).changes)
             for k, size in enumerate(sizes, 1):
-                found = ff.Tracker(changes=True).run(make(noise) + size * (t >= rows // 2)).changes
+                found = tracker().run(make(noise) + size * (t >= rows // 2)).changes
                 scores[k] += np.any((found.row >= rows // 2) & (abs(found.start - rows // 2) <= 30))
         print_row(name, *(f"{100 * score / count:.0f}" for score in scores))
 

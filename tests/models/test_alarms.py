@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import stored
 from comparisons import assert_same_result
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from places import SAVED
 from scipy.signal import lfilter
 
@@ -96,6 +96,44 @@ def test_a_small_step_is_not_taken_for_a_trend():
     assert share_dated(alarms_of_many(lambda noise: noise + (ROW >= 180)), 180, within=40) >= 0.85
 
 
+@pytest.mark.parametrize(
+    ("rows", "size", "least"), [(100, 2, 0.93), (600, 0.5, 0.86), (4000, 0.25, 0.85)]
+)
+def test_a_step_that_the_rows_just_show_is_found(rows, size, least):
+    """Halfway through, such a step has a chi-square of rows * size^2 / 4, which is 37 or more."""
+    noises, step = np.random.default_rng(5).normal(size=(200, rows)), np.arange(rows) >= rows // 2
+    found = [np.any(alarms(noise + size * step).row >= rows // 2) for noise in noises]
+    assert np.mean(found) >= least
+
+
+def test_a_walk_that_starts_to_drift_has_changed():
+    series = alarms_of_many(lambda noise: np.cumsum(noise + 1.5 * (ROW >= 150)))
+    assert share_dated(series, 150, within=15) >= 0.8
+
+
+def test_a_declared_trend_may_be_faint():
+    assert sum(map(len, alarms_of_many(lambda noise: 0.01 * ROW + noise, season=1))) <= 6
+
+
+@pytest.mark.parametrize(
+    ("draw", "most"),
+    [
+        (lambda rng: rng.poisson(0.05, 600), 2),
+        (lambda rng: rng.poisson(0.2, 600), 2),
+        (lambda rng: rng.standard_t(3, 600).cumsum(), 28),
+        (lambda rng: lfilter([1], [1, -0.9], rng.normal(size=600)), 12),
+    ],
+    ids=["rare counts", "sparse counts", "heavy-tailed walk", "persistent"],
+)
+def test_awkward_noise_raises_few_alarms(draw, most):
+    assert sum(len(alarms(draw(rng))) for rng in np.random.default_rng(6).spawn(100)) <= most
+
+
+def test_walks_that_are_not_related_raise_few_alarms():
+    walks = np.random.default_rng(7).normal(size=(50, 600, 3)).cumsum(axis=1)
+    assert sum(len(alarms(walk[:, 1:], walk[:, 0])) for walk in walks) <= 6
+
+
 def test_a_trend_that_bends_slowly_raises_few_alarms():
     assert sum(map(len, alarms_of_many(lambda noise: 100 * np.exp(ROW / 200) + noise))) <= 25
 
@@ -160,7 +198,8 @@ def test_a_delay_or_a_gap_puts_off_the_alarm_and_not_its_start():
     (prompt,), (late,) = alarms(y), alarms(y, delay=40)
     assert (late.row, late.start) == (prompt.row + 40, prompt.start)
     (after_gap,) = alarms(np.insert(y, 1005, np.full(30, np.nan)), on_missing="skip")
-    assert (after_gap.row, after_gap.start) == (prompt.row + 30, prompt.start)
+    assert after_gap.start == prompt.start
+    assert 30 <= after_gap.row - prompt.row <= 31  # The first row after a gap tells little.
 
 
 def test_ticks_and_chunks_give_the_alarms_of_one_run():
@@ -211,13 +250,21 @@ def test_the_reference_agrees_on_trends_walks_and_gaps(name, size):
     assert_array_equal(*(model.run(y).changes for model in models))
 
 
+def test_the_reference_also_trusts_a_declared_trend():
+    series = 0.01 * ROW[:200] + np.random.default_rng(8).normal(size=(50, 200))
+    y = next(y for y in series if len(alarms(y)) > len(alarms(y, season=1)))
+    for season in (None, 1):
+        models = (module.Tracker(changes=True, season=season) for module in (ff, reference))
+        assert_array_equal(*(model.run(y).changes for model in models))
+
+
 @pytest.mark.parametrize("name", stored.LAYERED)
 def test_a_stored_detector_reports_the_change_that_it_was_gathering(name, tmp_path):
     files = stored.files(2)
     expected = stored.arrays(files[f"layered/{name}/next.npz"])
     for model in stored.checkpoint_and_pickle(lambda f: files[f"layered/{name}/{f}"], tmp_path):
         found = model.run(*stored.data_in(expected)).changes
-        assert_allclose(found.tolist()[0], expected["changes"][0], atol=5)
+        assert -70 < found.start[0] < 0  # before it was stored
 
 
 def test_a_pickled_reference_gains_a_trend_and_finds_a_step_on_it():

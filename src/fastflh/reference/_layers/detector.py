@@ -1,5 +1,6 @@
-"""Alarms for a change in the relation between x and y: Page's CUSUM on a regression's scores."""
+"""Alarms for a change in the relation between x and y: tests on a regression's innovations."""
 
+import dataclasses
 import math
 from typing import Any
 
@@ -7,251 +8,288 @@ import numpy as np
 
 from ..._base.typing import Floats
 from .._stages.likelihoods import Logistic
-from .._stages.moments import MeanSquare, RelativeWeights, Scales
+from .._stages.moments import RelativeWeights, Scales, resolved
 from .._stages.regressions import Regression
+from .released import with_last_row
 
-HUBER_LIMIT, OUTLIER_LIMIT = 1.5, 4.0  # in standard deviations
+HUBER_LIMIT, SCORE_LIMIT, OUTLIER_LIMIT = 2.0, 1.5, 4.0  # in standard deviations
 STAKES = np.array([[0.62], [-0.62], [0.33], [-0.33]])
-WARM_UP_ROWS, BASELINE_ROWS, JUMP_ROWS = 15, 8, 12
-TREND_PRIOR, WILD_SURPRISE, STEP_MARGIN = 1e4, 5.0, 7.0
-TRENDING, FLAT = -2, -1  # the scores of the level, in the fits with and without a trend
+SLOPE_ODDS, LEVEL_ODDS, STEP_MARGIN, TRENDING_MARGIN = 45.0, 14.0, 3.5, 10.0
+ONSETS, WARM_UP_ROWS, BASELINE_ROWS, JUMP_ROWS = 12, 15, 8, 10
+LAG, GAP, TREND = -3, -2, -1  # They follow 1, x and the last x in a row.
 
 
 def clipped(value: float, limit: float) -> float:
     return min(max(value, -limit), limit)
 
 
+@dataclasses.dataclass
 class Jump:
     """Whether the rows are far from the fit, since when, and whether they stay at one distance."""
 
-    def __init__(self) -> None:
-        self.size, self.rows = 0.0, 0
-        self.surprise, self.onset = 0.0, 0
+    size: float = 0.0
+    start: int = 0
+    rows: int = 0
+    surprise: float = 0.0
+    surprise_start: int = 0
 
     @property
     def is_wild(self) -> bool:
-        return self.surprise > WILD_SURPRISE
+        return self.surprise > 5
 
-    def watch(self, miss: float, is_far: bool) -> None:
-        if self.rows and abs(miss - self.size) < 0.7 * abs(self.size):
+    def watch(self, miss: float, is_far: bool, time: int) -> None:
+        if self.rows and abs(miss - self.size) < 0.5 * abs(self.size):
             self.rows += 1
         else:
-            self.size, self.rows = miss, int(is_far and not self.is_wild)
+            self.size, self.start, self.rows = miss, time, int(is_far and not self.is_wild)
 
-    def add_surprise(self, z: float, clock: int) -> None:
-        if self.surprise <= (1.5 if self.rows == 1 else 0.0):
-            self.onset = clock
+    def add_surprise(self, z: float, time: int) -> None:
+        self.surprise_start = self.surprise_start if self.surprise else time
         self.surprise = min(max(self.surprise + min(abs(z), OUTLIER_LIMIT) - 2, 0.0), 10.0)
 
 
-class Segment:
-    """The rows since the last restart: their fit, about the first of them, and the bets on it."""
+@dataclasses.dataclass
+class Onset:
+    """A row where the level may have stepped."""
 
-    def __init__(self, x: Floats, y: float, priors: Floats) -> None:
-        self.first_x, self.first_y, self.last_y = x.copy(), y, y
-        self.regression = Regression(np.zeros(len(priors)), priors)
-        self.rows, self.baseline_end, self.time, self.skipped = 1, 0, 0, 0.0
-        self.row = self.whitened = np.r_[1.0, np.zeros(len(x) + 1)]  # 1, x and time
-        self.lag = self.innovation = self.residual = 0.0
-        self.level = self.flat_innovation = 0.0  # of the fit without a trend
-        self.noise, self.peak_noise, self.jump = MeanSquare(), 0.0, Jump()
-        self.means, self.spreads = np.zeros(len(x)), np.zeros(len(x))
-        self.recent_scores = np.zeros(len(x))
-        self.wealths = np.zeros((len(STAKES), len(x) + 3))
+    start: int
+    absorbed: Floats  # what a step of 1 would have added to the coefficients
+    score: float = 0.0
+    information: float = 0.0
+    evidence: float = 0.0
+
+
+class Bets:
+    """Page's CUSUM on each input's score, and on their sum along their recent direction."""
+
+    def __init__(self, inputs: int) -> None:
+        self.means, self.spreads, self.recent = np.zeros((3, inputs))
+        self.wealths = np.zeros((len(STAKES), inputs + 1))
         self.starts = np.zeros(self.wealths.shape, dtype=int)
-        self.flat_starts = np.zeros((len(STAKES), 2))  # the level and its variance before each
+
+    def scores(self, z: float, whitened: Floats, memory: int) -> Floats:
+        deviations = whitened - self.means
+        self.means = self.means + deviations / memory
+        self.spreads = self.spreads + (np.abs(deviations) - self.spreads) / memory
+        scores = clipped(z, HUBER_LIMIT) * deviations / (1.25 * self.spreads + 1e-100)
+        along = self.recent @ scores / math.sqrt(self.recent @ self.recent + 1e-100)
+        return np.clip(np.append(scores, along), -SCORE_LIMIT, SCORE_LIMIT)
+
+    def settle(self, scores: Floats, time: int, bar: float) -> int:
+        """Return the latest start of a bet whose wealth is above bar * stake^2, or 0."""
+        self.recent = self.recent + (scores[:-1] - self.recent) / 50
+        self.starts[self.wealths < 1] = time
+        self.wealths = np.maximum(self.wealths, 1.0) * (0.998 + STAKES * scores)
+        return int(self.starts[self.wealths > bar * STAKES**2].max(initial=0))
+
+
+class Segment:
+    """The rows since the last restart: their fit, about the first of them, and its tests."""
+
+    def __init__(self, x: Floats, y: float, is_logistic: bool) -> None:
+        self.first_x, self.first_y, self.last_y = x.copy(), y, y
+        self.slope_prior, trend_prior = (4.0, 0.0) if is_logistic else (1e6, 1e6)
+        priors = np.r_[10.0, np.zeros(2 * len(x) + 1), trend_prior, trend_prior]
+        self.regression = Regression(np.zeros(len(priors)), priors)
+        self.rows, self.time, self.row = 1, 0, np.eye(len(priors))[0]
+        self.noise, self.errors, self.dispersion = 0.0, 0, 1.0
+        self.jump, self.bets = Jump(), Bets(len(x))
+        self.onsets: list[Onset] = []  # the latest first
+        self.bend, self.bend_information = 0.0, 0.0
 
     @property
-    def betting_rows(self) -> int:
-        return self.rows - len(self.first_x) - WARM_UP_ROWS
+    def watched_rows(self) -> int:
+        return self.rows - 2 * len(self.first_x) - WARM_UP_ROWS
 
-    @property
-    def level_variance(self) -> float:
-        return float(self.regression.spreads[0] ** 2 / self.regression.matrix[0, 0])
+    def introduce(self, j: int, variance: float) -> None:
+        """Free a coefficient that is still fixed, if its column has a variance."""
+        if variance:
+            self.regression.introduce(j, 0.0, self.slope_prior / variance)
 
-    def add(self, x: Floats, rho: float) -> None:
-        self.flat_starts[self.wealths[:, FLAT] < 1] = self.level, self.level_variance
-        row = np.r_[1.0, x - self.first_x, self.time]
-        self.skipped = self.time - self.row[-1] - 1
-        self.rows, self.row, self.whitened = self.rows + 1, row, row - rho * self.row
-
-    def trend_covariances(self) -> Floats:
-        """Return the covariance of the trend with each coefficient, over the noise's variance."""
-        spreads = self.regression.spreads
-        return spreads * np.linalg.solve(self.regression.matrix, np.diag(spreads)[-1])
+    def add(self, x: Floats) -> None:
+        last_x, gap = self.row[1 : len(x) + 1], self.time - self.row[TREND] - 1
+        self.row = np.r_[1.0, x - self.first_x, last_x, self.row[LAG], gap, self.time]
+        self.rows += 1
 
     def fit_real(self, y: float, weight: float, rho: float, far: float) -> float:
-        """Take a step of Huber's regression on whitened rows, and return the innovation."""
-        fit = rho * self.lag + self.regression.score(self.whitened)
-        miss, covariances = y - self.first_y - fit, self.trend_covariances()
-        flat_miss = miss + self.whitened @ covariances * self.regression.coef[-1] / covariances[-1]
-        leverage = self.regression.leverage(self.whitened)
-        variance, sd = 1 / weight + leverage + rho**2 * self.skipped, math.inf
-        if self.noise.value > 0 or self.betting_rows > 0:
-            sd = math.sqrt(self.noise.value * variance) + 1e-12 * abs(self.first_y + fit) + 1e-50
-        if y != self.last_y and leverage < 1e3:
+        """Take a step of Huber's regression, and return the standardised innovation."""
+        fit, leverage = self.regression.score(self.row), self.regression.leverage(self.row)
+        miss, change = y - self.first_y - fit, y - self.last_y
+        own_variance = 1 / weight + rho**2 * self.row[GAP]
+        variance = own_variance + leverage
+        sd = math.sqrt(self.noise * variance) + 1e-12 * abs(self.first_y + fit) + 1e-50
+        if not self.noise:
+            sd += 0.01 * abs(miss) if self.watched_rows > 0 else math.inf
+        z, bounded = miss / sd, clipped(miss / sd, HUBER_LIMIT)
+        if change and leverage < 1e3:
             # The second term hides the prior's bias where there is no noise.
-            square = miss**2 / variance + 1e-8 * (y - self.last_y) ** 2
-            self.noise.add(min(square, (OUTLIER_LIMIT * sd) ** 2 / variance))
-        if self.betting_rows > 0 and (y != self.last_y or self.jump.rows):
-            self.jump.watch(miss, abs(miss / sd) > far)
-        self.lag = fit if self.jump.rows else fit + clipped(miss, OUTLIER_LIMIT * sd)
-        self.last_y, self.flat_innovation = y, flat_miss / sd
-        trusted = weight * HUBER_LIMIT / max(abs(miss / sd), HUBER_LIMIT)
-        self.regression.learn(self.whitened, trusted, trusted * miss)
-        self.level += weight * self.level_variance * (1 - rho) * clipped(flat_miss, 2.5 * sd)
-        return miss / sd
+            square = min(
+                miss**2 / variance + 1e-8 * change**2, (OUTLIER_LIMIT * sd) ** 2 / variance
+            )
+            self.errors = min(self.errors + 1, 200)
+            self.noise += (square - self.noise) / self.errors
+        if self.watched_rows > 0:
+            self.dispersion += (bounded**2 - self.dispersion) / 25 if change else 0.0
+            self.jump.watch(miss, abs(z) > far, self.time)
+        trust = 0.0 if self.jump.rows else HUBER_LIMIT / max(abs(z), HUBER_LIMIT) / own_variance
+        self._learn(trust, trust * miss, bounded / math.sqrt(variance), 1 / variance)
+        self._end_row(y, fit if self.jump.rows else y - self.first_y)
+        return z
 
-    def fit_class(self, y: float, weight: float, rho: float) -> float:
+    def fit_class(self, y: float, weight: float) -> float:
         """Take a Newton step of logistic regression, and return the innovation of y - p."""
         labels, score = Logistic(), self.regression.score(self.row)
         miss = y - labels.link(score)
-        curvature = weight * labels.curvature(miss, score)
-        leverage = curvature * self.regression.leverage(self.row)
-        error = (miss - rho * self.lag) * math.sqrt(weight / (1 + leverage))
-        self.regression.learn(self.row, curvature, weight * miss)
-        self.lag = miss
-        return HUBER_LIMIT * clipped(error, 1.0)
+        curvature = labels.curvature(miss, score)
+        share = weight / (1 + weight * curvature * self.regression.leverage(self.row))
+        self._learn(weight * curvature, weight * miss, share * miss, share * curvature)
+        self._end_row(y, y - self.first_y)
+        return SCORE_LIMIT * clipped(miss * math.sqrt(share), 1.0)
 
-    def scores(self, z: float) -> Floats:
-        """Return the scores of each input, of their recent direction, and of the two levels."""
-        deviations, memory = self.whitened[1:-1] - self.means, min(self.betting_rows, 200)
-        self.means += deviations / memory
-        self.spreads += (np.abs(deviations) - self.spreads) / memory
-        slopes = z * deviations / (1.25 * self.spreads + 1e-100)
-        recent = self.recent_scores
-        along = recent @ slopes / math.sqrt(recent @ recent + 1e-100)
-        scores = *slopes, along, z, self.flat_innovation
-        return np.array([clipped(score, HUBER_LIMIT) for score in scores])
+    def test_level(self, bar: float, margin: float) -> int:
+        """Return the likeliest onset if it is decisive, 1 if a bend is, and otherwise 0."""
+        scale = max(self.dispersion, 1.0)
+        spread = math.sqrt(self._gain(np.eye(len(self.row))[TREND])[TREND] + 1e-100)
+        t = self.regression.coef[TREND] / spread / math.sqrt(self.noise + 1e-100)
+        handicap = max(t**2 - (bar - margin) * scale, 0.0)
+        for onset in self.onsets:
+            taken, information = onset.absorbed[TREND] / spread, onset.information + 1.5
+            flat = (onset.score + taken * t) ** 2 / (information + taken**2)
+            onset.evidence = max(onset.score**2 / information, flat - handicap)
+        best = max(self.onsets, key=lambda onset: onset.evidence)
+        bend = self.bend**2 / (self.bend_information + 1e-100)
+        if max(best.evidence, bar * scale) > bend or self.jump.is_wild:
+            return best.start if best.evidence > bar * scale else 0
+        return int(bend > 2 * bar * scale)
 
-    def bet(self, scores: Floats, clock: int, bar: float, is_logistic: bool) -> int:
-        """Return the latest start of a bet whose wealth is above bar * stake^2, or 0."""
-        self.recent_scores += (scores[:-3] - self.recent_scores) / 32
-        self.starts[self.wealths < 1] = clock
-        self.wealths = np.minimum(np.maximum(self.wealths, 1.0) * (0.998 + STAKES * scores), 1e100)
-        has_won = self.wealths > bar * STAKES**2
-        if not (is_logistic or self.jump.is_wild):
-            has_won[:, TRENDING] &= clock - self.starts[:, TRENDING] < 0.3 * self.time
-        for k in np.flatnonzero(has_won[:, FLAT]):
-            has_won[k, FLAT] = self._step_beats_trend(*self.flat_starts[k])
-        return int(self.starts[has_won].max(initial=0))
+    def _gain(self, row: Floats) -> Floats:
+        spreads = self.regression.spreads
+        return spreads * np.linalg.solve(self.regression.matrix, spreads * row)
 
-    def _step_beats_trend(self, level: float, variance: float) -> bool:
-        """Compare what each would take off the flat fit's sum of squares."""
-        trend = self.regression.coef[-1] ** 2 / self.trend_covariances()[-1]
-        bar = (trend + STEP_MARGIN * self.noise.value) * (variance - self.level_variance)
-        return bool((self.level - level) ** 2 > bar)
+    def _learn(self, curvature: float, step: float, score: float, information: float) -> None:
+        """The last two are the derivatives of this row's log likelihood in the level."""
+        self.regression.learn(self.row, curvature, step)
+        if self.watched_rows <= 0:
+            return
+        self._add_onset()
+        gain = curvature * self._gain(self.row)
+        for onset in self.onsets:
+            unexplained = 1 - float(onset.absorbed @ self.row)
+            onset.absorbed = onset.absorbed + unexplained * gain
+            onset.score += unexplained * score
+            onset.information += unexplained**2 * information
+        self.bend += self.time**2 * score
+        self.bend_information += self.time**4 * information
 
-    def add_trend(self, rho: float, is_logistic: bool) -> None:
-        """Bring up to date a segment of release 1.1.0, as if its rows had shown a trend of 0."""
-        old, time = self.regression, self.rows - 1
-        prior = 0.0 if is_logistic else TREND_PRIOR
-        self.regression = new = Regression(np.r_[old.coef, 0.0], np.r_[old.spreads**2, prior])
-        first = np.eye(len(old.coef))
-        extension = np.c_[first, first[0] * time / 2 * new.spreads[-1] / new.spreads[0]]
-        new.matrix = extension.T @ old.matrix @ extension
-        new.matrix[-1, -1] += 1 + prior * (1 - rho) ** 2 * time**3 / 12
-        self.time, self.row, self.jump = time, np.r_[self.row, time], Jump()
-        self.level = self.flat_innovation = 0.0
-        self.flat_starts = np.tile([0.0, self.level_variance], (len(STAKES), 1))
-        place = self.wealths.shape[1] - (not is_logistic)
-        self.wealths = np.insert(self.wealths, place, 0, axis=1)
-        self.starts = np.insert(self.starts, place, 0, axis=1)
+    def _add_onset(self) -> None:
+        """Two neighbours meet, half as often at each later place, and the likelier stays."""
+        k = min(1 + (self.rows & -self.rows).bit_length(), ONSETS - 2)
+        if k + 1 < len(self.onsets):
+            del self.onsets[k + (self.onsets[k].evidence >= self.onsets[k + 1].evidence)]
+        self.onsets.insert(0, Onset(self.time, np.zeros(len(self.row))))
+
+    def _end_row(self, y: float, lag: float) -> None:
+        self.last_y, self.row[LAG] = y, lag
+        self.introduce(LAG, resolved(y - self.first_y, y) ** 2)
 
 
 class Detector:
-    """Watches one series of labels. A bet on a score of mean 0 does not grow on average."""
+    """Watches one series of labels. While the relation holds, its innovations have mean 0."""
 
     def __init__(self, inputs: int, is_logistic: bool) -> None:
         self.inputs, self.is_logistic = inputs, is_logistic
         self.scales, self.weights = Scales(inputs), RelativeWeights()
         self.segment: Segment | None = None
-        self.clock = self.labels = 0
-        self.rho, self.score_means = 0.0, np.zeros(inputs + 3)
-        self.memory = 0  # of those two, in rows
-        self.tails = 0.0  # the innovations' excess kurtosis
+        self.labels, self.score_means = 0, np.zeros(inputs + 1)
+        self.record = 0.0  # the largest recent innovation that was no jump
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        if "tails" not in state:  # Up to release 1.1.0, it fitted no trend.
-            flat_mean = 0.0 if self.is_logistic else self.score_means[-1]
-            self.tails, self.score_means = 0.0, np.r_[self.score_means, flat_mean]
+        if "record" not in state:  # Release 1.1.0 pickled it.
+            clock, rho, _ = (vars(self).pop(name) for name in ("clock", "rho", "memory"))
+            self.record, self.score_means = 0.0, self.score_means[:-1]
             if self.segment:
-                self.segment.add_trend(self.rho, self.is_logistic)
+                self.segment = self._upgraded(vars(self.segment), clock, rho)
 
     def pass_over(self) -> None:
-        self.clock += 1
         if self.segment:
             self.segment.time += 1
 
-    def observe(self, x: Floats, y: float, weight: float) -> int:
+    def observe(self, x: Floats, y: float, weight: float, has_trend: bool = False) -> int:
         """Return 0, or the age in rows of the change that this row reveals: 1 if it began here."""
         self.pass_over()
         if not self._admit(np.r_[1.0, x]):
             return 0
         self.labels, weight, segment = self.labels + 1, self.weights.add(weight), self.segment
         if segment is None:
-            self.segment, self.memory = Segment(x, y, self._priors()), min(self.memory, 1000)
+            self.segment = Segment(x, y, self.is_logistic)
             return 0
-        z = self._fit(segment, x, y, weight)
-        self._learn_rho(segment, 0.0 if segment.jump.is_wild else clipped(z, HUBER_LIMIT))
-        if segment.betting_rows <= BASELINE_ROWS:
-            segment.baseline_end = self.clock
-        if segment.betting_rows <= 0:
-            return 0
-        segment.jump.add_surprise(z, self.clock)
-        start = self._bet(segment, clipped(z, HUBER_LIMIT))
-        if segment.jump.rows >= JUMP_ROWS or (start and segment.jump.is_wild):
-            start = max(start, segment.jump.onset)
-        # Beside a far smaller noise, the fit's own error would look like a change.
-        segment.peak_noise = max(segment.peak_noise, segment.noise.value)
-        if start or segment.peak_noise > 16 * segment.noise.value:
-            self.segment = None
-        # A bet that wins from the outset shows a bad first fit, and no change.
-        return self.clock - start + 1 if start > segment.baseline_end else 0
-
-    def _fit(self, segment: Segment, x: Floats, y: float, weight: float) -> float:
-        segment.add(x, self.rho)
+        segment.add(x)
         if self.is_logistic:
-            return segment.fit_class(y, weight, self.rho)
-        is_watched = segment.betting_rows > 0 and (y != segment.last_y or segment.jump.rows)
-        z = segment.fit_real(y, weight, self.rho, far=6 * max(1.0, self.tails))
-        if is_watched and not segment.jump.rows:
-            memory = min(self.labels + 30, 200)
-            self.tails += (clipped(z, OUTLIER_LIMIT) ** 4 - 3 - self.tails) / memory
-        return z
+            rho, z = 0.0, segment.fit_class(y, weight)
+        else:
+            rho = clipped(segment.regression.coef[LAG], 1.0)
+            z = segment.fit_real(y, weight, rho, far=3.5 * max(self.record, 2.5))
+        if segment.watched_rows <= 0:
+            return 0
+        if not segment.jump.rows:
+            self.record = max(0.999 * self.record, min(abs(z), 5.0))
+        segment.jump.add_surprise(z, segment.time)
+        start = self._test(segment, z, rho, TRENDING_MARGIN if has_trend else STEP_MARGIN)
+        # Beside a far smaller noise, the fit's own error would look like a change.
+        if start or segment.dispersion < 0.1:
+            self.segment = None
+        # A change from the outset shows a bad first fit.
+        is_change = start >= 2 * self.inputs + WARM_UP_ROWS + BASELINE_ROWS
+        return segment.time - start + 1 if is_change else 0
 
-    def _bet(self, segment: Segment, z: float) -> int:
-        scores = segment.scores(z) - self.score_means
-        self.score_means += scores / (self.memory + 1000)
-        # A random walk has no level. Dickey and Fuller's n (1 - rho) is small near one.
-        scores[TRENDING:] *= min(min(self.labels, 300) * (1 - self.rho) / 40, 1.0) ** 2
-        bar = 90 * (1 + 4 * self.inputs) * min(self.labels, 5000)
-        return segment.bet(scores, self.clock, bar, self.is_logistic)
-
-    def _priors(self) -> Floats:
-        slope, trend = (4.0, 0.0) if self.is_logistic else (1e6, TREND_PRIOR)
-        return np.append(self.scales.priors(10.0, slope), trend)
+    def _test(self, segment: Segment, z: float, rho: float, margin: float) -> int:
+        """Return when a change began, or 0."""
+        odds, jump = (1 + 2 * self.inputs) * min(self.labels, 5000), segment.jump
+        start = segment.test_level(2 * math.log(LEVEL_ODDS * odds) + 70 * max(rho - 0.9, 0), margin)
+        x, last_x = np.split(segment.row[1:LAG], 2)
+        scores = segment.bets.scores(z, x - rho * last_x, min(segment.watched_rows, 200))
+        scores -= self.score_means
+        self.score_means += scores / (segment.rows + 200)
+        start = max(start, segment.bets.settle(scores, segment.time, SLOPE_ODDS * odds))
+        if jump.rows >= JUMP_ROWS:
+            return jump.start
+        return jump.surprise_start if start and jump.is_wild else start
 
     def _admit(self, row: Floats) -> bool:
         """Take a row into the columns' scales, and return whether none of it is an outlier."""
-        bounded = self.scales.bounded(row)
+        bounded, segment = self.scales.bounded(row), self.segment
         for j in self.scales.rescaled(row, bounded):
             self.scales.columns[j - 1].rescale(float(row[j]))
             bounded[j] = row[j]
-            if self.segment:
-                self.segment.regression.introduce(j, 0.0, self._priors()[j])
-        ends_stretch = self.scales.add(row, bounded)
+        if segment:
+            for j, column in enumerate(2 * self.scales.columns, 1):
+                segment.introduce(j, column.variance)
         # A prior that was set at a far larger scale would hold its coefficient at 0.
-        if ends_stretch and self.segment:
-            is_stale = self._priors() > 1e4 * self.segment.regression.spreads**2
-            self.segment = None if is_stale.any() else self.segment
+        if self.scales.add(row, bounded) and segment:
+            priors = segment.regression.spreads[: len(row)] ** 2
+            if (self.scales.priors(0.0, segment.slope_prior) > 1e4 * priors).any():
+                self.segment = None
         return np.array_equal(row, bounded)
 
-    def _learn_rho(self, segment: Segment, z: float) -> None:
-        """Move the noise's AR(1) coefficient so that z is uncorrelated with the past."""
-        instrument = segment.innovation + clipped(segment.residual, 3.0) / 4
-        segment.innovation, segment.residual = z, self.rho * segment.residual + z
-        if instrument:
-            self.memory = min(self.memory + 1, 10_000)
-            self.rho = clipped(self.rho + z * instrument / (self.memory + 8), 1.0)
+    def _upgraded(self, old: dict[str, Any], clock: int, rho: float) -> Segment | None:
+        """Return a segment that goes on with an old one's fit and bets, if it is warmed up."""
+        new = Segment(old["first_x"], old["first_y"], self.is_logistic)
+        new.rows, new.time, new.last_y = old["rows"], old["rows"] - 1, old["last_y"]
+        new.noise, new.errors = old["noise"].value, old["noise"].count
+        new.row = np.r_[old["row"], np.zeros(self.inputs), old["lag"], 0.0, new.time]
+        new.bend_information, rho = new.time**5 / 5, 0.0 if self.is_logistic else rho
+        new.regression = with_last_row(
+            old["regression"], rho, new.rows, new.noise, self.is_logistic
+        )
+        bets, wealths = new.bets, old["wealths"]
+        starts = np.maximum(old["starts"] - clock + new.time, 1)
+        bets.means, bets.spreads, bets.recent = old["means"], old["spreads"], old["recent_scores"]
+        bets.wealths, bets.starts = wealths[:, :-1], starts[:, :-1]
+        # The level's best bet becomes an onset with the same likelihood ratio.
+        k = wealths[:, -1].argmax()
+        if wealths[k, -1] > 1:
+            start, rows = int(starts[k, -1]), new.time - starts[k, -1] + 1
+            score = math.copysign(math.sqrt(2 * rows * math.log(wealths[k, -1])), STAKES[k, 0])
+            new.onsets = [Onset(start, np.zeros(len(new.row)), score, rows)]
+        return new if new.watched_rows > 0 else None

@@ -1,6 +1,6 @@
-"""Brings the seasons and intervals in a pickle of release 1.1.0 up to date.
+"""Brings the seasons, intervals and alarms in a pickle of release 1.1.0 up to date.
 
-It does to those objects what `_checkpoint/seasons.py` does to the engine's arrays.
+It does to those objects what `_checkpoint/` does to the engine's arrays.
 """
 
 import math
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._stages.moments import LabelSpread, MeanSquare
+from .._stages.regressions import Regression
 from .band import Band
 from .season import Season
 
@@ -61,3 +62,30 @@ def _upgrade_season(season: Season) -> None:
     correction.coef, correction.means = np.pad(correction.coef, (0, 2)), np.zeros(16)
     correction.spreads = np.pad(correction.spreads, (0, 2), "edge")
     correction.matrix = np.pad(correction.matrix, (0, 2)) + np.diag(np.arange(16) >= 14)
+
+
+def with_last_row(
+    old: Regression, rho: float, rows: int, noise: float, is_logistic: bool
+) -> Regression:
+    """Turn a detector's fit on whitened (1, x) into one on (1, x, last x, last y, gap, time)."""
+    size, level, slopes = len(old.coef), old.coef[0], old.coef[1:]
+    noise, trend_prior = (1.0, 0.0) if is_logistic else (noise, 1e6)
+    lag_prior = noise and 1 / (rows * noise)
+    new = Regression(
+        np.r_[(1 - rho) * level, slopes, -rho * slopes, rho, 0.0, 0.0],
+        np.r_[old.spreads**2, old.spreads[1:] ** 2, lag_prior, trend_prior, trend_prior],
+    )
+    # The covariance is root @ root.T, in units of the priors' spreads.
+    root, spreads = np.eye(len(new.coef)), new.spreads
+    root[:size, :size] = np.linalg.inv(np.linalg.cholesky(old.matrix)).T
+    x, last_x = slice(1, size), slice(size, -3)
+    root[0, 0] = max(root[0, 0] * (1 - rho), rows**-0.5 / spreads[0])
+    root[0, last_x], root[last_x, last_x] = root[0, x], root[x, x]
+    root[np.r_[0, last_x.start : 2 * size - 1], -3] = (
+        -old.coef * spreads[-3] / (old.spreads + 1e-300)
+    )
+    if not is_logistic:
+        root[[0, -1], -1] = math.sqrt(12 / rows**3) * np.array([-rows / 2, 1.0]) / spreads[[0, -1]]
+    inverse = np.linalg.inv(root)
+    new.matrix = inverse.T @ inverse
+    return new

@@ -15,8 +15,8 @@ cdef class Alarms(Layer):
     def __init__(self, Predictor inner, Seasonal seasonal):
         inputs, outputs = inner.shape.inputs, inner.shape.outputs
         likelihood = CLASSES if inner.family.has_link else REAL_LABELS
-        make_detector = functools.partial(Detector, inner.store, inputs, likelihood)
-        super().__init__(inner, "alarm", make_detector, 0)
+        make = functools.partial(Detector, inner.store, inputs, likelihood, bool(seasonal))
+        super().__init__(inner, "alarm", make, 0)
         self.seasonal = seasonal
         self.changes = <Change*>self.store.doubles(2 * outputs)
         self.store.keep("last_changes", <double*>self.changes, 2 * outputs)
