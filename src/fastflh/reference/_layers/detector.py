@@ -14,7 +14,7 @@ from .released import with_last_row
 
 HUBER_LIMIT, SCORE_LIMIT, OUTLIER_LIMIT = 2.0, 1.5, 4.0  # in standard deviations
 STAKES = np.array([[0.62], [-0.62], [0.33], [-0.33]])
-SLOPE_ODDS, LEVEL_ODDS, STEP_MARGIN, TRENDING_MARGIN = 45.0, 14.0, 3.5, 10.0
+SLOPE_ODDS, LEVEL_ODDS, STEP_MARGIN, TRENDING_MARGIN = 50.0, 20.0, 3.5, 10.0
 ONSETS, WARM_UP_ROWS, BASELINE_ROWS, JUMP_ROWS = 12, 15, 8, 10
 LAG, GAP, TREND = -3, -2, -1  # They follow 1, x and the last x in a row.
 
@@ -245,12 +245,12 @@ class Detector:
 
     def _test(self, segment: Segment, z: float, rho: float, margin: float) -> int:
         """Return when a change began, or 0."""
-        odds, jump = (1 + 2 * self.inputs) * min(self.labels, 5000), segment.jump
+        odds, jump = (1 + 4 * self.inputs) * min(self.labels, 5000), segment.jump
         start = segment.test_level(2 * math.log(LEVEL_ODDS * odds) + 70 * max(rho - 0.9, 0), margin)
         x, last_x = np.split(segment.row[1:LAG], 2)
         scores = segment.bets.scores(z, x - rho * last_x, min(segment.watched_rows, 200))
         scores -= self.score_means
-        self.score_means += scores / (segment.rows + 200)
+        self.score_means += scores / (segment.rows + 300)
         start = max(start, segment.bets.settle(scores, segment.time, SLOPE_ODDS * odds))
         if jump.rows >= JUMP_ROWS:
             return jump.start

@@ -5,7 +5,7 @@
 
 cdef const double HUBER_LIMIT = 2.0, SCORE_LIMIT = 1.5, OUTLIER_LIMIT = 4.0  # standard deviations
 cdef double[4] STAKES = [0.62, -0.62, 0.33, -0.33]  # for large changes, and for small ones
-cdef const double SLOPE_ODDS = 45.0, LEVEL_ODDS = 14.0  # for each label so far
+cdef const double SLOPE_ODDS = 50.0, LEVEL_ODDS = 20.0  # for each label so far
 cdef const double STEP_MARGIN = 3.5, TRENDING_MARGIN = 10.0  # by which a step must beat a trend
 cdef const int ONSETS = 12, WARM_UP_ROWS = 15, BASELINE_ROWS = 8, JUMP_ROWS = 10
 cdef const double WILD_SURPRISE = 5.0  # three outliers' worth
@@ -86,7 +86,7 @@ cdef class Detector:
         segment.surprise += smaller(fabs(z), OUTLIER_LIMIT) - 2.0
         segment.surprise = larger(0.0, smaller(segment.surprise, 2.0 * WILD_SURPRISE))
         # The bars rise with the tests and the labels, so that a short series can raise an alarm.
-        odds = (1 + 2 * self.inputs) * smaller(segment.labels, 5000.0)
+        odds = (1 + 4 * self.inputs) * smaller(segment.labels, 5000.0)
         start = larger(self.test_level(rho, odds), self.test_slopes(z, rho, odds))
         if segment.jump_rows >= JUMP_ROWS:
             start = segment.jump_start
@@ -250,7 +250,7 @@ cdef class Detector:
             else:  # A change in many slopes is faint in each score, and plain in this sum.
                 score = along / sqrt(length)
             score = clipped(score, SCORE_LIMIT) - slope.bias
-            slope.bias += score / (self.segment.rows + MOMENTS_MEMORY)
+            slope.bias += score / (self.segment.rows + 300.0)
             slope.recent += (score - slope.recent) / 50.0
             for k in range(4):
                 if slope.wealths[k] < 1:
