@@ -70,7 +70,7 @@ class Output:
         elif self.band:
             self.band.gap += 1
         if self.detector and due.weight > 0 and not math.isnan(term):
-            return self.detector.observe(due.x, due.y - term, due.weight)
+            return self.detector.observe(due.x, due.y - term, due.weight, bool(self.season))
         if self.detector:
             self.detector.pass_over()
         return 0
