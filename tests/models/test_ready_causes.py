@@ -232,3 +232,37 @@ def test_a_season_follows_jumps_that_have_lasted_before():
     assert np.abs(errors[1251::250]).max() < 20
     twin = reference.Tracker(season=24).run(y[:800]).predictions
     assert twin - y[:800] == pytest.approx(errors[:800], abs=1e-6)
+
+
+def test_an_idle_spell_leaves_the_predictions_at_other_features_alone():
+    x = np.r_[randoms(1)[0].normal(size=300), np.zeros(30)]
+    model = ff.Regressor()
+    model.run(x, 2 * x + (x != 0) * randoms(2)[1].normal(size=330))
+    assert model.predict([[0.0], [0.5], [1.0]]) == pytest.approx([0, 1, 2], abs=0.3)
+
+
+@pytest.mark.parametrize("rows", [60, 200, 410])
+def test_an_exact_line_is_extrapolated(rows):
+    x, model = np.arange(1.0, rows + 1), ff.Regressor()
+    model.run(x, 2 * x + 1)
+    assert model.predict([[2.0 * rows], [5.0 * rows]]) == pytest.approx(
+        [4 * rows + 1, 10 * rows + 1]
+    )
+
+
+def test_a_season_follows_a_glitch_no_further_than_jumps_have_lasted():
+    t = np.arange(241)
+    y = 100 + 10 * np.sin(t * np.pi / 6) + randoms(1)[0].normal(size=241) + 100 * (t >= 100)
+    y[-1], model = -9999, ff.Tracker(season=12, horizon=3)
+    model.run(y)
+    assert model.forecast().predictions == pytest.approx(200, abs=100)
+
+
+@pytest.mark.parametrize("kind", [ff.Tracker, ff.Regressor])
+def test_volumes_as_weights_raise_no_alarms(kind):
+    alarms = 0
+    for rng in randoms(20):
+        x, y, log_volume = rng.normal(size=(3, 2000))
+        rows = [y] if kind is ff.Tracker else [x, y]
+        alarms += len(kind(changes=True).run(*rows, weight=np.exp(2 * log_volume)).changes)
+    assert alarms <= 3

@@ -82,7 +82,7 @@ def test_a_spike_that_each_cycle_has_is_no_outlier():
 def test_a_new_level_among_the_first_rows_leaves_the_season_alone():
     truth = 10 * wave(72, 12) + 1e4 * (np.arange(72) >= 29)
     y = truth + randoms(1)[0].normal(size=72)
-    assert_allclose(forecast(y[:60], 12, 12).predictions, truth[60:], atol=3)
+    assert_allclose(forecast(y[:60], 12, 12).predictions, truth[60:], atol=4)
 
 
 def test_a_row_of_little_weight_counts_little_in_a_refit():

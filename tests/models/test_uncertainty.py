@@ -206,7 +206,9 @@ def test_a_stored_regressor_is_about_as_sure_at_once():
     old = trained(ff.Regressor(), *rows(500))
     rebuild, (version, kind, settings, state, notes), _ = old.__reduce__()
     model = rebuild(version, kind, settings, version_2.migrated(kind, settings, state), notes)
-    assert_array_equal(model.predict(CANDIDATES), old.predict(CANDIDATES))
+    assert_array_equal(model.predict(CANDIDATES[:2]), old.predict(CANDIDATES[:2]))
+    # The third is clipped, where the prediction depends on how sure the experts are.
+    assert_allclose(model.predict(CANDIDATES[2]), old.predict(CANDIDATES[2]), rtol=1e-3)
     assert not np.array_equal(model.std(CANDIDATES), old.std(CANDIDATES))
     assert_allclose(model.std(CANDIDATES), old.std(CANDIDATES), rtol=0.25)
 

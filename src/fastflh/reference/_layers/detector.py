@@ -220,7 +220,8 @@ class Detector:
         self.pass_over()
         if not self._admit(np.r_[1.0, x]):
             return 0
-        self.labels, weight, segment = self.labels + 1, self.weights.add(weight), self.segment
+        self.labels, segment = self.labels + 1, self.segment
+        weight = min(100 * self.weights.add(weight), 1.0)
         if segment is None:
             self.segment = Segment(x, y, self.is_logistic)
             return 0

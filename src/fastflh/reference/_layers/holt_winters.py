@@ -93,9 +93,9 @@ class HoltWinters:
         miss = resolved(y - float(self.shares @ forecasts), y)
         is_outlier = bool(min(abs(miss), *np.abs(y - forecasts)) ** 2 > 400 * self.errors.value > 0)
         self.errors.add(0.0 if is_repeat else miss**2)
-        follows = self.wild_streak and self.outlier
-        held = min(max(miss / self.outlier, 0.0), 1.0) if follows else self.lasting
-        self.lasting += (self.wild_streak == 1) * (held - self.lasting) / 2
+        held = float(np.median([0.0, miss, self.outlier]))
+        self.lasting += (self.wild_streak == 1) * (abs(held) - self.lasting) / 2
+        held = held if self.wild_streak else min(max(miss, -self.lasting), self.lasting)
         self.wild_streak = self.wild_streak + 1 if is_outlier else 0
         errors = _targets(y) - self.levels - self.trends - self.terms[phase]
         if self.wild_streak == 3:
@@ -103,7 +103,7 @@ class HoltWinters:
         elif self.wild_streak == 1 and self.was_wild[phase]:
             self.terms[phase], self.wild_streak = self.terms[phase] + _IS_SEASONAL * errors, 0
         self.was_wild[phase] = self.wild_streak == 1
-        self.outlier, self.carry = miss, held * miss if self.wild_streak else 0.0
+        self.outlier, self.carry = miss, held if self.wild_streak else 0.0
         return is_outlier
 
     def _smooth(self, y: float, weight: float, *, is_new: bool) -> None:

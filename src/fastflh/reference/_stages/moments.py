@@ -229,11 +229,10 @@ class Residuals:
     repeats: int = 0  # of the last label
     most_repeats: int = 0  # of any earlier one
 
-    def stopped(self, forecast: float) -> float | None:
-        """Return the last label if it has stood still as never before, and is near the forecast."""
-        last = self.last_label or 0.0
-        is_near = (forecast - last) ** 2 < 9 * self.noise.value
-        return last if is_near and self.repeats > 8 + 2 * self.most_repeats else None
+    @property
+    def has_stopped(self) -> bool:
+        """Whether the label has stood still as never before."""
+        return self.repeats > 8 + 2 * self.most_repeats
 
     def screen(self, y: float, fit: float, is_far: bool) -> Screening:
         noise, variance, square = self.noise, self.noise.value, resolved(y - fit, y) ** 2

@@ -93,9 +93,6 @@ class Plain:
     def gap(self, row: Floats, score: float) -> float:
         return (self.regression.score(row) - score) / (1 + 0.3 * self.regression.leverage(row))
 
-    def can_extrapolate(self, row: Floats, scales: Scales) -> bool:
-        return self.noise.count > 8 and (self.regression.leverage(row) <= 1 or scales.reaches(row))
-
     def is_lost(self, rival_loss: float, experts_restart: bool) -> bool:
         is_hopeless = self.noise.count > 8 and self.noise.value > self.labels.hopeless(rival_loss)
         return self.rows == 0 or is_hopeless or (experts_restart and self.rows > 8)

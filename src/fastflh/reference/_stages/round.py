@@ -73,9 +73,9 @@ class Round:
         return np.array(point + weights[[1, 4, 5]] @ (np.array(points) - point))
 
     def score(self, x: Floats) -> float:
+        if self.residuals.has_stopped and x.tolist() == [c.last for c in self.scales.columns]:
+            return self.residuals.last_label or 0.0
         score = self._issue(self._forecast(x)).score
-        if (last := self.residuals.stopped(score)) is not None:
-            return last
         limit = self.labels.largest_score
         low, high = (-limit, limit) if self.scales.columns else self.spread.sign_limits
         return min(max(score, low), high)
@@ -112,6 +112,13 @@ class Round:
     def _noise(self) -> float:
         return self.labels.variance(self.residuals.noise.value)
 
+    @property
+    def _plain_noise(self) -> float:
+        own = self.plains[0].noise
+        if max(own.count, self.residuals.noise.count) <= 8:
+            return self.labels.variance(self.spread.variance + self._noise)
+        return max(self.labels.variance(own.value), self._noise)
+
     def _forecast(self, x: Floats) -> Forecast:
         row, (y1, y2, y3) = np.append(1.0, x), self.last_labels
         bounded, lag = self.scales.bounded(row), self.whitening
@@ -127,7 +134,7 @@ class Round:
         if correction**2 > 9 * self._noise:
             correction *= belief_in(correction, self.remainder.leverage(regressors), self._noise)
         f = Forecast(row, bounded, carry, fit, regressors, fit + correction)
-        if f.is_far and self.plains[0].can_extrapolate(row, self.scales):
+        if f.is_far:
             self._extrapolate(f)
         return f
 
@@ -135,7 +142,7 @@ class Round:
         """Pool the plain regression's and the experts' scores for the whole row by precision."""
         plain, noise = self.plains[0], self._noise
         score, leverage = plain.regression.score(f.row), plain.regression.leverage(f.row)
-        misfit = max(self.labels.variance(plain.noise.value) - noise, 0.0)
+        misfit = self._plain_noise - noise
         variance = leverage * noise + misfit * (1 + leverage * plain.rows)
         if self.fits_line and not self.is_nonlinear and noise:
             rival = 0.3 * self.covariance_of(f.row[None]).item()
@@ -143,8 +150,12 @@ class Round:
             score += share * (float(self.blend.point @ f.row) - score)
             variance = share * rival
         leap = score - (f.fit - f.carry)
-        f.belief = belief_in(leap, variance, noise + self.spread.variance)
+        f.belief = self._belief(f.row, leap, variance, noise + self.spread.variance)
         f.excess = self._plausible(f.fit + f.belief * leap, f.row) - f.fit
+
+    def _belief(self, row: Floats, leap: float, variance: float, usual: float) -> float:
+        is_known = self.plains[0].regression.leverage(row) <= 1 or self.scales.reaches(row)
+        return belief_in(leap, variance, usual) if is_known else 0.0
 
     def _plausible(self, fit: float, row: Floats) -> float:
         """Drop the part of a fit beyond the labels' range that the plain regression doubts."""
@@ -152,8 +163,8 @@ class Round:
             return fit
         plain = self.plains[0]
         leap = plain.regression.score(row) - (fit - beyond)
-        variance = plain.regression.leverage(row) * max(plain.noise.value, self._noise)
-        leap *= plain.can_extrapolate(row, self.scales) * belief_in(leap, variance, self._noise)
+        noise = self._plain_noise
+        leap *= self._belief(row, leap, plain.regression.leverage(row) * noise, noise)
         return fit - beyond + beyond * min(max(leap / beyond, 0), 1)
 
     def _issue(self, f: Forecast) -> Issue:
@@ -213,6 +224,8 @@ class Round:
             self.blend.has_leapt = True
         elif found.trust > 0:
             self._learn_experts(t, f, y, weight, found)
+        if f.is_far and f.belief == 0:  # The feature was a mistake, and so the fit.
+            found = found._replace(residual=0.0)
         self._learn_correction(f, y, weight, found)
         if not self.labels.is_logistic:
             self.spread.add(y)

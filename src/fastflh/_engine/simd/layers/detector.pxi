@@ -69,7 +69,9 @@ cdef class Detector:
         segment.time += 1.0
         if isnan(y) or not self.admit(x):
             return 0.0
-        segment.labels, weight = segment.labels + 1.0, relative_weight(&segment.weights, weight)
+        # A weight may be a volume, which says nothing of noise. So only a negligible one counts.
+        weight = smaller(100.0 * relative_weight(&segment.weights, weight), 1.0)
+        segment.labels += 1.0
         if segment.rows == 0:
             self.restart(x, y)
             return 0.0

@@ -28,7 +28,7 @@ cdef struct Courses:
     double shares[SMOOTHERS]  # in the filters' mean
     double rows, due  # from the first label on: to now, and to the next refit
     double gap, outlier_streak  # the last rows that had no label, or an outlier
-    double outlier, lasting  # the last row's error, and the fading share of first ones that stayed
+    double outlier, lasting  # the last row's error, and how much of first outliers has stayed
     double carry  # what the forecasts take of that error, while they pass over outliers
     double worst  # of the filters' variances at the last refit
     MeanSquare errors  # of their mean, one row ahead
@@ -101,9 +101,11 @@ cdef class HoltWinters:
         cdef bint is_outlier = least * least > OUTLIER_SQUARE * c.errors.value > 0
         add_square(&c.errors, 0.0 if is_repeat else miss * miss)
         add_label(&c.labels, y)
-        held = min(max(miss / c.outlier, 0.0), 1.0) if c.outlier_streak and c.outlier else c.lasting
-        c.lasting += 0.5 * (c.outlier_streak == 1) * (held - c.lasting)
-        c.outlier, c.carry = miss, is_outlier * held * miss
+        # An outlier is followed as far as the one before agrees, or a first one as others lasted.
+        held = clipped(miss, fabs(c.outlier) * (c.outlier * miss > 0))
+        c.lasting += 0.5 * (c.outlier_streak == 1) * (fabs(held) - c.lasting)
+        c.carry = is_outlier * (held if c.outlier_streak else clipped(miss, c.lasting))
+        c.outlier = miss
         c.gap, c.outlier_streak = 0.0, is_outlier * (c.outlier_streak + 1.0)
         phase.outlier_streak = (c.outlier_streak == 1) * (phase.outlier_streak + 1.0)
         cdef bint shifts = c.outlier_streak >= OUTLIER_STREAK

@@ -138,7 +138,7 @@ cdef class ReadyForecast(Ensemble):
     cdef inline double combined_by(self, Combination combination) noexcept nogil:
         """Features can rightly lead to a sign that no label has had."""
         cdef double score = combination.forecast(&self.candidates)
-        if has_stopped(&self.residuals, score):
+        if has_stopped(&self.residuals) and self.scales.is_repeat():
             return self.residuals.last_label
         return score if self.shape.inputs else signed_as(&self.labels, score)
 
@@ -169,8 +169,8 @@ cdef class ReadyForecast(Ensemble):
         if beyond == 0:
             return fit
         cdef double edge = fit - beyond, leap = self.plain.score + self.plain.excess - edge
-        cdef double variance = self.plain.leverage * larger(self.plain.noise.value, self.noise())
-        leap *= self.plain.can_extrapolate(self.scales) * belief_in(leap, variance, self.noise())
+        cdef double noise = self.plain_noise()
+        leap *= self.belief_in_leap(leap, self.plain.leverage * noise, noise)
         return edge + beyond * min(max(leap / beyond, 0.0), 1.0)
 
     cdef void extrapolate(self) noexcept nogil:
@@ -179,7 +179,7 @@ cdef class ReadyForecast(Ensemble):
         A misfit m in the regression's n rows allows the square m n h at a row of leverage h.
         """
         cdef double noise = self.noise(), h = self.plain.leverage, base = self.fit - self.carry
-        cdef double misfit = larger(self.likelihood.variance(self.plain.noise.value) - noise, 0.0)
+        cdef double misfit = self.plain_noise() - noise
         cdef double variance = h * noise + misfit * (1.0 + h * self.plain.rows), rival, share
         cdef double score = self.plain.score + self.plain.excess
         if self.has_covariance and noise > 0:
@@ -188,9 +188,20 @@ cdef class ReadyForecast(Ensemble):
             score *= 1.0 - share
             score += share * scalar_dot(self.round.size, self.mean_point(), self.scales.raw)
             variance = share * rival
-        self.belief = belief_in(score - base, variance, noise + self.labels.variance)
-        self.belief *= self.plain.can_extrapolate(self.scales)
+        self.belief = self.belief_in_leap(score - base, variance, noise + self.labels.variance)
         self.excess = self.plausible(self.fit + self.belief * (score - base)) - self.fit
+
+    cdef double belief_in_leap(self, double leap, double variance, double usual) noexcept nogil:
+        """The plain regression must have seen such a row, or enough of each column."""
+        if self.plain.leverage > 1 and not self.scales.is_in_reach():
+            return 0.0
+        return belief_in(leap, variance, usual)
+
+    cdef double plain_noise(self) noexcept nogil:
+        """It is at least the experts', and until either is measured, the labels' variance."""
+        if larger(self.plain.noise.count, self.residuals.noise.count) <= SETTLED_ERRORS:
+            return self.likelihood.variance(self.labels.variance + self.noise())
+        return larger(self.likelihood.variance(self.plain.noise.value), self.noise())
 
     @cython.final
     cdef inline double noise(self) noexcept nogil:

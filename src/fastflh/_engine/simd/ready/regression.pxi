@@ -42,10 +42,6 @@ cdef class PlainRegression:
         """Return its whole score minus another, shrunk where it knows little, as VAW's is."""
         return (self.score + self.excess - score) / (1.0 + 0.3 * self.leverage)
 
-    cdef inline bint can_extrapolate(self, FeatureScales scales) noexcept nogil:
-        """It must know its noise, and have seen such a row or enough of each column."""
-        return self.noise.count > SETTLED_ERRORS and (self.leverage <= 1 or scales.is_in_reach())
-
     cdef void rescale(self, FeatureScales scales, Py_ssize_t j, double centre) noexcept nogil:
         if self.rls.factors.at(0, j + 1, j + 1)[0] == 0:
             introduce_column(

@@ -51,6 +51,8 @@ cdef class ReadyRound(ReadyForecast):
             self.has_leapt = True
         elif found.trust > 0:
             self.learn_experts(found)
+        if self.scales.any_far and self.belief == 0:  # The feature was a mistake, and so the fit.
+            found.residual = 0.0
         self.correction.learn(&self.round, found, self.fit)
         if not self.likelihood.of_classes:
             add_label(&self.labels, y)

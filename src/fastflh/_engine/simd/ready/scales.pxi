@@ -54,6 +54,13 @@ cdef class FeatureScales:
     cdef inline bint is_far(self, Py_ssize_t j) noexcept nogil:
         return self.raw[j + 1] != self.bounded[j + 1]
 
+    cdef bint is_repeat(self) noexcept nogil:
+        cdef Py_ssize_t j
+        for j in range(self.count):
+            if self.raw[j + 1] != self.columns[j].last:
+                return False
+        return True
+
     cdef bint is_in_reach(self) noexcept nogil:
         cdef double reach
         cdef Py_ssize_t j

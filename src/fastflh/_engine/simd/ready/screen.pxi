@@ -26,12 +26,9 @@ cdef inline double known(const MeanSquare* mean) noexcept nogil:
     return mean.value if mean.count > FIRST_CHANGES else INFINITY
 
 
-cdef inline bint has_stopped(const Residuals* m, double forecast) noexcept nogil:
-    """Return whether the label has stood still as never before, and this forecast allows it to."""
-    return (
-        m.repeats > SETTLED_ERRORS + 2.0 * m.most_repeats
-        and squared(forecast - m.last_label) < 9.0 * m.noise.value
-    )
+cdef inline bint has_stopped(const Residuals* m) noexcept nogil:
+    """Return whether the label has stood still as never before."""
+    return m.repeats > SETTLED_ERRORS + 2.0 * m.most_repeats
 
 
 cdef inline double tolerant(double trust) noexcept nogil:
