@@ -25,10 +25,10 @@ class Forecast:
     bounded: Floats  # within the columns' clipping limits
     carry: float  # what persists of the last error
     fit: float  # that and the experts' mean score, held near the labels' range
-    regressors: Floats  # of the error correction
-    own: float  # the fit and the correction
     belief: float = 0.0  # in a score for the rest of the row
     excess: float = 0.0  # the part of that score which is used
+    regressors: Floats = dataclasses.field(init=False)  # of the error correction
+    own: float = dataclasses.field(init=False)  # the fit and the correction
 
     @property
     def is_far(self) -> bool:
@@ -125,17 +125,19 @@ class Round:
         linear = float(self.blend.coef @ bounded)
         fit = self._plausible(linear + lag.rho * lag.error, row)
         carry = fit - self._plausible(linear, row)
-        last = y1 - 0.5 if self.labels.is_logistic else y2 - y3
-        regressors = np.array([*self.last_residuals, y1 - self.labels.link(fit), y1 - y2, last])
-        if self.is_nonlinear:
-            gaps = self.filters.forecasts(x) - fit if self.filters else np.zeros(4)
-            regressors = np.append(regressors, gaps)
-        correction = self.remainder.score(regressors)
-        if correction**2 > 9 * self._noise:
-            correction *= belief_in(correction, self.remainder.leverage(regressors), self._noise)
-        f = Forecast(row, bounded, carry, fit, regressors, fit + correction)
+        f = Forecast(row, bounded, carry, fit)
         if f.is_far:
             self._extrapolate(f)
+        last = y1 - 0.5 if self.labels.is_logistic else y2 - y3
+        lead = y1 - self.labels.link(fit + f.excess)
+        f.regressors = np.array([*self.last_residuals, lead, y1 - y2, last])
+        if self.is_nonlinear:
+            gaps = self.filters.forecasts(x) - fit if self.filters else np.zeros(4)
+            f.regressors = np.append(f.regressors, gaps)
+        correction = self.remainder.score(f.regressors)
+        if correction**2 > 9 * self._noise:
+            correction *= belief_in(correction, self.remainder.leverage(f.regressors), self._noise)
+        f.own = fit + correction
         return f
 
     def _extrapolate(self, f: Forecast) -> None:
@@ -283,7 +285,7 @@ class Round:
             self.remainder.reset_covariance()
             self.last_residuals, self.last_labels = [0.0, 0.0], [y, y, y]
             return
-        miss = y - self.labels.link(f.fit + self.remainder.score(f.regressors))
+        miss = y - self.labels.link(f.fit + f.excess + self.remainder.score(f.regressors))
         weight *= min(1e4 * found.trust, 1.0)
         self.remainder.forget(0.998 if self.is_nonlinear else 0.9998)
         self.remainder.learn_error(f.regressors, miss, weight, found.precision, self.labels)

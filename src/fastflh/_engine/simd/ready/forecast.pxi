@@ -117,9 +117,8 @@ cdef class ReadyForecast(Ensemble):
             self.find_doubt()
         if self.filters is not None:
             self.filters.forecast(x, self.fit, self.correction.regressors + LINEAR_REGRESSORS)
-        self.own, self.excess = self.fit + self.correction.forecast(self.fit, self.noise()), 0.0
-        if self.scales.any_far:
-            self.extrapolate()
+        self.excess = self.extrapolate() if self.scales.any_far else 0.0
+        self.own = self.fit + self.correction.forecast(self.fit + self.excess, self.noise())
         # A class leaves the odds even.
         gaps[<int>NAIVE] = (0.0 if self.likelihood.of_classes else last) - self.own
         gaps[<int>FIT] = self.fit - self.carry - self.own
@@ -173,10 +172,10 @@ cdef class ReadyForecast(Ensemble):
         leap *= self.belief_in_leap(leap, self.plain.leverage * noise, noise)
         return edge + beyond * min(max(leap / beyond, 0.0), 1.0)
 
-    cdef void extrapolate(self) noexcept nogil:
-        """Pool the plain regression's and the experts' scores for the whole row by precision.
+    cdef double extrapolate(self) noexcept nogil:
+        """Return the excess, from two scores for the whole row that are pooled by precision.
 
-        A misfit m in the regression's n rows allows the square m n h at a row of leverage h.
+        A misfit m in the plain regression's n rows allows the square m n h at a row of leverage h.
         """
         cdef double noise = self.noise(), h = self.plain.leverage, base = self.fit - self.carry
         cdef double misfit = self.plain_noise() - noise
@@ -189,7 +188,7 @@ cdef class ReadyForecast(Ensemble):
             score += share * scalar_dot(self.round.size, self.mean_point(), self.scales.raw)
             variance = share * rival
         self.belief = self.belief_in_leap(score - base, variance, noise + self.labels.variance)
-        self.excess = self.plausible(self.fit + self.belief * (score - base)) - self.fit
+        return self.plausible(self.fit + self.belief * (score - base)) - self.fit
 
     cdef double belief_in_leap(self, double leap, double variance, double usual) noexcept nogil:
         """The plain regression must have seen such a row, or enough of each column."""

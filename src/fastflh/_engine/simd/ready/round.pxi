@@ -53,7 +53,7 @@ cdef class ReadyRound(ReadyForecast):
             self.learn_experts(found)
         if self.scales.any_far and self.belief == 0:  # The feature was a mistake, and so the fit.
             found.residual = 0.0
-        self.correction.learn(&self.round, found, self.fit)
+        self.correction.learn(&self.round, found, self.fit + self.excess)
         if not self.likelihood.of_classes:
             add_label(&self.labels, y)
         if self.scales.any_far:
