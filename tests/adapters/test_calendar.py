@@ -120,6 +120,21 @@ def test_opening_hours_in_utc_may_move_by_an_hour(shift):
     assert (Calendar(True, 26).advances(ticks(times.ravel())) == 1).all()
 
 
+@pytest.mark.parametrize("zone", ["America/New_York", "Europe/Berlin", "Australia/Sydney"])
+@pytest.mark.parametrize("minutes", [20, 30, 60, 120])
+@pytest.mark.parametrize("weekdays", [5, 7])
+def test_opening_hours_in_utc_follow_daylight_saving_at_any_step(zone, minutes, weekdays):
+    local = pytest.importorskip("pandas").date_range("2023-01-02", "2025", freq=f"{minutes}min")
+    local = local[(local.hour >= 10) & (local.hour < 18) & (local.day_of_week < weekdays)]
+    times, per_day = ticks(local.tz_localize(zone).tz_convert(None)), 8 * 60 // minutes
+    # The first row of some Mondays and Wednesdays is absent, which looks like a later opening.
+    absent = weekdays * np.arange(5, 99, 9)[:, None] + [0, 2]
+    slots = np.delete(np.arange(len(times)), per_day * absent)
+    places = np.cumsum(Calendar(True, per_day).advances(times[slots])) - 1
+    wrong_days = slots[(places - slots) % per_day > 0] // per_day
+    assert set(wrong_days) <= {absent[-1, 0]}  # 28 October 2024, after Europe's clocks went back.
+
+
 def test_a_long_outage_closes_no_slot():
     days = SCHEDULES["business days"][0]
     slots = np.r_[:15, 98:110, 111:120]

@@ -15,6 +15,9 @@ _WEEK, _MONTH = 7 * DAY, 2_629_746 * SECOND  # A mean Gregorian month.
 _PAUSE = 50
 _JITTER, _EARLY = 0.15, 0.35  # Of a step: the error of a regular gap, and of a row in its slot.
 _QUORUM, _MOST_VOTES, _RECENT = 12, 200, 12
+# When clocks go back or forward in Europe, North America, Australia and New Zealand.
+_SUNDAYS = {HOUR: [("04-01", "04-07"), ("10-25", "11-07")]}
+_SUNDAYS[-HOUR] = [("03-08", "04-07"), ("09-24", "10-07")]
 
 
 @dataclass
@@ -61,9 +64,10 @@ class Calendar:
                 self.last, self.pause = own[len(advances) - 1], self.pause - count
             elif self.votes >= self._quorum:
                 self._pass_usual(own, advances)
-            if len(advances) == start:
-                advances.append(self._advance(own[start]))
             self.passed += sum(advances[start:])
+            if len(advances) < len(own):
+                advances.append(self._advance(own[len(advances)]))
+                self.passed += advances[-1]
         return np.array(advances, np.int64)
 
     def _pass_usual(self, times: list[Any], advances: list[int]) -> None:
@@ -75,9 +79,9 @@ class Calendar:
             gap = times[row] - last
             slots = round(gap / step) if is_whole and gap > step else stride(slot % period, 1)
             if error := gap - slots * step:
-                if abs(error) > leeway:
+                if (error := abs(error)) > leeway:
                     break
-                self.uneven += 5 * abs(error) > leeway
+                self.uneven += 5 * error > leeway
             if slots > 1 and not is_whole:
                 for closed in range(slot + 1, slot + slots):
                     missed[closed % period] += 1
@@ -133,11 +137,8 @@ class Calendar:
         if self.is_dated and self.season * self.step == 365 * DAY:  # Its years lack 29 February.
             days = np.arange(self.last // DAY + 1, time // DAY).astype("M8[D]").tolist()
             gap -= DAY * sum((day.month, day.day) == (2, 29) for day in days)
-        if self.is_dated and 0 < 4 * self.step <= HOUR < gap / 6:
-            # Daylight saving moves opening hours that are written in UTC.
-            openings = {(phase + n) % self.period for phase, n in self.strides.items() if n > 1}
-            lands = {g: self.slot + round(g / self.step) for g in (gap, gap - HOUR, gap + HOUR)}
-            gap = next((g for g in lands if lands[g] % self.period in openings), gap)
+        if self.is_dated and 0 < self.step < 6 * HOUR < gap:
+            gap -= self._shift(time)
         self.last = time
         if gap <= 0:  # The first row, or a series that starts again.
             self.step, self.votes, self.gaps = 0, 0, 0
@@ -159,6 +160,23 @@ class Calendar:
             self._choose_step(gap)
             self.pause = _PAUSE * (self.gaps > _MOST_VOTES)
         return absent + (slots > 0) if is_regular else 1
+
+    def _shift(self, time: int) -> int:
+        """By how much daylight saving has moved an opening that is written in UTC."""
+        for shift in (0, HOUR, -HOUR):
+            slot = round(place := self.slot + (time - self.last - shift) / self.step)
+            # Two slots before an opening, the stride is 2.
+            if abs(place - slot) < _EARLY and self.strides.get((slot - 2) % self.period) == 2:
+                break
+        else:
+            return 0
+        # A few absent rows look the same, unless the closing has moved too or clocks have changed.
+        night = self.strides.get((self.slot - shift // self.step) % self.period, 0) * self.step
+        if not (shift and HOUR / 4 < self.step <= HOUR) or abs(time - self.last - night) < HOUR / 8:
+            return shift
+        sunday = np.busday_offset(np.datetime64(time // DAY + 1, "D"), 0, "backward", "Sun")
+        is_due = any(first <= str(sunday)[5:] <= last for first, last in _SUNDAYS[shift])
+        return shift if is_due and sunday.astype(int) >= self.last // DAY else 0
 
     def _begins_year(self, time: Any) -> bool:
         """Whether each year so far has had one whole season, as of 52 weeks or a summer's days."""
