@@ -474,3 +474,55 @@ def test_rarer_codes_for_missing_values_stop_the_run(read, code):
         read(content := text([[y] for y in [*Y, code]], ["y"]))
     named = str(refusal.value).partition("--missing ")[2].split()[0]
     assert np.isnan(read(content, missing=[named], on_missing="skip").y[-1])
+
+
+@pytest.mark.parametrize(("order", "step"), [("time", 1), ("time", -1), ("sort", 1)])
+@pytest.mark.parametrize(("keys", "joins"), [("AB", 20_000), ("12", 20_000), ("AB", 300)])
+def test_a_key_is_found_however_late_its_second_value_comes(tmp_path, order, step, keys, joins):
+    hours = np.datetime64("2020-01-01T00:00") + 60 * np.arange(joins + 40)
+    hours = hours[::step]  # Newest first, the second series is the one that ended long ago.
+    rows = [[hour, key, 1] for n, hour in enumerate(hours) for key in keys[: 1 + (n >= joins)]]
+    if order == "sort":
+        rows.sort(key=lambda row: row[1])
+    (path := tmp_path / "long.csv").write_text(text(rows, ["time", "shop", "y"]))
+    with pytest.raises(ValueError, match="--by 'shop'"):
+        read_path(path, order=order)
+    assert len(read_path(path, order=order, by=["shop"]).y) == len(rows)
+
+
+def test_late_ties_that_no_column_tells_apart_are_one_series(tmp_path):
+    rows = [[n, int(n > 500), 1] for n in [*range(400), *sorted([*range(400, 600)] * 2)]]
+    (path := tmp_path / "ticks.csv").write_text(text(rows, ["time", "is_open", "y"]))
+    assert len(read_path(path).y) == len(rows)
+
+
+@pytest.mark.parametrize("layout", ["{}{:02}", "{}-{:02}"])
+@pytest.mark.parametrize("years_alone", [0, 24])
+def test_whole_years_among_months_are_refused(read, layout, years_alone):
+    years = [[layout.format(year, 13), 12] for year in range(1973 - years_alone, 1973)]
+    months = [[layout.format(year, n), 1] for year in (1973, 1974, 1975) for n in range(1, 14)]
+    with pytest.raises(ValueError, match=r"13 may be a whole year.*--order file"):
+        read(content := text(years + months, ["YYYYMM", "y"]))
+    assert len(read(content, order="file").y) == years_alone + 39
+    assert len(read(text(years or months[:13], ["YYYYMM", "y"])).y) == (years_alone or 13)
+
+
+@pytest.mark.parametrize("mean", [0, 50])
+@pytest.mark.parametrize("count", [14, 28, 45])
+def test_a_last_row_of_sums_needs_no_label(read, mean, count):
+    rows = np.random.default_rng(count).normal(mean, size=(count, 2)).round(5)
+    data = read(text([*rows.tolist(), rows.sum(axis=0).round(5).tolist()], ["x", "y"]))
+    assert_array_equal(data.y, rows[:, 1])
+    assert f"line {count + 2}, the sums" in data.notes
+
+
+@pytest.mark.parametrize("y", [[1, 2, 3], [1, 1, 2, 4, 8], [0, 0, 0], [0.12345] * 2, [1, 2, 1, 90]])
+def test_a_last_row_that_may_be_a_sum_by_chance_is_data(read, y):
+    assert read(text([[value] for value in y], ["y"])).y.tolist() == y
+
+
+def test_minus_nine_is_a_code_only_apart_from_the_rest(read):
+    with pytest.raises(ValueError, match="--missing -9 "):
+        read(text([[y] for y in [0, 12, 250, -9] * 10], ["y"]))
+    for values in ([-9, -3, 0, 12] * 10, [-9, -8] * 20, [-9] * 20, [40, 3, 17] * 9 + [-9]):
+        assert read(text([[y] for y in values], ["y"])).y.tolist() == values

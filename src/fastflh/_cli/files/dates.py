@@ -15,8 +15,8 @@ YEAR_ONE = np.datetime64("0001-01-01", "us")
 
 _YEAR = r"(?:1[6-9]|20)\d\d"
 DECIMAL_YEAR = re.compile(rf"{_YEAR}(\.\d+)?")
-# A time in digits alone, from 202401 to 20240131183000.
-PACKED = re.compile(rf"{_YEAR}(0[1-9]|1[0-2])([0-3]\d([0-2]\d([0-5]\d){{0,2}})?)?")
+# A time in digits alone, from 202401 to 20240131183000. A month 13 stands for the whole year.
+PACKED = re.compile(rf"{_YEAR}(0[1-9]|1[0-2]|13$)([0-3]\d([0-2]\d([0-5]\d){{0,2}})?)?")
 PACKED_CLOCK = re.compile(r"\s*([0-2]?\d([0-5]\d){1,2}|[0-5]?\d)\s*")  # Such as 930 or 093000.
 WEEK = re.compile(rf"\s*{_YEAR}-?([0-4]\d|5[0-3])\s*")
 EPOCH = re.compile(r"([6-9]|[12]\d)\d{8}(\d{3}){0,3}(\.\d+)?")  # From 1970, in s to ns.

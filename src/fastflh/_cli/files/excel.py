@@ -6,7 +6,7 @@ import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 from ..._base.extras import require
@@ -61,16 +61,11 @@ class Sheet(Grid):
                     raise ValueError(f"it has a row beyond the limit of {_LAST_ROW:,}")
                 if values is previous:  # The absent rows of a gap are all one object.
                     continue
-                previous, cells, last = values, list[str](), len(values)
-                filled = len(values) - values.count(None) - values.count("")
-                while filled:  # Thousands of empty cells may follow.
-                    cells.append(_cell(values[len(cells)]))
-                    filled -= bool(cells[-1])
-                    last = len(cells) if cells[-1] else last
-                    if width is None and len(cells) > last + _MARGIN:
-                        cells, filled = cells[:last], 0  # A note far beside the table.
-                self.progress = line / max(self._heights[sheet], line)
-                yield line, cells
+                previous, self.progress = values, line / max(self._heights[sheet], line)
+                ends = [n for n, value in enumerate(values, 1) if value is not None and value != ""]
+                # A note may stand far beside the table.
+                near = (a for a, b in pairwise(ends) if width is None and b > a + _MARGIN + 1)
+                yield line, list(map(_cell, values[: next(near, max(ends, default=0))]))
 
     def _choose(self, sheets: list[Any]) -> Any:
         """The sheet asked for, or the first that names the target, or the first with content."""

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ _NINES = [10**digits - rest for digits in range(3, 8) for rest in (1, 0.1, 0.01)
 _CODES = [999.9, 9999.9, 32767, 2**31 - 1, 1e20, 1e30, -99, -99.9, -99.99, -999.25, -32767, -32768]
 _CODES += [-code for code in (*_NINES, 6999, 7777, 8888, 9998, 2**31, 1e20, 1e30)]
 # Prices and payments have these values too, so they must lie so many spans from the others.
-_EVERYDAY = {code: 7 for code in (*_NINES, 8888, 65535) if code not in _CODES} | {-200: 2}
+_EVERYDAY = {code: 7 for code in (*_NINES, 8888, 65535) if code not in _CODES} | {-9: 7, -200: 2}
 _POWERS = {"%": -2, "k": 3, "m": 6, "b": 9}
 _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _WORDS |= {text: float(text) for text in ("inf", "+inf", "-inf", "infinity", "-infinity")}
@@ -49,15 +49,14 @@ class TypedNumbers(Sequence[str]):
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
             return TypedNumbers(self.values[index])
-        return TypedNumber(spell(float(self.values[index])))
+        return TypedNumber(*spell_all(self.values[[index]]))
 
-
-def spell(value: float) -> str:
-    """The shortest text that reads back as `value`. NaN is an empty cell."""
-    return "" if math.isnan(value) else repr(value).removesuffix(".0")
+    def __iter__(self) -> Iterator[str]:
+        return map(TypedNumber, spell_all(self.values))
 
 
 def spell_all(values: Floats) -> list[str]:
+    """The shortest texts that read back as the values. NaN is an empty cell."""
     text = repr(values.tolist())[1:-1] + ", "
     return text.replace(".0,", ",").replace("nan", "").split(", ")[: len(values)]
 

@@ -93,6 +93,13 @@ def steps_within(series: NDArray[Any], instants: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(np.diff(instants[order])[np.diff(series[order]) == 0])
 
 
+def tied(chunk: Chunk) -> Ints:
+    """The lines of the rows that share their time with a neighbour in their series."""
+    order = np.argsort(chunk.series, kind="stable")
+    ties = (np.diff(chunk.instants[order]) == 0) & (np.diff(chunk.series[order]) == 0)
+    return np.take(chunk.lines, np.union1d(order[:-1][ties], order[1:][ties]))
+
+
 def strays(steps: NDArray[Any]) -> int:
     return int(min((steps < 0).sum(), (steps > 0).sum()))
 

@@ -14,6 +14,8 @@ from .numbers import SentinelWatch, TypedNumber, find_decimal_mark, read_numbers
 from .table import Block, Chunk, Settings, Spelling, Table, shown
 from .time_columns import TimeSearch
 
+_TOP_ROWS, _TIED_ROWS = 100, 16
+
 
 class TableStream:
     """Iterates over a table's chunks, as often as needed.
@@ -34,8 +36,8 @@ class TableStream:
         others = [j for j, kind in enumerate(roles.kinds) if kind == "numbers" and j not in used]
         mark = settings.decimal or find_decimal_mark(table, sorted(used), others)
         table.spelling = table.spelling._replace(decimal=mark)
-        search = TimeSearch(table, roles, self._read_series)
-        self.time = search.find(is_first=earlier is None)
+        self._search = search = TimeSearch(table, roles, self._read_series)
+        self.time = search.find()
         if self.time:
             table.spelling = Spelling(mark, self.time.date_order, self.time.parts)
             roles.time = self.time.columns
@@ -46,6 +48,8 @@ class TableStream:
             raise ValueError(f"{table.source} has no time to sort by; name it with --time")
         self._used, self._kept = [*roles.features, roles.target], [*roles.keep, *roles.known_at]
         self.by_time = self.time is not None and settings.order in ("time", "sort")
+        self._seeks_keys = self.by_time and earlier is None  # A state has settled its series.
+        self._refuse_key(search.rows, search.series)
         self._reversed, self._is_grouped = settings.order == "reverse", False
         if self._reversed:
             table.note("rows are learned and written last to first (--order reverse)")
@@ -54,10 +58,34 @@ class TableStream:
 
     def __iter__(self) -> Iterator[Chunk]:
         chunks, side = self._in_file_order(), "before" if self._reversed else "after"
+        chunks = chunks if self.time else _without_totals(chunks, self.table)
         chunks = order.by_time(chunks) if self.table.settings.order == "sort" else chunks
         chunks = order.backwards(chunks) if self._reversed else chunks
         chunks = order.with_falls_reversed(chunks) if self._is_grouped else chunks
-        return order.checked(chunks, self.table, self.roles.time, side) if self.by_time else chunks
+        if self.by_time:
+            return self._refusing_keys(order.checked(chunks, self.table, self.roles.time, side))
+        return chunks
+
+    def _refuse_key(self, rows: Block, series: Ints) -> None:
+        """Refuse many series that would be learned as one."""
+        if self.time and self._seeks_keys and (key := self._search.key(self.time, rows, series)):
+            names = [shown(self.table.labels[column]) for column in [*self.roles.by, *key]]
+            problem = f"{self.table.source}: times repeat, once for each {' and '.join(names)}"
+            advice = f"pass --by {' '.join(names)} for a series each, --time if more columns make "
+            advice += "up the time, or --order file to learn all rows as one series"
+            raise ValueError(f"{problem}; {advice}")
+
+    def _refusing_keys(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        """A column that begins with one value for each series may turn out to be a key."""
+        roles, top, fewest = self.roles, self._search.series[:_TOP_ROWS].tolist(), _TIED_ROWS
+        pairs = {j: {*zip(top, own, strict=False)} for j, own in self._search.rows.columns.items()}
+        steady = {j for j in pairs if len(pairs[j]) == len(set(top))} - {*roles.by, *roles.time}
+        for chunk in chunks:
+            if steady and self._seeks_keys and len(tied := order.tied(chunk)) > fewest:
+                fewest = 2 * len(tied)  # Each search reads the file again.
+                rows = self.table.rows_at(tied, {*steady, *roles.by, *roles.time, roles.target})
+                self._refuse_key(rows, self._read_series(rows))
+            yield chunk
 
     def _find_direction(self, rows: Block, series: Ints, instants: Floats) -> None:
         """By most of the first steps in time, so that one stray row gets the blame."""
@@ -113,3 +141,21 @@ class TableStream:
                 problem += "; pass --on-missing skip to go on without learning such rows"
             raise table.error(block.lines[row], self._used[position], problem)
         return values
+
+
+def _without_totals(chunks: Iterator[Chunk], table: Table) -> Iterator[Chunk]:
+    """Leave out a last row that has a column's sum, if that is too large or exact for chance."""
+    sums, largest, following = np.zeros(1), np.zeros(1), next(chunks, None)
+    while chunk := following:
+        following = next(chunks, None)
+        values = np.nan_to_num(np.vstack([chunk.features.T, chunk.labels]))
+        above, last = values if following else values[:, :-1], values[:, -1]
+        sums, largest = sums + above.sum(1), np.maximum(largest, abs(above).max(1, initial=0))
+        if not following:
+            is_large = np.isclose(last, sums, 1e-3, 0) & (abs(last) > 3 * largest)
+            is_exact = np.isclose(last, sums, 1e-10, 0) & (abs(last) != largest)
+            if is_large.any() or any(float(f"{value:.4g}") != value for value in last[is_exact]):
+                table.note(f"left out {table.line_word} {chunk.lines[-1]}, the sums of the columns")
+                chunk = chunk[:-1]
+        if len(chunk):
+            yield chunk

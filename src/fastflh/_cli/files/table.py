@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress, takewhile
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -145,6 +146,13 @@ class Table(ABC):
         """The first block, which settles most questions, and only then all from the start."""
         yield self.first_block
         yield from self.blocks(columns)
+
+    def rows_at(self, lines: Ints, columns: Collection[int]) -> Block:
+        cells = {column: list[str]() for column in sorted(columns)}
+        for block in takewhile(lambda own: own.lines[0] <= lines.max(), self.blocks(columns)):
+            for column, own in cells.items():
+                own += compress(block.columns[column], np.isin(block.lines, lines))
+        return Block(sorted(lines.tolist()), cells)
 
     @cached_property
     def labels(self) -> list[str]:

@@ -58,28 +58,22 @@ class TimeSearch:
         self.rows = self._first_rows() if self._found else table.first_block
         self.series = series_of(self.rows)
 
-    def find(self, *, is_first: bool) -> TimeReader | None:
-        """Also refuse many series that would be learned as one, unless a state has done so."""
+    def find(self) -> TimeReader | None:
         table, roles = self._table, self._roles
         given = roles.time and TimeReader(table, roles.time, roles.kinds, self._found[0].parts)
         time = given or self._choose()
         if not time and self._order == "time" and table.settings.time is None:
             self._refuse_countdown()
-        if time and is_first and self._order in ("time", "sort") and (key := self._key(time)):
-            names = [shown(table.labels[column]) for column in [*roles.by, *key]]
-            problem = f"{table.source}: times repeat, once for each {' and '.join(names)}"
-            advice = f"pass --by {' '.join(names)} for a series each, --time if more columns make "
-            advice += "up the time, or --order file to learn all rows as one series"
-            raise ValueError(f"{problem}; {advice}")
         return time
 
-    def _key(self, time: TimeReader) -> list[int]:
-        roles, cells, names = self._roles, self.rows.columns, [*map(name_key, self._table.names)]
+    def key(self, time: TimeReader, rows: Block, series: Ints) -> list[int]:
+        """The columns that tell several series apart in these rows, if there are any."""
+        roles, cells, names = self._roles, rows.columns, [*map(name_key, self._table.names)]
         taken = (roles.target, *roles.by, *roles.known_at, *time.columns)
         # A finer part of the time is no key. A column of words may be a time zone, though.
         parts = {j: f"({_PART})(name)?$" if roles.kinds[j] == "text" else _PART for j in cells}
         free = {j: cells[j] for j in cells if j not in taken and not re.search(parts[j], names[j])}
-        return order.find_key(free, cells[roles.target], self.series, time.read(self.rows)[0])
+        return order.find_key(free, cells[roles.target], series, time.read(rows)[0])
 
     def _given(self) -> Candidate:
         """Parts that their names and values leave open are year, month, day and so on."""
@@ -153,7 +147,8 @@ class TimeSearch:
             if self._is_measurement(own, steps) or (best and not _beats(own, steps, best_steps)):
                 continue
             # In a long table it passes within each key, which the user must then name.
-            if self._passes(own, instants, steps) or (self._order == "time" and self._key(reader)):
+            passes = self._passes(own, instants, steps)
+            if passes or (self._order == "time" and self.key(reader, self.rows, self.series)):
                 best, best_steps = reader, steps
                 is_sure = own.claim == Claim.NOTHING or own.parts[0] == "Y"
                 if is_sure and len(steps) and order.never_repeats(steps):

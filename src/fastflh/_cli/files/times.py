@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..._io.calendar import DAY
 from . import dates
-from .numbers import TypedNumbers, is_missing, read_numbers, spell_all
+from .numbers import is_missing, read_numbers, spell_all
 from .order import strays
 from .table import Block, Table, shown
 
@@ -53,9 +53,13 @@ class TimeReader:
             if not all(map(dates.WEEK.fullmatch, block.columns[self.columns[0]])):
                 return False
             seen.update(map(str.strip, block.columns[self.columns[0]]))
-            if len(seen) > 12:
+            if is_enough := len(numbers := {cell[-2:] for cell in seen}) > 1 and len(seen) > 13:
                 break
-        return self._table.spelling.parts == "W" or any(cell[-2:] > "12" for cell in seen)
+        if is_enough and max(numbers) == "13" and self._table.settings.order != "file":
+            problem = f"{min(cell for cell in seen if cell.endswith('13'))} may be a whole year "
+            problem += "among months; remove such rows, or pass --order file if a year has 13 parts"
+            raise ValueError(f"{self._table.source}: {problem}")
+        return self._table.spelling.parts == "W" or max(numbers) > "12"
 
     def read(self, block: Block) -> tuple[NDArray[Any], list[str]]:
         """The instants and texts. The instants of dates are integers, so that they stay exact."""
@@ -64,8 +68,6 @@ class TimeReader:
             values = read_numbers(self._table, block, self.columns[0])
             for row in np.flatnonzero(~np.isfinite(values)).tolist():
                 raise self._error(block.lines[row], self.columns[0], columns[0][row], "a time")
-            if isinstance(columns[0], TypedNumbers):
-                return values, spell_all(values)
             cells = list(map(str.strip, columns[0]))  # Nanoseconds have more digits than a float.
             return values, cells if "".join(cells).isdecimal() else spell_all(values)
         if self._has_ranges:

@@ -16,7 +16,7 @@ from ..._io.times import Kind, Times
 from ..._models.model import Model
 from ..._models.timing import Timing
 from ..files import Chunk, TableStream
-from ..files.numbers import is_missing, spell
+from ..files.numbers import is_missing, spell_all
 from ..files.order import is_repeated_hour
 from ..files.table import Block, Table, shown
 from ..files.times import TimeReader
@@ -46,7 +46,7 @@ class Duration:
     def __str__(self) -> str:
         whole = (unit for unit in reversed(UNITS) if self.nanoseconds % UNITS[unit] == 0)
         unit = next(whole, "ms")
-        return spell(self.nanoseconds / UNITS[unit]) + unit
+        return spell_all(np.array([self.nanoseconds / UNITS[unit]]))[0] + unit
 
 
 class Clock:
