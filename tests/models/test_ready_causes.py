@@ -266,3 +266,10 @@ def test_volumes_as_weights_raise_no_alarms(kind):
         rows = [y] if kind is ff.Tracker else [x, y]
         alarms += len(kind(changes=True).run(*rows, weight=np.exp(2 * log_volume)).changes)
     assert alarms <= 3
+
+
+def test_a_column_that_grows_by_stages_is_extrapolated():
+    rng = randoms(1)[0]
+    x = np.r_[rng.normal(size=1000), -340, 50, 37, 2250]
+    y = 0.01 * x + 0.01 * rng.normal(size=len(x))
+    assert ff.Regressor().run(x, y).predictions[-1] == pytest.approx(22.5, rel=0.05)

@@ -156,7 +156,7 @@ class Round:
         f.excess = self._plausible(f.fit + f.belief * leap, f.row) - f.fit
 
     def _belief(self, row: Floats, leap: float, variance: float, usual: float) -> float:
-        is_known = self.plains[0].regression.leverage(row) <= 1 or self.scales.reaches(row)
+        is_known = self.plains[0].regression.leverage(row) <= 400 or self.scales.reaches(row)
         return belief_in(leap, variance, usual) if is_known else 0.0
 
     def _plausible(self, fit: float, row: Floats) -> float:

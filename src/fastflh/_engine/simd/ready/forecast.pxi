@@ -191,8 +191,8 @@ cdef class ReadyForecast(Ensemble):
         return self.plausible(self.fit + self.belief * (score - base)) - self.fit
 
     cdef double belief_in_leap(self, double leap, double variance, double usual) noexcept nogil:
-        """The plain regression must have seen such a row, or enough of each column."""
-        if self.plain.leverage > 1 and not self.scales.is_in_reach():
+        """A row that is new to the plain regression needs enough values of each column."""
+        if self.plain.leverage > OUTLIER_SQUARE and not self.scales.is_in_reach():
             return 0.0
         return belief_in(leap, variance, usual)
 
