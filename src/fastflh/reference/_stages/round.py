@@ -157,7 +157,7 @@ class Round:
 
     def _belief(self, row: Floats, leap: float, variance: float, usual: float) -> float:
         is_known = self.plains[0].regression.leverage(row) <= 400 or self.scales.reaches(row)
-        return belief_in(leap, variance, usual) if is_known else 0.0
+        return belief_in(leap, variance, usual) if is_known and self.plains[0].rows else 0.0
 
     def _plausible(self, fit: float, row: Floats) -> float:
         """Drop the part of a fit beyond the labels' range that the plain regression doubts."""

@@ -192,7 +192,8 @@ cdef class ReadyForecast(Ensemble):
 
     cdef double belief_in_leap(self, double leap, double variance, double usual) noexcept nogil:
         """A row that is new to the plain regression needs enough values of each column."""
-        if self.plain.leverage > OUTLIER_SQUARE and not self.scales.is_in_reach():
+        cdef bint is_new = self.plain.leverage > OUTLIER_SQUARE
+        if self.plain.rows == 0 or is_new and not self.scales.is_in_reach():
             return 0.0
         return belief_in(leap, variance, usual)
 
