@@ -32,7 +32,7 @@ from ._parts.losses import (
     SquaredError,
 )
 
-__version__ = "1.1.0"
+__version__ = "2.0.0"
 
 __all__ = [
     "AFLH",

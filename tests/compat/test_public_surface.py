@@ -7,38 +7,8 @@ import pytest
 from stored import VERSIONS, every_version, files
 
 # All that has become public since the last archive. Whatever is listed here stays supported.
-ADDED = {
-    "fastflh.Absolute",
-    *(f"fastflh.Bank.{name}" for name in ["covariance", "in_lanes", "std", "std(X=)", "take"]),
-    *(f"fastflh.Bank.{name}(where=)" for name in ["step", "update", "run", "reset"]),
-    "fastflh.Bank.reset(to=)",
-    "fastflh.Bank.take(indices=)",
-    "fastflh.Panel.run(time=)",
-    "fastflh.Panel.run(known_at=)",
-    "fastflh.Pinball",
-    "fastflh.Pinball.quantile",
-    "fastflh.Pinball(quantile=)",
-    "fastflh.Result.blind_rows",
-    "fastflh.Result(blind_rows=)",
-    "fastflh.compare",
-    *(f"fastflh.compare({name}=)" for name in ["models", "X", "y", "time_limit"]),
-    "fastflh.get_include",
-    "fastflh.plot.compare",
-    *(f"fastflh.plot.compare({name}=)" for name in ["table", "figure"]),
-    "fastflh.reference.RestartedOGD(warm_start=)",
-    "fastflh.rivals.RestartedOGD(warm_start=)",
-    "run --known-at",
-    "run --memory-limit",
-}
-ADDED_TO_EVERY_MODEL = {
-    "issue": ["ticket", "x"],
-    "resolve": ["ticket", "y", "weight"],
-    "cancel": ["ticket"],
-    "pending": [],
-    "covariance": [],
-    "std": ["x"],
-}
-# The defaults that have changed in FLH, AFLH and Bank, each with its upgrade step in the changelog.
+ADDED = set()
+# The defaults that 2.0.0 changed in FLH, AFLH and Bank, with upgrade steps in the changelog.
 NEW_DEFAULTS = {
     ("warm_start", "False"): "None",
     ("retire", "'drop'"): "'hand_over'",
@@ -69,7 +39,7 @@ def breaks(before, now):
 def test_no_signature_has_changed(version):
     now = public_surface.signatures()
     before = released(version, "signatures")
-    for name in [name for name in before if name.endswith(("FLH", "Bank"))]:
+    for name in [name for name in before if version < 3 and name.endswith(("FLH", "Bank"))]:
         for parameter in before[name]:
             parameter[2] = NEW_DEFAULTS.get((parameter[0], parameter[2]), parameter[2])
     assert [name for name in before if name not in now or breaks(before[name], now[name])] == []
@@ -90,12 +60,7 @@ def test_nothing_becomes_public_by_accident():
         return {*signatures, *arguments, *flags, *choices}
 
     before = names(released(VERSIONS[-1], "signatures"), released(VERSIONS[-1], "flags"))
-    added = set(ADDED)
-    for model in [name.removesuffix(".experts") for name in before if name.endswith(".experts")]:
-        added |= {f"{model}.run(time=)", f"{model}.run(known_at=)"}
-        for member, arguments in ADDED_TO_EVERY_MODEL.items():
-            added |= {f"{model}.{member}", *(f"{model}.{member}({each}=)" for each in arguments)}
-    assert names(public_surface.signatures(), public_surface.flags()) - before == added
+    assert names(public_surface.signatures(), public_surface.flags()) - before == ADDED
 
 
 DIM, DELAY = ["dim", "POSITIONAL_OR_KEYWORD", None], ["delay", "KEYWORD_ONLY", "0"]

@@ -147,6 +147,16 @@ def test_saved_intervals_seasons_and_alarms_go_on(version, tmp_path):
             assert len(found["changes"]) <= len(expected["changes"])
 
 
+@pytest.mark.parametrize("version", stored.VERSIONS[2:])
+def test_saved_tickets_times_calendars_and_masked_copies_go_on(version, tmp_path):
+    """Version 2 had none."""
+    for name, (_, play) in stored.uneven().items():
+        expected = arrays(files(version)[f"uneven/{name}/next.npz"])
+        content = {f: files(version)[f"uneven/{name}/{f}"] for f in ("model.flh", "model.pickle")}
+        for holder in checkpoint_and_pickle(content.get, tmp_path):
+            assert_close(play(holder, np.arange(200, 300)), expected["predictions"])
+
+
 @pytest.mark.parametrize("version", stored.VERSIONS[1:])
 def test_a_pickled_learner_of_a_users_own_goes_on(version):
     model = pickle.loads(files(version)["own/learner.pickle"])

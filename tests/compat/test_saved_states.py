@@ -2,13 +2,14 @@
 
 import csv
 import dataclasses
+import itertools
 import json
 
 import numpy as np
 import pytest
 import stored
 from checkpoint_files import take_apart
-from stored import every_version, files
+from stored import files
 
 from fastflh._cli.run.state import _FIELDS, Series, State
 
@@ -18,8 +19,13 @@ def table(content):
     return header, [row[:-1] for row in rows], [float(row[-1]) for row in rows]
 
 
-@every_version
-@pytest.mark.parametrize("name", stored.COMMANDS)
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [
+        *itertools.product(stored.VERSIONS, stored.COMMANDS),
+        *itertools.product(stored.VERSIONS[2:], stored.TIMED_COMMANDS),
+    ],
+)
 def test_a_stored_state_goes_on(version, name, tmp_path):
     def content(file):
         return files(version)[f"states/{file}"]

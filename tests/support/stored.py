@@ -63,6 +63,8 @@ LATER_COMMANDS = {
     "keyed": ["--target", "y", "--by", "up", "--interval", "0.8", "--changes"],
     "seasonal": ["--target", "y", "--model", "tracker", "--season", "7", "--horizon", "3"],
 }
+# With options that version 2 lacked.
+TIMED_COMMANDS = {"timed": ["--target", "y", "--exclude", "up", "--delay", "3d"]}
 
 
 class Tagged(ff.Regressor):
@@ -101,7 +103,7 @@ def command(name, folder, rows, state=None):
     paths = [folder / file for file in ("rows.csv", "state.flh", "output.csv")]
     paths[0].write_bytes(rows)
     paths[1].write_bytes(state) if state else paths[1].unlink(missing_ok=True)
-    options = (COMMANDS | LATER_COMMANDS)[name]
+    options = (COMMANDS | LATER_COMMANDS | TIMED_COMMANDS)[name]
     arguments = [paths[0], *options, "--state", paths[1], "--output", paths[2], "--json"]
     with contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO(), "utf-8")) as summary:
         assert main(["run", *map(str, arguments), "--on-repeat", "skip"]) == 0
@@ -172,8 +174,9 @@ def run_layered(model, data):
 
 
 def _futures_of_the_zips(folder):
-    for name, case in MODELS.items():
-        with zipfile.ZipFile(SAVED / f"{name}.zip") as archive:
+    for path in sorted(SAVED.glob("*.zip")):
+        name, case = path.stem, MODELS[path.stem]
+        with zipfile.ZipFile(path) as archive:
             model, _ = checkpoint_and_pickle(archive.read, folder, **own_functions(case.model()))
             result = model.run(*arrays(archive.read("future.npz")).values())
         expected = {"predictions": result.predictions, "losses": result.losses, "coef": model.coef}
@@ -235,6 +238,48 @@ def run_holder(holder, data):
     return holder.run(*data, by=[keys[row % 3] for row in range(len(data[0]))]).predictions
 
 
+def uneven():
+    """Return holders of what version 3 added, each with a function that plays some of 300 rows."""
+    X, y = _drifting(ff.Regressor, 300)
+    X = X / [1.0, 400.0, 1.0]
+    days = np.busday_offset("2024-01-01", np.delete(np.arange(303), [60, 61, 240]))
+    known_at = days + np.arange(300) % 9
+
+    def timed(model, rows):
+        return model.run(X[rows], y[rows], time=days[rows], known_at=known_at[rows]).predictions
+
+    def ticketed(model, rows):
+        predictions = []
+        for row in rows:
+            predictions.append(model.issue(int(row), X[row]))
+            if row >= 5:
+                model.resolve(int(row) - 5, y[row - 5])
+        return predictions
+
+    def dated(model, rows):
+        return model.run(y[rows], time=days[rows]).predictions
+
+    def masked(bank, rows):
+        return [bank.step(X[t], np.full(5, y[t]), where=(t + np.arange(5)) % 3 > 0) for t in rows]
+
+    swept = [ff.AFLH(ff.Ridge(reg=reg), ff.SquaredError(), 3) for reg in (0.1, 0.3, 1, 3, 10)]
+    return {
+        "times": (ff.Regressor(intervals=True), timed),
+        "tickets": (ff.Regressor(), ticketed),
+        "calendar": (ff.Tracker(season=5, delay=1), dated),
+        "swept-lanes": (ff.Bank(swept), masked),
+    }
+
+
+def _uneven(folder):
+    for name, (holder, play) in uneven().items():
+        play(holder, np.arange(200))
+        holder.save(folder / "model.flh")
+        yield f"uneven/{name}/model.flh", (folder / "model.flh").read_bytes()
+        yield f"uneven/{name}/model.pickle", pickle.dumps(holder, 4)
+        yield f"uneven/{name}/next.npz", _packed((), predictions=play(holder, np.arange(200, 300)))
+
+
 def _adapters():
     adapters = pickle.loads((SAVED / "adapters.pickle").read_bytes())
     row, expected = np.array([[0.3, -0.8]]), {}
@@ -283,7 +328,7 @@ def _states(folder):
     lines = ["day;a;b;c;y;up\n", *(line.replace(".", ",").replace(",", ".", 2) for line in lines)]
     first, grown = ("".join(lines[:stop]).encode() for stop in (601, 901))
     yield "states/rows.csv", grown
-    for name in COMMANDS | LATER_COMMANDS:
+    for name in COMMANDS | LATER_COMMANDS | TIMED_COMMANDS:
         state, _, _ = command(name, folder, first)
         _, output, summary = command(name, folder, grown, state)
         yield f"states/{name}.flh", state
@@ -329,7 +374,7 @@ def write_archive():
         contents = dict([
             *_names(), *_adapters(), *_futures_of_the_zips(folder), *_banks_and_subclasses(),
             *banks_and_panels(folder), *_states(folder), *_ready_models(folder),
-            *layered_models(folder), *_own_learners(),
+            *layered_models(folder), *_own_learners(), *_uneven(folder),
         ])  # fmt: skip
     version = int.from_bytes(contents["ready/tracker/model.flh"][8:16], "little")
     with tarfile.open(SAVED / f"version-{version}.tar.xz", "x:xz") as archive:
