@@ -146,6 +146,9 @@ def test_intervals_and_standard_deviations():
     low, high = estimator.predict_interval(x, 0.8).T
     covered = norm.cdf(high, x[:, 0], 2) - norm.cdf(low, x[:, 0], 2)
     assert covered.mean() == pytest.approx(0.8, abs=0.1)
-    assert_allclose((low + high)[:50] / 2, predictions, atol=0.3)
+    # Tracked quantiles shift all the bands alike, by a chance amount whose deviation is about 0.17.
+    shifts = (low + high)[:50] / 2 - predictions
+    assert abs(shifts.mean()) < 0.6
+    assert shifts.std() < 0.05
     with pytest.raises(ValueError, match="intervals=True"):
         FLHRegressor().fit(X, Y).predict(X, return_std=True)
